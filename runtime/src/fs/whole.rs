@@ -1,0 +1,99 @@
+//! Reading and writing a whole file, as one job.
+
+use std::io::{self, Read};
+use std::panic::Location;
+use std::path::Path;
+use std::sync::{PoisonError, RwLock};
+
+use crate::pool::JobKind;
+use crate::schedule::{PhaseWait, Slot, queue_callback};
+use crate::state;
+use crate::sys::cached_read::{self, Mount};
+use crate::task::{offload, offload_then};
+
+/// The most that is copied out of the page cache on the loop's thread, in one go.
+pub(super) const INLINE_LIMIT: usize = 256 * 1024;
+
+/// The mounts that the pool has found to be local. Asking may block, so the loop never does.
+static LOCAL_MOUNTS: RwLock<Vec<Mount>> = RwLock::new(Vec::new());
+const MOST_MOUNTS: usize = 32;
+
+/// Reads the file at `path`, and runs `callback` with its content in a later poll phase: Node's
+/// `fs.readFile`. The read holds the loop alive.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// phaseloop::run(|| {
+///     phaseloop::fs::read_file("no such file", |content| {
+///         assert_eq!(content.unwrap_err().kind(), std::io::ErrorKind::NotFound);
+///         assert_eq!(phaseloop::current_phase(), phaseloop::Phase::Poll);
+///     });
+/// });
+/// ```
+#[track_caller]
+pub fn read_file(path: impl AsRef<Path>, callback: impl FnOnce(io::Result<Vec<u8>>) + 'static) {
+    let (api, site, path) = ("fs::read_file", Location::caller(), path.as_ref());
+    state::with(api, |state| match read_cached(path) {
+        Some(content) => _ = queue_callback(state, Slot::Poll, api, site, move || callback(Ok(content))),
+        None => {
+            let path = path.to_owned();
+            offload_then(state, JobKind::FileRead, (api, site), move || read_blocking(&path), callback);
+        }
+    });
+}
+
+/// Reads the file at `path` to its end, whatever size it claims to have. It resumes in the poll
+/// phase. Cancelling it loses nothing, unless the path is a pipe.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("greeting");
+/// phaseloop::block_on(async {
+///     phaseloop::fs::write(&path, "hello").await?;
+///     assert_eq!(phaseloop::fs::read(&path).await?, b"hello");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
+#[track_caller]
+pub fn read(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Vec<u8>>> {
+    let site = Location::caller();
+    async move {
+        if let Some(content) = read_cached(path.as_ref()) {
+            PhaseWait::new(Slot::Poll, site).await;
+            return Ok(content);
+        }
+        let path = path.as_ref().to_owned();
+        offload(JobKind::FileRead, site, move || read_blocking(&path)).await
+    }
+}
+
+/// Creates or replaces the file at `path`. It resumes in the poll phase. Once it has been polled,
+/// the write is finished even if it is cancelled or the runtime is dropped. See [`read`] for an example.
+#[track_caller]
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
+    let (path, content) = (path.as_ref().to_owned(), content.as_ref().to_owned());
+    offload(JobKind::FileWrite, Location::caller(), move || std::fs::write(path, content))
+}
+
+fn read_cached(path: &Path) -> Option<Vec<u8>> {
+    let mounts = LOCAL_MOUNTS.read().unwrap_or_else(PoisonError::into_inner);
+    if mounts.is_empty() { None } else { cached_read::read_whole(path, &mounts, INLINE_LIMIT as u64) }
+}
+
+fn read_blocking(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = std::fs::File::open(path)?;
+    if let Some(mount) = cached_read::local_mount(&file) {
+        let mut mounts = LOCAL_MOUNTS.write().unwrap_or_else(PoisonError::into_inner);
+        if !mounts.contains(&mount) {
+            mounts.truncate(MOST_MOUNTS - 1);
+            mounts.insert(0, mount);
+        }
+    }
+    let mut content = Vec::new();
+    file.read_to_end(&mut content)?;
+    Ok(content)
+}

@@ -1,0 +1,61 @@
+//! The two counters that keep tasks from starving I/O and timers. Both count work, never time, so
+//! that the order is reproducible.
+
+use std::cell::Cell;
+
+/// How many polls tasks may cause one another in one turn.
+const POLLS_PER_TURN: u32 = 1024;
+
+/// How many operations that need no waiting one poll of a task may do.
+const OPERATIONS_PER_POLL: i32 = 128;
+
+/// After this many refusals, the poll is taken to hold an executor of its own, which answers every
+/// refusal with another attempt. It gets a new budget, because it would never return otherwise.
+const REFUSALS_BEFORE_REFILL: i32 = 256;
+
+#[derive(Default)]
+pub(crate) struct Fuel {
+    polls: Cell<u32>,
+    /// Tells one filling from the next. Never zero, which a new task starts with.
+    filling: Cell<u32>,
+    /// Below zero, this counts refusals.
+    operations: Cell<i32>,
+}
+
+impl Fuel {
+    #[inline]
+    pub(crate) fn refill(&self) {
+        self.polls.set(POLLS_PER_TURN);
+        self.filling.set(self.filling.get().wrapping_add(1).max(1));
+    }
+
+    #[inline]
+    pub(crate) fn filling(&self) -> u32 {
+        self.filling.get()
+    }
+
+    /// Pays for one poll, if there is fuel left.
+    #[inline]
+    pub(crate) fn burn(&self) -> bool {
+        self.polls.get().checked_sub(1).map(|left| self.polls.set(left)).is_some()
+    }
+
+    /// Starts a poll's budget, and returns that of the poll around it.
+    #[inline]
+    pub(crate) fn open_budget(&self) -> i32 {
+        self.operations.replace(OPERATIONS_PER_POLL)
+    }
+
+    #[inline]
+    pub(crate) fn restore_budget(&self, outer: i32) {
+        self.operations.set(outer);
+    }
+
+    /// Pays for one operation, if the poll has budget left.
+    #[inline]
+    pub(crate) fn spend(&self) -> bool {
+        let left = self.operations.get();
+        self.operations.set(if left <= -REFUSALS_BEFORE_REFILL { OPERATIONS_PER_POLL } else { left - 1 });
+        left > 0
+    }
+}

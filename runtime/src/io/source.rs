@@ -1,0 +1,232 @@
+//! A descriptor on the reactor: the one wrapper under every socket, pipe and terminal.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::panic::Location;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+
+use mio::{Interest, unix::SourceFd};
+
+use crate::directory::{self, LoopId};
+use crate::key::Key;
+use crate::reactor::{Direction, Label, Readiness};
+use crate::schedule::{Slot, queue_callback};
+use crate::state::{self, State};
+
+/// Owns `T`, which must be non-blocking. It is `Send` and `Sync` if `T` is.
+///
+/// It holds the loop alive while it has a ref and something waits on it.
+#[derive(Debug)]
+pub(crate) struct Source<T> {
+    /// First, so that it is dropped first: a descriptor must leave the poll set before it closes,
+    /// or a duplicate of it would keep the events coming.
+    registration: Registration,
+    io: T,
+}
+
+#[derive(Debug)]
+struct Registration {
+    owner: LoopId,
+    key: Key,
+    fd: RawFd,
+    has_ref: AtomicBool,
+}
+
+impl<T: AsFd> Source<T> {
+    /// Registers `io` with the current loop. It starts out as not ready; the first poll phase tells.
+    ///
+    /// Panics outside a runtime.
+    pub(crate) fn new(io: T, interest: Interest, label: Label) -> io::Result<Self> {
+        let fd = io.as_fd().as_raw_fd();
+        let registration = state::with(label.kind, |state| {
+            let key = state.reactor.borrow_mut().register(fd, interest, label, state.clock.born())?;
+            io::Result::Ok(Registration { owner: state.id, key, fd, has_ref: AtomicBool::new(true) })
+        })?;
+        Ok(Self { registration, io })
+    }
+}
+
+impl<T> Source<T> {
+    #[inline]
+    pub(crate) fn get_ref(&self) -> &T {
+        &self.io
+    }
+
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        &mut self.io
+    }
+
+    pub(crate) fn into_inner(self) -> T {
+        self.io
+    }
+
+    /// Closes the descriptor now, and runs `callback` in the close phase of the current loop.
+    #[track_caller]
+    pub(crate) fn close_then(self, callback: impl FnOnce() + 'static) {
+        drop(self);
+        let site = Location::caller();
+        state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+    }
+
+    pub(crate) fn set_ref(&self, has_ref: bool) {
+        let Registration { owner, key, .. } = self.registration;
+        self.registration.has_ref.store(has_ref, Ordering::Relaxed);
+        state::on_loop(owner, move |state| state.reactor.borrow_mut().set_ref(key, has_ref));
+    }
+
+    pub(crate) fn has_ref(&self) -> bool {
+        self.registration.has_ref.load(Ordering::Relaxed)
+    }
+
+    /// Overrides the cached readiness: `true` for a call that is worth trying before any event, and
+    /// `false` after a `WouldBlock`.
+    pub(crate) fn set_ready(&self, direction: Direction, ready: bool) {
+        let _ = self.on_own_loop(|state, key| state.reactor.borrow_mut().set_ready(key, direction, ready));
+    }
+
+    /// Returns a closure that makes the next poll phase wake the readers, as an event would.
+    pub(crate) fn read_again_later(&self) -> impl FnOnce() + use<T> {
+        let Registration { owner, key, .. } = self.registration;
+        move || state::on_loop(owner, move |state| state.reactor.borrow_mut().inject(key, Readiness::READABLE))
+    }
+
+    /// Ready if a call in `direction` may succeed. Only the last caller's waker is kept.
+    pub(crate) fn poll_ready(&self, cx: &mut Context<'_>, direction: Direction) -> Poll<io::Result<()>> {
+        self.poll_io(cx, direction, |_| Ok(()))
+    }
+
+    /// Calls `operation` until it does not block. Only the last caller's waker is kept.
+    #[inline]
+    pub(crate) fn poll_io<R>(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.on_own_loop(|state, key| {
+            ready!(self.attempt(state, cx, direction, &mut operation)).map_or_else(
+                || {
+                    let waker = cx.waker().clone();
+                    let _displaced = state.reactor.borrow_mut().set_polling(key, direction, waker);
+                    Poll::Pending
+                },
+                Poll::Ready,
+            )
+        })?
+    }
+
+    /// Waits until a call in `direction` may succeed. Any number of tasks can.
+    pub(crate) async fn ready(&self, direction: Direction) -> io::Result<()> {
+        self.io(direction, |_| Ok(())).await
+    }
+
+    /// Calls `operation` until it does not block. Any number of tasks can, and cancelling one loses
+    /// nothing.
+    pub(crate) fn io<R, F>(
+        &self,
+        direction: Direction,
+        mut operation: F,
+    ) -> impl Future<Output = io::Result<R>> + use<'_, T, R, F>
+    where
+        F: FnMut(&T) -> io::Result<R>,
+    {
+        let mut queued = Queued { registration: &self.registration, direction, place: None };
+        std::future::poll_fn(move |cx| {
+            self.on_own_loop(|state, _| {
+                let result = ready!(self.attempt(state, cx, queued.direction, &mut operation));
+                result.map_or_else(|| queued.wait(state, cx), Poll::Ready)
+            })?
+        })
+    }
+
+    /// Calls `operation` once, whatever the cached readiness says.
+    pub(crate) fn try_io<R>(&self, direction: Direction, operation: impl FnOnce(&T) -> io::Result<R>) -> io::Result<R> {
+        self.on_own_loop(|_, _| ())?;
+        operation(&self.io).inspect_err(|error| {
+            if error.kind() == io::ErrorKind::WouldBlock {
+                self.set_ready(direction, false);
+            }
+        })
+    }
+
+    /// For TCP alone: a read returned less than it asked for, so the next would block.
+    #[inline]
+    pub(crate) fn note_short_read(&self) {
+        let _ = self.on_own_loop(|state, key| state.reactor.borrow_mut().note_short_read(key));
+    }
+
+    /// `None` means that the caller must wait for an event, and `Pending` that its budget is spent.
+    #[inline]
+    fn attempt<R>(
+        &self,
+        state: &State,
+        cx: &Context<'_>,
+        direction: Direction,
+        operation: &mut impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<Option<io::Result<R>>> {
+        let key = self.registration.key;
+        while state.reactor.borrow().is_ready(key, direction) {
+            ready!(state.spend_budget(cx));
+            match operation(&self.io) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    state.reactor.borrow_mut().set_ready(key, direction, false);
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return Poll::Ready(Some(result)),
+            }
+        }
+        Poll::Ready(None)
+    }
+
+    #[inline]
+    fn on_own_loop<R>(&self, body: impl FnOnce(&State, Key) -> R) -> io::Result<R> {
+        let Registration { owner, key, .. } = self.registration;
+        state::with_current_if(owner, |state| body(state, key))
+            .ok_or_else(|| io::Error::other(state::wrong_runtime("I/O handle")))
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        let Self { owner, key, fd, .. } = *self;
+        // This fails only if the descriptor is already out of the set.
+        let leave = |registry: &mio::Registry| _ = registry.deregister(&mut SourceFd(&fd));
+        if state::with_current_if(owner, |state| leave(&state.shared.registry)).is_none()
+            && let Some(shared) = directory::find(owner)
+        {
+            leave(&shared.registry);
+        }
+        state::on_loop(owner, move |state| {
+            let _wakers = state.reactor.borrow_mut().remove(key);
+        });
+    }
+}
+
+/// A future's place among the waiters of a source.
+struct Queued<'a> {
+    registration: &'a Registration,
+    direction: Direction,
+    place: Option<Key>,
+}
+
+impl Queued<'_> {
+    fn wait<R>(&mut self, state: &State, cx: &Context<'_>) -> Poll<R> {
+        let waker = cx.waker().clone();
+        let _displaced =
+            state.reactor.borrow_mut().enqueue(self.registration.key, self.direction, &mut self.place, waker);
+        Poll::Pending
+    }
+}
+
+impl Drop for Queued<'_> {
+    fn drop(&mut self) {
+        let (Registration { owner, key, .. }, direction) = (self.registration, self.direction);
+        if let Some(place) = self.place {
+            let key = *key;
+            state::on_loop(*owner, move |state| {
+                let _waker = state.reactor.borrow_mut().dequeue(key, direction, place);
+            });
+        }
+    }
+}

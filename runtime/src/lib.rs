@@ -1,0 +1,133 @@
+//! An async runtime with Node's event loop.
+//!
+//! One loop runs on one thread, on mio, with a thread pool for files. Callbacks, promises and Rust
+//! futures share that loop and one order. What looks like JavaScript behaves exactly like Node, and
+//! what looks like Rust is fair and loses nothing.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! phaseloop::run(|| {
+//!     phaseloop::fs::read_file("Cargo.toml", |_content| {
+//!         phaseloop::set_timeout(Duration::ZERO, || println!("4: timers phase"));
+//!         phaseloop::set_immediate(|| println!("3: check phase"));
+//!         phaseloop::spawn(async { println!("2: a task is a microtask") });
+//!         phaseloop::next_tick(|| println!("1: ticks go first"));
+//!     });
+//! });
+//! ```
+//!
+//! A turn runs the phases pending, poll, check, close and timers. A *checkpoint* follows every
+//! callback: all ticks, then all microtasks, until neither is left.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `macros` (default) | the `main` and `test` attributes |
+//! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
+//! | `tls` | TLS on rustls, and with `http`, HTTPS |
+//! | `tokio-io` | tokio's I/O traits on these streams, without tokio's runtime |
+//! | `ipc` | a message channel to a child process, in Node's JSON format |
+//! | `tracing` | the current span follows spawns and callbacks |
+
+// Each floor imports only the floors under it; docs/architecture.md has the reasons.
+
+// Floor 0: the OS, and plain data.
+mod chain;
+mod clock;
+mod key;
+mod phase;
+mod profile;
+mod sys;
+mod work;
+
+// Floor 1: the parts of a loop. They hand out due work, and call no user code.
+mod directory;
+mod fuel;
+mod inbox;
+mod observer;
+mod phase_queue;
+mod pool;
+mod queues;
+mod reactor;
+mod tasks;
+mod timers;
+
+// Floor 2: owns the parts, and finds the current loop.
+mod state;
+
+// Floor 3: the phases and the checkpoint.
+mod turn;
+
+// Floor 4: what programs call on a running loop.
+pub mod events;
+pub mod frames;
+pub mod fs;
+mod handle;
+pub mod hooks;
+pub mod io;
+pub mod net;
+pub mod process;
+mod promise;
+mod schedule;
+pub mod signal;
+pub mod stdio;
+pub mod task;
+pub mod time;
+
+// Floor 5: watches a loop.
+pub mod diagnostics;
+
+// Floor 6: makes and runs a loop.
+mod runtime;
+
+// Floor 7: whole servers, and loops on other threads.
+pub mod cluster;
+#[cfg(feature = "http")]
+pub mod http;
+#[cfg(feature = "tls")]
+pub mod tls;
+#[cfg(feature = "tokio-io")]
+mod tokio_io;
+pub mod worker;
+
+pub use handle::{Closed, Handle, KeepAlive};
+pub use phase::{Phase, Queue};
+/// Runs an `async fn`, and then the loop until nothing is alive. An `Err` ends the loop at once.
+///
+/// The options are `virtual_time` and `profile = Node | Node10 | Browser`.
+///
+/// ```
+/// #[phaseloop::main]
+/// async fn main() {
+///     phaseloop::spawn(async { println!("this still runs") });
+/// }
+/// ```
+#[cfg(feature = "macros")]
+pub use phaseloop_macros::main;
+/// Makes a test of an `async fn`, on a loop of its own. The test ends when the function does.
+///
+/// It takes the options of [`main`].
+///
+/// ```
+/// #[phaseloop::test(virtual_time)]
+/// async fn an_hour_takes_no_time() {
+///     phaseloop::time::sleep(std::time::Duration::from_secs(3600)).await;
+/// }
+/// ```
+#[cfg(feature = "macros")]
+pub use phaseloop_macros::test;
+pub use profile::Profile;
+pub use promise::{Promise, PromiseFuture, Resolver};
+pub use queues::UnhandledRejection;
+pub use runtime::{Builder, Runtime, block_on, run};
+pub use schedule::{
+    Immediate, Timer, before_exit, current_phase, current_queue, current_turn, next_tick, queue_microtask,
+    set_immediate, set_interval, set_timeout,
+};
+pub use task::{JoinError, JoinHandle, spawn, spawn_blocking, yield_now};
+
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::runtime::macro_support::{AnyOutput, Output, ResultOutput, run_main};
+}

@@ -1,0 +1,120 @@
+//! Promises that are made from many. Each counts as a handler of all its inputs, and settles in the
+//! reaction of the input that decides it.
+
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::rc::Rc;
+
+use super::Promise;
+
+impl<T: Clone, E: Clone> Promise<T, E> {
+    /// All the values in the order of the inputs, or the first rejection: `Promise.all`.
+    ///
+    /// ```
+    /// use phaseloop::Promise;
+    ///
+    /// phaseloop::block_on(async {
+    ///     let both = Promise::<Vec<_>>::all([Promise::resolved(1), Promise::resolved(2)]);
+    ///     assert_eq!(both.await, Ok(vec![1, 2]));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn all<V: Clone + 'static>(promises: impl IntoIterator<Item = Promise<V, E>>) -> Self
+    where
+        T: FromIterator<V>,
+    {
+        Self::gather(promises, |outcome| outcome.map_or_else(|error| Break(Err(error)), Continue), Ok)
+    }
+
+    /// Every outcome, in the order of the inputs: `Promise.allSettled`. It is never rejected.
+    ///
+    /// ```
+    /// use phaseloop::Promise;
+    ///
+    /// phaseloop::block_on(async {
+    ///     let both = Promise::<Vec<_>>::all_settled([Promise::resolved(1), Promise::rejected("no")]);
+    ///     assert_eq!(both.await, Ok(vec![Ok(1), Err("no")]));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn all_settled<V: Clone + 'static, F: Clone + 'static>(
+        promises: impl IntoIterator<Item = Promise<V, F>>,
+    ) -> Self
+    where
+        T: FromIterator<Result<V, F>>,
+    {
+        Self::gather(promises, Continue, Ok)
+    }
+
+    /// The first value, or all the rejections in the order of the inputs: `Promise.any`.
+    ///
+    /// ```
+    /// use phaseloop::Promise;
+    ///
+    /// phaseloop::block_on(async {
+    ///     let first = Promise::<_, Vec<_>>::any([Promise::rejected("no"), Promise::resolved(2)]);
+    ///     assert_eq!(first.await, Ok(2));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn any<F: Clone + 'static>(promises: impl IntoIterator<Item = Promise<T, F>>) -> Self
+    where
+        E: FromIterator<F>,
+    {
+        Self::gather(promises, |outcome| outcome.map_or_else(Continue, |value| Break(Ok(value))), Err)
+    }
+
+    /// The first outcome: `Promise.race`. With no input, it never settles.
+    ///
+    /// ```
+    /// use phaseloop::Promise;
+    ///
+    /// phaseloop::block_on(async {
+    ///     let (never, _resolver) = Promise::<u8>::pending();
+    ///     assert_eq!(Promise::race([never, Promise::resolved(2)]).await, Ok(2));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn race(promises: impl IntoIterator<Item = Self>) -> Self {
+        let (result, _) = Self::pending();
+        for promise in Vec::from_iter(promises) {
+            let result = result.clone();
+            promise.0.react(None, move |outcome| result.0.settle(outcome));
+        }
+        result
+    }
+
+    /// `sort` either keeps a part of each outcome, or ends the wait. When every input has given its
+    /// part, `finish` makes the result of them.
+    #[track_caller]
+    fn gather<V: Clone + 'static, F: Clone + 'static, Part: 'static, Parts: FromIterator<Part> + 'static>(
+        promises: impl IntoIterator<Item = Promise<V, F>>,
+        sort: fn(Result<V, F>) -> ControlFlow<Result<T, E>, Part>,
+        finish: fn(Parts) -> Result<T, E>,
+    ) -> Self {
+        // As with an array literal in JavaScript, every input exists before the first reaction does.
+        let promises = Vec::from_iter(promises);
+        if promises.is_empty() {
+            return Self::settled(finish(std::iter::empty().collect()));
+        }
+        let (result, _) = Self::pending();
+        let parts: Vec<Option<Part>> = promises.iter().map(|_| None).collect();
+        let shared = Rc::new((result.clone(), Cell::new(parts.len()), RefCell::new(parts)));
+        for (index, promise) in promises.into_iter().enumerate() {
+            let shared = shared.clone();
+            promise.0.react(None, move |outcome| {
+                let (result, missing, parts) = &*shared;
+                match sort(outcome) {
+                    Break(outcome) => result.0.settle(outcome),
+                    Continue(part) => {
+                        parts.borrow_mut()[index] = Some(part);
+                        if missing.replace(missing.get() - 1) == 1 {
+                            result.0.settle(finish(parts.take().into_iter().flatten().collect()));
+                        }
+                    }
+                }
+            });
+        }
+        result
+    }
+}

@@ -1,0 +1,144 @@
+//! JavaScript's promises, with the same number of microtasks for every step.
+
+mod awaiting;
+mod cell;
+mod chain;
+mod combinators;
+
+use std::convert::Infallible;
+use std::fmt;
+use std::panic::Location;
+use std::rc::Rc;
+
+pub use awaiting::PromiseFuture;
+use cell::PromiseCell;
+
+use crate::queues::Microtask;
+use crate::state;
+
+/// A value or an error that is there now, or will be later: JavaScript's `Promise`.
+///
+/// Reactions run as microtasks, in the order attached, and each gets a clone of the outcome. A
+/// promise does not hold the loop alive. A rejection that still has no handler when the checkpoint
+/// ends goes to [`Builder::on_unhandled_rejection`](crate::Builder::on_unhandled_rejection). A
+/// panic in a reaction is a callback's panic, and the promise that it would have settled stays
+/// pending.
+///
+/// `promise.await` gives a `Result`, and always takes one microtask.
+///
+/// # Panics
+///
+/// Attaching a reaction outside a runtime panics, and so does settling a promise there, if it is
+/// rejected or has a reaction.
+///
+/// ```
+/// use phaseloop::Promise;
+///
+/// phaseloop::block_on(async {
+///     let (promise, resolver) = Promise::<u32, String>::pending();
+///     phaseloop::set_immediate(move || resolver.resolve(20));
+///     assert_eq!(promise.then(|n| n + 1).await, Ok(21));
+/// });
+/// ```
+pub struct Promise<T: 'static, E: 'static = Infallible>(Rc<PromiseCell<T, E>>);
+
+/// Settles one promise, once. If it is dropped unused, the promise stays pending for ever. See
+/// [`Promise`] for an example, and for when its methods panic.
+pub struct Resolver<T: 'static, E: 'static = Infallible>(Rc<PromiseCell<T, E>>);
+
+impl<T: Clone, E: Clone> Promise<T, E> {
+    /// A promise, and the resolver that settles it: `Promise.withResolvers()`.
+    #[track_caller]
+    #[inline]
+    pub fn pending() -> (Self, Resolver<T, E>) {
+        let cell = PromiseCell::new(Location::caller());
+        (Self(cell.clone()), Resolver(cell))
+    }
+
+    /// A promise that is already fulfilled.
+    #[track_caller]
+    #[inline]
+    pub fn resolved(value: T) -> Self {
+        Self::settled(Ok(value))
+    }
+
+    /// A promise that is already rejected.
+    #[track_caller]
+    pub fn rejected(error: E) -> Self {
+        Self::settled(Err(error))
+    }
+
+    #[track_caller]
+    #[inline]
+    fn settled(outcome: Result<T, E>) -> Self {
+        let cell = PromiseCell::new(Location::caller());
+        cell.settle(outcome);
+        Self(cell)
+    }
+}
+
+impl<T: Clone, E: Clone> Resolver<T, E> {
+    /// Fulfils the promise, and queues its reactions.
+    #[track_caller]
+    #[inline]
+    pub fn resolve(self, value: T) {
+        self.settle(Ok(value));
+    }
+
+    /// Rejects the promise, and queues its reactions.
+    #[track_caller]
+    pub fn reject(self, error: E) {
+        self.settle(Err(error));
+    }
+
+    /// Fulfils or rejects the promise, as `outcome` says.
+    #[track_caller]
+    #[inline]
+    pub fn settle(self, outcome: Result<T, E>) {
+        self.0.settle(outcome);
+    }
+
+    /// Settles the promise as `other` settles: JavaScript's `resolve(other)`. That takes two
+    /// microtasks more than resolving with a value.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime, or if `other` is this very promise, where JavaScript has a `TypeError`.
+    ///
+    /// ```
+    /// use phaseloop::Promise;
+    ///
+    /// phaseloop::block_on(async {
+    ///     let (outer, resolver) = Promise::<&str>::pending();
+    ///     resolver.follow(Promise::resolved("inner"));
+    ///     assert_eq!(outer.await, Ok("inner"));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn follow(self, other: Promise<T, E>) {
+        assert!(!Rc::ptr_eq(&self.0, &other.0), "a promise cannot follow itself");
+        let attach = Box::new(move || other.0.react(None, move |outcome| self.settle(outcome)));
+        state::with("Resolver::follow", |state| state.microtasks.borrow_mut().push_back(Microtask::Call(attach)));
+    }
+}
+
+impl<T, E> Clone for Promise<T, E> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Clone + fmt::Debug, E: Clone + fmt::Debug> fmt::Debug for Promise<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.outcome() {
+            Some(outcome) => f.debug_tuple("Promise").field(outcome).finish(),
+            None => f.write_str("Promise(pending)"),
+        }
+    }
+}
+
+impl<T, E> fmt::Debug for Resolver<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Resolver")
+    }
+}

@@ -1,0 +1,117 @@
+//! The choices that are made before a loop starts.
+
+use std::any::Any;
+use std::{fmt, io};
+
+use super::Runtime;
+use crate::diagnostics::Diagnostics;
+use crate::pool::PoolLimits;
+use crate::profile::Profile;
+use crate::queues::UnhandledRejection;
+use crate::state::{Settings, State};
+
+/// Configures a [`Runtime`].
+///
+/// ```
+/// use phaseloop::{Profile, Runtime};
+///
+/// let runtime = Runtime::builder().profile(Profile::Node).virtual_time(true).build()?;
+/// runtime.block_on(phaseloop::time::sleep(std::time::Duration::from_secs(3600)));
+/// # std::io::Result::Ok(())
+/// ```
+#[must_use = "a builder does nothing until `build` is called"]
+pub struct Builder {
+    settings: Settings,
+    diagnostics: Diagnostics,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        let pool = PoolLimits { file_threads: 4, blocking_threads: 512 };
+        let settings =
+            Settings { profile: Profile::Node, virtual_time: false, pool, on_panic: None, on_rejection: None };
+        Self { settings, diagnostics: Diagnostics::default() }
+    }
+}
+
+impl Builder {
+    /// The engine whose order the loop keeps. The default is [`Profile::Node`].
+    pub fn profile(mut self, profile: Profile) -> Self {
+        self.settings.profile = profile;
+        self
+    }
+
+    /// Gives the loop a clock that stands still while code runs, and jumps to the next timer when
+    /// the loop would sleep. It never jumps while a pool job is in flight, but it does not wait for
+    /// sockets, child processes or other threads.
+    pub fn virtual_time(mut self, on: bool) -> Self {
+        self.settings.virtual_time = on;
+        self
+    }
+
+    /// The most threads that work on files at once. The default is 4.
+    pub fn file_threads(mut self, limit: usize) -> Self {
+        self.settings.pool.file_threads = limit;
+        self
+    }
+
+    /// The most threads for `spawn_blocking` and name lookups at once. The default is 512.
+    pub fn blocking_threads(mut self, limit: usize) -> Self {
+        self.settings.pool.blocking_threads = limit;
+        self
+    }
+
+    /// Takes the panics of callbacks, promise reactions and async calls, and lets the loop go on:
+    /// Node's `uncaughtException`. A task's panic goes to its join handle instead.
+    ///
+    /// Without this hook, such a panic shuts the loop down and unwinds out of `run`.
+    ///
+    /// ```
+    /// let runtime = phaseloop::Runtime::builder().on_callback_panic(|_| println!("caught")).build()?;
+    /// runtime.run(|| {
+    ///     phaseloop::set_immediate(|| panic!("one callback"));
+    ///     phaseloop::set_immediate(|| println!("the next still runs"));
+    /// });
+    /// # std::io::Result::Ok(())
+    /// ```
+    pub fn on_callback_panic(mut self, hook: impl Fn(Box<dyn Any + Send>) + 'static) -> Self {
+        self.settings.on_panic = Some(Box::new(hook));
+        self
+    }
+
+    /// Takes the rejections that have no handler at the end of their checkpoint: Node's
+    /// `unhandledRejection`. Without this hook, each is a callback's panic. See
+    /// [`UnhandledRejection`] for an example.
+    pub fn on_unhandled_rejection(mut self, hook: impl Fn(UnhandledRejection) + 'static) -> Self {
+        self.settings.on_rejection = Some(Box::new(hook));
+        self
+    }
+
+    /// Switches on the watchdog, metrics or the timeline. See [`crate::diagnostics`].
+    pub fn diagnostics(mut self, diagnostics: Diagnostics) -> Self {
+        self.diagnostics = diagnostics;
+        self
+    }
+
+    /// Makes the runtime. It opens four descriptors, and starts pool threads only when a job needs one.
+    ///
+    /// # Errors
+    ///
+    /// If a thread limit is zero, the diagnostics cannot start, or the OS refuses a descriptor.
+    pub fn build(self) -> io::Result<Runtime> {
+        let PoolLimits { file_threads, blocking_threads } = self.settings.pool;
+        if file_threads == 0 || blocking_threads == 0 {
+            let message = "`file_threads` and `blocking_threads` must each be at least 1";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+        Ok(Runtime { state: State::new(self.settings, self.diagnostics.start()?)? })
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { profile, virtual_time, pool, .. } = &self.settings;
+        let mut out = f.debug_struct("Builder");
+        out.field("profile", profile).field("virtual_time", virtual_time).field("pool", pool).finish_non_exhaustive()
+    }
+}

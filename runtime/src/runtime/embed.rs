@@ -1,0 +1,1 @@
+//! Lets another loop drive this one.

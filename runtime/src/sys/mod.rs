@@ -1,0 +1,17 @@
+//! The operating system, and the crate's only `unsafe` code.
+//!
+//! Each module offers a safe interface. Calls that only Linux has are made here and nowhere else.
+#![allow(unsafe_code)]
+
+pub(crate) mod alarm;
+pub(crate) mod cached_read;
+pub(crate) mod poll;
+pub(crate) mod scoped;
+pub(crate) mod socket;
+pub(crate) mod sync;
+pub(crate) mod waker;
+
+/// Turns the -1 of a failed system call into the error that `errno` holds.
+pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {
+    if result == T::from(-1) { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}

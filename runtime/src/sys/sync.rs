@@ -1,0 +1,15 @@
+//! What threads share. The model checks swap these for loom's, and so run on the real code.
+
+#[cfg(not(all(test, phaseloop_loom)))]
+use std as backend;
+
+#[cfg(all(test, phaseloop_loom))]
+use loom as backend;
+
+pub(crate) use backend::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+pub(crate) use backend::sync::{Mutex, MutexGuard};
+
+/// Locks `mutex`. No user code runs under this crate's locks, so poison carries no meaning.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,114 @@
+//! Sends a closure to the pool, and brings its result back to the poll phase.
+
+use std::any::Any;
+use std::io;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use super::JoinHandle;
+use crate::inbox::Message;
+use crate::key::Key;
+use crate::observer::Origin;
+use crate::phase::Queue;
+use crate::pool::{Job, JobKind, Order};
+use crate::state::{self, State};
+use crate::tasks::{Body, JoinError, Kind, deliver};
+use crate::work::{Callback, Site};
+
+/// Runs `work` on a thread of the pool. Its handle resumes in the poll phase.
+///
+/// It takes the slow lane, which grows to [`blocking_threads`](crate::Builder::blocking_threads)
+/// threads and shrinks again, so it never delays files. The job holds the loop alive. Dropping the
+/// runtime does not wait for it: await a job that must finish. If the OS refuses a thread and the
+/// lane has none, the handle gives that error.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// phaseloop::block_on(async {
+///     let sum = phaseloop::spawn_blocking(|| (1..=100).sum::<u32>());
+///     assert_eq!(sum.await.unwrap(), 5050);
+/// });
+/// ```
+#[track_caller]
+pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    let site = Location::caller();
+    state::with("spawn_blocking", |state| submit(state, JobKind::Slow, site, work))
+}
+
+pub(crate) fn submit<T: Send + 'static>(
+    state: &State,
+    kind: JobKind,
+    site: Site,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    JoinHandle::new(state.id, queue(state, kind, site, Arc::new(Job::new(Box::new(work))), None))
+}
+
+/// Runs an I/O call on the pool, from the future's first poll on. Cancelling it does not stop the call.
+pub(crate) async fn offload<T: Send + 'static>(
+    kind: JobKind,
+    site: Site,
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    state::with("a phaseloop file or name operation", |state| submit(state, kind, site, work)).await?
+}
+
+/// Runs an I/O call on the pool for the public function `api`, and `callback` in the poll phase.
+pub(crate) fn offload_then<T: Send + 'static>(
+    state: &State,
+    kind: JobKind,
+    (api, site): (&'static str, Site),
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    callback: impl FnOnce(io::Result<T>) + 'static,
+) {
+    let job = Arc::new(Job::new(Box::new(work)));
+    let done = job.clone();
+    let origin = Origin { api, queue: Queue::Io, site };
+    let callback = state.bind(origin, move || callback(done.take_result().unwrap_or_else(|error| Err(error.into()))));
+    drop(JoinHandle::<()>::new(state.id, queue(state, kind, site, job, Some(callback))));
+}
+
+fn queue<T: Send + 'static>(
+    state: &State,
+    kind: JobKind,
+    site: Site,
+    job: Arc<Job<T>>,
+    callback: Option<Callback>,
+) -> Key {
+    let body = Box::pin(JobBody { job: job.clone(), callback });
+    let slot_kind = if kind.is_file() { Kind::FileJob } else { Kind::BlockingJob };
+    let key = state.tasks.borrow_mut().insert(slot_kind, Some(body), site, state.clock.born());
+    let observer = state.observer.as_ref().and_then(|observer| {
+        let origin = state.tasks.borrow().origin(key)?;
+        Some(observer.job_queued(origin))
+    });
+    let submitted = state.pool.borrow_mut().submit(Order { key, kind, job: job.clone(), observer }, &state.shared);
+    if let Err(error) = submitted {
+        job.fail(JoinError::no_thread(error));
+        let _ = state.shared.inbox.send(Message::JobDone(key));
+    }
+    key
+}
+
+struct JobBody<T> {
+    job: Arc<Job<T>>,
+    callback: Option<Callback>,
+}
+
+impl<T: 'static> Body for JobBody<T> {
+    fn take_output(self: Pin<&mut Self>, into: &mut dyn Any) -> Result<(), JoinError> {
+        self.job.take_result().map(|output| deliver(output, into))
+    }
+
+    fn withdraw(&self) -> Option<Box<dyn Any>> {
+        self.job.withdraw().map(|work| Box::new(work) as _)
+    }
+
+    fn take_callback(mut self: Pin<&mut Self>) -> Option<Callback> {
+        self.callback.take()
+    }
+}

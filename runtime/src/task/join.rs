@@ -1,0 +1,225 @@
+//! Handles to a task or a pool job. Each is a key and a loop's id, so it can cross threads.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::task::{Context, Poll, ready};
+
+use crate::directory::{self, LoopId};
+use crate::key::Key;
+use crate::state::{self, State, WakeCause};
+use crate::tasks::{BoxedBody, JoinError};
+use crate::work::discard;
+
+/// Awaits the output of a task or of a pool job. Dropping it detaches the task, which goes on.
+///
+/// It is `Send` if `T` is, and can be aborted or dropped on any thread.
+///
+/// # Phase
+///
+/// The awaiting task resumes in the phase in which the task ended. For a pool job, that is poll.
+///
+/// # Cancel safety
+///
+/// Awaiting `&mut handle` can be cancelled, and loses nothing.
+///
+/// # Panics
+///
+/// If awaited under a runtime other than its own, or after it has given its output.
+///
+/// ```
+/// phaseloop::block_on(async {
+///     let task = phaseloop::spawn(async { panic!("contained") });
+///     assert!(task.await.unwrap_err().is_panic());
+/// });
+/// ```
+pub struct JoinHandle<T> {
+    task: AbortHandle,
+    joined: bool,
+    /// Only the owner of the handle can reach a `T`, so `T: Send` makes it `Sync` too.
+    output: PhantomData<Mutex<T>>,
+}
+
+impl<T> Unpin for JoinHandle<T> {}
+
+impl<T> JoinHandle<T> {
+    #[inline]
+    pub(super) fn new(owner: LoopId, key: Key) -> Self {
+        Self { task: AbortHandle { owner, key }, joined: false, output: PhantomData }
+    }
+
+    /// Cancels the task: its future is dropped in place of its next poll, and awaiting the handle
+    /// gives a cancelled error. A task that has ended keeps its output, and a pool job that has
+    /// started runs to its end.
+    pub fn abort(&self) {
+        self.task.abort();
+    }
+
+    /// A handle that can only abort the task.
+    pub fn abort_handle(&self) -> AbortHandle {
+        self.task.clone()
+    }
+
+    /// Whether the task has ended.
+    ///
+    /// # Panics
+    ///
+    /// On a thread other than that of its runtime.
+    #[track_caller]
+    pub fn is_finished(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Lets the task hold the loop alive, as it does at first.
+    pub fn ref_(&self) {
+        self.set_ref(true);
+    }
+
+    /// The task goes on while the loop does, but neither it nor its sleeps hold the loop alive. A
+    /// socket that it waits on still does, unless that is unref'd too.
+    pub fn unref(&self) {
+        self.set_ref(false);
+    }
+
+    /// Whether the task holds the loop alive. One that has ended does not.
+    ///
+    /// # Panics
+    ///
+    /// On a thread other than that of its runtime.
+    #[track_caller]
+    pub fn has_ref(&self) -> bool {
+        self.task.inspect(|task| task.holds_loop()).unwrap_or(false)
+    }
+
+    fn set_ref(&self, has_ref: bool) {
+        let key = self.task.key;
+        state::on_loop(self.task.owner, move |state| state.tasks.borrow_mut().set_ref(key, has_ref));
+    }
+}
+
+impl<T: 'static> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        assert!(!self.joined, "this `JoinHandle` has already given its output");
+        let AbortHandle { owner, key } = self.task;
+        let Some(polled) = state::with_current_if(owner, |state| poll_join(state, key, cx)) else {
+            panic!("{}", state::wrong_runtime("`JoinHandle`"))
+        };
+        let body = ready!(polled);
+        self.joined = true;
+        let mut output = None::<T>;
+        body.ok_or_else(JoinError::cancelled)?.as_mut().take_output(&mut output)?;
+        Poll::Ready(output.ok_or_else(JoinError::cancelled))
+    }
+}
+
+/// The body of the finished task, or `None` if a shutdown has dropped it.
+#[inline]
+fn poll_join(state: &State, key: Key, cx: &Context<'_>) -> Poll<Option<BoxedBody>> {
+    let Some(finished) = state.tasks.borrow_mut().get_mut(key).map(|task| task.is_finished()) else {
+        return Poll::Ready(None);
+    };
+    if finished {
+        ready!(state.spend_budget(cx));
+        let task = state.tasks.borrow_mut().remove(key);
+        return Poll::Ready(task.and_then(|task| task.body));
+    }
+    let mut joiner = Some(cx.waker().clone());
+    if let Some(task) = state.tasks.borrow_mut().get_mut(key) {
+        std::mem::swap(&mut task.joiner, &mut joiner);
+    }
+    Poll::Pending
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.joined {
+            let key = self.task.key;
+            state::on_loop(self.task.owner, move |state| detach(state, key));
+        }
+    }
+}
+
+#[inline]
+fn detach(state: &State, key: Key) {
+    let mut tasks = state.tasks.borrow_mut();
+    let Some(task) = tasks.get_mut(key) else { return };
+    task.detached = true;
+    if task.is_finished() {
+        let with_output = tasks.remove(key);
+        drop(tasks);
+        discard(with_output);
+    } else {
+        let _joiner = task.joiner.take();
+        drop(tasks);
+    }
+}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("JoinHandle").field(&self.task.key.index).finish()
+    }
+}
+
+/// Aborts a task from any thread, without owning its output. Dropping it does nothing.
+///
+/// ```
+/// phaseloop::block_on(async {
+///     let task = phaseloop::spawn(std::future::pending::<()>());
+///     let abort = task.abort_handle();
+///     std::thread::spawn(move || abort.abort());
+///     assert!(task.await.unwrap_err().is_cancelled());
+/// });
+/// ```
+#[derive(Clone, Debug)]
+pub struct AbortHandle {
+    owner: LoopId,
+    key: Key,
+}
+
+impl AbortHandle {
+    /// See [`JoinHandle::abort`].
+    pub fn abort(&self) {
+        let key = self.key;
+        state::on_loop(self.owner, move |state| {
+            let mut tasks = state.tasks.borrow_mut();
+            let Some(task) = tasks.get_mut(key).filter(|task| !task.is_finished()) else { return };
+            task.aborted = true;
+            let withdrawn = task.body.as_ref().and_then(|body| body.withdraw());
+            drop(tasks);
+            match withdrawn {
+                Some(closure) => {
+                    discard(closure);
+                    // Its turn on the pool may never come, and would only report the same.
+                    let _ = state.shared.inbox.send(crate::inbox::Message::JobDone(key));
+                }
+                None => state.wake_task(key.into(), WakeCause::UserCode),
+            }
+        });
+    }
+
+    /// Whether the task has ended.
+    ///
+    /// # Panics
+    ///
+    /// On a thread other than that of its runtime.
+    #[track_caller]
+    pub fn is_finished(&self) -> bool {
+        self.inspect(|task| task.is_finished()).unwrap_or(true)
+    }
+
+    #[track_caller]
+    fn inspect(&self, question: fn(&crate::tasks::Task) -> bool) -> Option<bool> {
+        match state::with_owned(self.owner, |state| {
+            state.tasks.borrow_mut().get_mut(self.key).map(|task| question(task))
+        }) {
+            Ok(answer) => answer,
+            Err(_) if directory::find(self.owner).is_none() => None,
+            Err(_) => panic!("{}", state::wrong_runtime("task's handle")),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Starting a task, and giving way inside one.
+
+use std::panic::Location;
+use std::rc::Rc;
+
+use super::JoinHandle;
+use crate::key::Key;
+use crate::phase::Queue;
+use crate::queues::Microtask;
+use crate::schedule::{PhaseWait, Slot};
+use crate::state::{self, State};
+use crate::tasks::{BoxedBody, Kind, Stage};
+use crate::work::Site;
+
+/// Runs `future` as a task of the current loop. It need not be `Send`.
+///
+/// Its first poll is a microtask. The task holds the loop alive until it ends, unless it is
+/// [unref'd](JoinHandle::unref). If it panics, the loop lives, and the handle gets the panic.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// phaseloop::block_on(async {
+///     let shared = std::rc::Rc::new(20);
+///     let task = phaseloop::spawn(async move { *shared + 1 });
+///     assert_eq!(task.await.unwrap(), 21);
+/// });
+/// ```
+#[track_caller]
+#[inline]
+pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    let (site, body) = (Location::caller(), Box::pin(Stage::Running { future }));
+    state::with("spawn", |state| JoinHandle::new(state.id, start(state, body, site, None)))
+}
+
+/// [`spawn`], with a name for diagnostics to show.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// phaseloop::run(|| drop(phaseloop::task::spawn_named("cache sweeper", async {})));
+/// ```
+#[track_caller]
+pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> JoinHandle<F::Output> {
+    let (site, body) = (Location::caller(), Box::pin(Stage::Running { future }));
+    let name = Some(name.as_ref().into());
+    state::with("spawn_named", |state| JoinHandle::new(state.id, start(state, body, site, name)))
+}
+
+#[inline]
+fn start(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
+    let body = state.bind_task(body);
+    let task = state.tasks.borrow_mut().insert(Kind::Spawned, Some(body), site, state.clock.born());
+    if let Some(name) = name {
+        state.tasks.borrow_mut().set_name(task, name);
+    }
+    state.microtasks.borrow_mut().push_back(Microtask::Poll { task, burns_fuel: true });
+    state.note_queued(task, Queue::Microtask);
+    task
+}
+
+/// Resumes in the next check phase, like awaiting `setImmediate`. Cancelling it loses nothing.
+///
+/// # Panics
+///
+/// If awaited outside a runtime.
+///
+/// ```
+/// phaseloop::block_on(async {
+///     phaseloop::yield_now().await;
+///     assert_eq!(phaseloop::current_phase(), phaseloop::Phase::Check);
+/// });
+/// ```
+#[track_caller]
+#[inline]
+pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
+    PhaseWait::new(Slot::Check, Location::caller())
+}

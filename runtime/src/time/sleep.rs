@@ -1,0 +1,195 @@
+//! The future that waits for a time.
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use crate::clock::{self, Nanos};
+use crate::directory::LoopId;
+use crate::key::Key;
+use crate::state::{self, State};
+use crate::timers::Sleeper;
+use crate::work::Site;
+
+/// Waits until `duration` from this call. See [`Sleep`].
+///
+/// Made outside a runtime, as in `block_on(sleep(..))`, it counts from its first poll.
+///
+/// ```
+/// use phaseloop::time::{Duration, sleep};
+///
+/// phaseloop::block_on(async {
+///     sleep(Duration::from_micros(500)).await;
+///     assert_eq!(phaseloop::current_phase(), phaseloop::Phase::Timers);
+/// });
+/// ```
+#[track_caller]
+#[inline]
+pub fn sleep(duration: Duration) -> Sleep {
+    let (span, site) = (clock::span(duration), Location::caller());
+    match state::try_with(|state| state.clock.now()) {
+        Some(now) => Sleep { deadline: now.saturating_add(span), stage: Stage::Unarmed(site) },
+        None => Sleep { deadline: span, stage: Stage::Relative(site) },
+    }
+}
+
+/// Waits until `deadline`. See [`Sleep`].
+///
+/// ```
+/// use phaseloop::time::{self, Duration};
+///
+/// phaseloop::block_on(async { time::sleep_until(time::now() + Duration::from_millis(1)).await });
+/// ```
+#[track_caller]
+#[inline]
+pub fn sleep_until(deadline: Instant) -> Sleep {
+    Sleep { deadline: clock::from_instant(deadline), stage: Stage::Unarmed(Location::caller()) }
+}
+
+/// The future of [`sleep`] and [`sleep_until`]. It is precise below a millisecond, and never early.
+/// A deadline more than five centuries away never comes.
+///
+/// # Phase
+///
+/// It resumes in the timers phase. If the loop already knows that the deadline has passed, it is
+/// ready at once.
+///
+/// # Cancel safety
+///
+/// Dropping it cancels it in constant time, on any thread.
+///
+/// # Panics
+///
+/// If polled outside a runtime, or under another runtime than the one that it waits on.
+#[must_use = "a sleep does nothing unless it is awaited"]
+#[derive(Debug)]
+pub struct Sleep {
+    deadline: Nanos,
+    stage: Stage,
+}
+
+#[derive(Debug)]
+enum Stage {
+    /// There was no clock to read, so `deadline` is still a span.
+    Relative(Site),
+    Unarmed(Site),
+    /// It has fired when its key is stale.
+    Armed(LoopId, Key),
+    Elapsed,
+}
+
+impl Sleep {
+    /// When the sleep ends.
+    pub fn deadline(&self) -> Instant {
+        match self.stage {
+            Stage::Relative(_) => super::now() + Duration::from_nanos(self.deadline),
+            _ => clock::to_instant(self.deadline),
+        }
+    }
+
+    /// Whether the deadline has passed.
+    pub fn is_elapsed(&self) -> bool {
+        self.deadline() <= super::now()
+    }
+
+    /// Moves the deadline, without allocating. A task that waits on the sleep goes on waiting, for
+    /// the new deadline. It works on a sleep that has ended too.
+    ///
+    /// ```
+    /// use phaseloop::time::{self, Duration};
+    ///
+    /// phaseloop::block_on(async {
+    ///     let mut idle = std::pin::pin!(time::sleep(Duration::from_secs(60)));
+    ///     idle.as_mut().reset(time::now() + Duration::from_millis(1));
+    ///     idle.await;
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
+        self.get_mut().restart(clock::from_instant(deadline), Location::caller());
+    }
+
+    pub(super) fn deadline_nanos(&self) -> Nanos {
+        self.deadline
+    }
+
+    pub(super) fn restart(&mut self, deadline: Nanos, site: Site) {
+        self.deadline = deadline;
+        if let Stage::Armed(owner, key) = self.stage {
+            if state::with_current_if(owner, |state| state.timers.borrow_mut().move_sleep(key, deadline)) == Some(true)
+            {
+                return;
+            }
+            // The waiter must poll again, to arm the new deadline.
+            state::on_loop(owner, move |state| {
+                let sleeper = state.timers.borrow_mut().remove_sleep(key);
+                sleeper.into_iter().for_each(|sleeper| sleeper.waker.wake());
+            });
+        }
+        self.stage = Stage::Unarmed(site);
+    }
+
+    /// Fixes the deadline of a sleep that was made outside a runtime.
+    #[inline]
+    pub(super) fn anchor(&mut self, state: &State) {
+        if let Stage::Relative(site) = self.stage {
+            self.deadline = state.clock.now().saturating_add(self.deadline);
+            self.stage = Stage::Unarmed(site);
+        }
+    }
+
+    /// Polls without touching the budget. See `Sleeper::after_poll`.
+    #[inline]
+    pub(super) fn poll_deadline(&mut self, state: &State, cx: &Context<'_>, after_poll: bool) -> Poll<()> {
+        self.anchor(state);
+        match self.stage {
+            Stage::Unarmed(site) if after_poll || self.deadline > state.clock.recent() => {
+                let holds_loop = !state.in_spawned_task.get();
+                let sleeper =
+                    Sleeper { waker: cx.waker().clone(), site, born: state.clock.born(), holds_loop, after_poll };
+                self.stage = Stage::Armed(state.id, state.timers.borrow_mut().add_sleep(self.deadline, sleeper));
+                return Poll::Pending;
+            }
+            Stage::Armed(owner, key) => {
+                assert!(owner == state.id, "{}", state::wrong_runtime("`Sleep`"));
+                let same_waker =
+                    state.timers.borrow_mut().sleeper(key).map(|sleeper| sleeper.waker.will_wake(cx.waker()));
+                if same_waker == Some(false) {
+                    let waker = cx.waker().clone();
+                    let _displaced =
+                        state.timers.borrow_mut().hand_over_sleep(key, waker, !state.in_spawned_task.get());
+                }
+                if same_waker.is_some() {
+                    return Poll::Pending;
+                }
+            }
+            _ => {}
+        }
+        self.stage = Stage::Elapsed;
+        Poll::Ready(())
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        state::with("time::sleep", |state| {
+            ready!(self.get_mut().poll_deadline(state, cx, false));
+            state.spend_budget(cx)
+        })
+    }
+}
+
+impl Drop for Sleep {
+    #[inline]
+    fn drop(&mut self) {
+        if let Stage::Armed(owner, key) = self.stage {
+            state::on_loop(owner, move |state| {
+                let _sleeper = state.timers.borrow_mut().remove_sleep(key);
+            });
+        }
+    }
+}

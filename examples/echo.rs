@@ -1,2 +1,2 @@
-//! x
+//! The `echo` example.
 fn main() {}

@@ -26,7 +26,6 @@
 //! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
 //! | `tls` | TLS on rustls, and with `http`, HTTPS |
 //! | `tokio-io` | tokio's I/O traits on these streams, without tokio's runtime |
-//! | `ipc` | a message channel to a child process, in Node's JSON format |
 //! | `tracing` | the current span follows spawns and callbacks |
 
 // Each floor imports only the floors under it; docs/architecture.md has the reasons.

@@ -82,7 +82,7 @@ pub(crate) fn on_loop(owner: LoopId, body: impl FnOnce(&State) + Send + 'static)
     #[cold]
     fn post(owner: LoopId, body: impl FnOnce(&State) + Send + 'static) {
         if let Some(shared) = directory::find(owner) {
-            let _ = shared.inbox.send(Message::Control(Box::new(move || drop(try_with(body)))));
+            let _ = shared.inbox.send(Message::Control(Box::new(move || _ = try_with(body))));
         }
     }
     if let Err(body) = with_owned(owner, body) {

@@ -3,13 +3,19 @@
 //! Each module offers a safe interface. Calls that only Linux has are made here and nowhere else.
 #![allow(unsafe_code)]
 
+pub(crate) mod activation;
 pub(crate) mod alarm;
 pub(crate) mod cached_read;
+pub(crate) mod describe;
 pub(crate) mod poll;
+pub(crate) mod process;
 pub(crate) mod scoped;
+pub(crate) mod signal;
 pub(crate) mod socket;
+pub(crate) mod stdio;
 pub(crate) mod sync;
 pub(crate) mod waker;
+pub(crate) mod watch;
 
 /// Turns the -1 of a failed system call into the error that `errno` holds.
 pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {

@@ -1,0 +1,2 @@
+//! The `animation` example.
+fn main() {}

@@ -1,0 +1,2 @@
+//! The `diagnose` example.
+fn main() {}

@@ -1,0 +1,2 @@
+//! The `forked_timer` example.
+fn main() {}

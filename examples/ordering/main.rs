@@ -1,0 +1,2 @@
+//! The `ordering` example.
+fn main() {}

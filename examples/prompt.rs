@@ -1,0 +1,2 @@
+//! The `prompt` example.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Descriptors that a supervisor passed to this process.

@@ -1,9 +1,15 @@
 //! Runs the examples as a user does: as programs of their own.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+#[path = "../../../runtime/tests/support/tools.rs"]
+mod tools;
+
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+
+#[allow(unused_imports, reason = "each test binary uses its own part")]
+pub(crate) use tools::has_tool;
 
 /// The binary of an example. `cargo test` builds it; with `--test NAME`, add `--examples`.
 pub(crate) fn example_path(name: &str) -> PathBuf {
@@ -15,18 +21,6 @@ pub(crate) fn example_path(name: &str) -> PathBuf {
 
 pub(crate) fn example(name: &str) -> Command {
     Command::new(example_path(name))
-}
-
-/// Whether a test that needs an outside program is to run. `.ci/run` installs them all and sets
-/// `PHASELOOP_REQUIRE_TOOLS`, which makes a missing one a failure.
-pub(crate) fn has_tool(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).any(|directory| directory.join(program).is_file());
-    if !found {
-        assert!(std::env::var_os("PHASELOOP_REQUIRE_TOOLS").is_none(), "`{program}` is not installed");
-        eprintln!("skipped: `{program}` is not installed");
-    }
-    found
 }
 
 /// A running server, which is killed when this is dropped.

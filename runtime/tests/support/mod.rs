@@ -1,0 +1,70 @@
+//! What the test binaries share.
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+mod tools;
+
+use std::cell::RefCell;
+use std::process::Command;
+use std::rc::Rc;
+use std::time::Duration;
+
+#[allow(unused_imports, reason = "each test binary uses its own part")]
+pub(crate) use tools::has_tool;
+
+pub(crate) const fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+pub(crate) fn virtual_runtime() -> phaseloop::Runtime {
+    phaseloop::Runtime::builder().virtual_time(true).build().unwrap()
+}
+
+/// Records what ran, in order. Clones share one record.
+#[derive(Clone, Default)]
+pub(crate) struct Log(Rc<RefCell<Vec<String>>>);
+
+impl Log {
+    pub(crate) fn push(&self, entry: impl ToString) {
+        self.0.borrow_mut().push(entry.to_string());
+    }
+
+    /// A callback that records `entry`.
+    pub(crate) fn say(&self, entry: &'static str) -> impl Fn() + Clone + 'static {
+        let log = self.clone();
+        move || log.push(entry)
+    }
+
+    pub(crate) fn take(&self) -> Vec<String> {
+        self.0.take()
+    }
+}
+
+const CHILD_MARK: &str = "PHASELOOP_TEST_CHILD";
+
+/// Whether this process was started by [`rerun`].
+pub(crate) fn is_rerun() -> bool {
+    std::env::var_os(CHILD_MARK).is_some()
+}
+
+/// A command that runs the calling test again, alone in a new process.
+pub(crate) fn rerun() -> Command {
+    let test = std::thread::current().name().expect("the harness names a test's thread").to_owned();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([&test, "--exact", "--nocapture", "--include-ignored"]).env(CHILD_MARK, "1");
+    command
+}
+
+/// Runs `body` in a process of its own, for a test that changes or counts what a whole process shares.
+pub(crate) fn in_own_process(body: impl FnOnce()) {
+    if is_rerun() {
+        return body();
+    }
+    let output = rerun().output().unwrap();
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && stdout.contains(" 1 passed"), "{}\n{stdout}\n{stderr}", output.status);
+}
+
+/// The number of entries in a directory of `/proc/self`: "fd" for descriptors, "task" for threads.
+pub(crate) fn count_own(directory: &str) -> usize {
+    std::fs::read_dir(format!("/proc/self/{directory}")).unwrap().count()
+}

@@ -1,0 +1,178 @@
+//! Waits for signals on a loop.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+use mio::Interest;
+
+use super::SignalKind;
+use crate::io::Source;
+use crate::reactor::{Direction, Label};
+use crate::sys::signal::Subscription;
+use crate::work::Site;
+
+/// Listens for `kind`, from this call until the listener is dropped.
+///
+/// A handler that other code has installed for that signal does not run in the meantime.
+///
+/// # Errors
+///
+/// `InvalidInput` for `SIGKILL` and `SIGSTOP`, for the faults `SIGSEGV`, `SIGBUS`, `SIGILL` and
+/// `SIGFPE`, and for a number that is no signal. A listener takes two descriptors.
+///
+/// # Panics
+///
+/// Outside a runtime.
+#[track_caller]
+pub fn signal(kind: SignalKind) -> io::Result<Signal> {
+    Signal::register(Subscription::new(&[kind.catchable()?])?, Location::caller())
+}
+
+/// Waits for Ctrl-C, which is `SIGINT`. It resumes in the poll phase.
+///
+/// It listens from this call until the future ends or is dropped, and holds the loop alive while it
+/// is awaited. To miss nothing between two waits, use [`signal`].
+///
+/// # Errors
+///
+/// If the process is out of descriptors.
+#[track_caller]
+pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
+    let (subscribed, site) = (Subscription::new(&[libc::SIGINT]), Location::caller());
+    async move { Signal::register(subscribed?, site)?.arrival().await }
+}
+
+/// Waits for a request to end: `SIGTERM` or `SIGINT`. It resumes in the poll phase.
+///
+/// It listens from this call until the future ends or is dropped, so a second request ends the
+/// program in the usual way. It never holds the loop alive. It can be made on any thread, and
+/// belongs to the loop that first polls it.
+///
+/// # Errors
+///
+/// If the process is out of descriptors.
+///
+/// # Panics
+///
+/// The future panics if the kernel has no memory left to watch one more descriptor.
+///
+/// ```no_run
+/// #[phaseloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let stop = phaseloop::signal::termination()?;
+///     println!("ready"); // From here on, no request is missed.
+///     stop.await;
+///     Ok(())
+/// }
+/// ```
+#[track_caller]
+pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
+    let (subscribed, site) = (Subscription::new(&[libc::SIGTERM, libc::SIGINT])?, Location::caller());
+    Ok(async move {
+        let mut signal = Signal::register(subscribed, site).unwrap_or_else(|error| cannot_wait(&error));
+        signal.unref();
+        signal.recv().await;
+    })
+}
+
+/// A listener for one signal, made by [`signal`]. As a `Stream`, it never ends.
+///
+/// Signals that arrive between two waits are reported as one. The listener holds the loop alive
+/// only while something waits on it.
+///
+/// ```
+/// use phaseloop::signal::{SignalKind, signal};
+///
+/// # phaseloop::block_on(async {
+/// let mut reloads = signal(SignalKind::hangup())?;
+/// let script = format!("kill -HUP {}", std::process::id());
+/// std::process::Command::new("sh").args(["-c", &script]).status()?;
+/// reloads.recv().await;
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+pub struct Signal {
+    _subscription: Subscription,
+    source: Source<UnixStream>,
+}
+
+impl Signal {
+    fn register((subscription, receiver): (Subscription, UnixStream), site: Site) -> io::Result<Self> {
+        let source = Source::new(receiver, Interest::READABLE, Label { kind: &"signal listener", site })?;
+        Ok(Self { _subscription: subscription, source })
+    }
+
+    /// Waits for the signal. The result is never `None`; the `Option` is for `while let`.
+    ///
+    /// It resumes in the poll phase, and cancelling it loses no signal.
+    ///
+    /// # Panics
+    ///
+    /// Under a runtime other than its own.
+    pub async fn recv(&mut self) -> Option<()> {
+        self.arrival().await.map_or_else(|error| cannot_wait(&error), Some)
+    }
+
+    /// [`recv`](Self::recv) for a future that is written by hand.
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
+        let polled = self.source.poll_io(cx, Direction::Read, drain);
+        polled.map(|result| result.map_or_else(|error| cannot_wait(&error), Some))
+    }
+
+    fn arrival(&self) -> impl Future<Output = io::Result<()>> {
+        self.source.io(Direction::Read, drain)
+    }
+
+    /// Stops listening now, and runs `callback` in the close phase.
+    #[track_caller]
+    pub fn close_then(self, callback: impl FnOnce() + 'static) {
+        self.source.close_then(callback);
+    }
+
+    /// Lets it hold the loop alive while something waits on it, as it does at first.
+    pub fn ref_(&self) {
+        self.source.set_ref(true);
+    }
+
+    /// Stops it from holding the loop alive. A task that waits on it has a ref of its own.
+    pub fn unref(&self) {
+        self.source.set_ref(false);
+    }
+
+    /// Whether it holds the loop alive while something waits on it.
+    pub fn has_ref(&self) -> bool {
+        self.source.has_ref()
+    }
+}
+
+/// Takes every report that waits, or fails with `WouldBlock`.
+fn drain(mut receiver: &UnixStream) -> io::Result<()> {
+    let mut reports = [0; 512];
+    let mut count = receiver.read(&mut reports)?;
+    while count == reports.len() {
+        count = receiver.read(&mut reports).unwrap_or(0);
+    }
+    Ok(())
+}
+
+fn cannot_wait(error: &io::Error) -> ! {
+    panic!("cannot wait for a signal: {error}")
+}
+
+impl Stream for Signal {
+    type Item = ();
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<()>> {
+        self.poll_recv(cx)
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Signal").field("has_ref", &self.has_ref()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,212 @@
+//! The body of a request or a response.
+
+use std::error::Error;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::{fmt, io};
+
+use bytes::Bytes;
+use futures_core::Stream;
+use http_body_util::BodyExt;
+use http_body_util::combinators::UnsyncBoxBody;
+use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
+
+use super::BoxError;
+
+/// The body of a request or a response: bytes in memory, or a stream of chunks.
+///
+/// Make one with `From` or [`from_stream`](Self::from_stream). Read it whole with
+/// [`bytes`](Self::bytes) or [`text`](Self::text), or as it arrives with [`chunk`](Self::chunk) or as
+/// a [`Stream`]. It is `Send` and `Sync`, and hyper and axum take it as a body.
+///
+/// ```
+/// use phaseloop::http::Body;
+///
+/// phaseloop::block_on(async {
+///     assert_eq!(Body::from("hello").text(1024).await.unwrap(), "hello");
+///     assert!(Body::from("hello").text(4).await.is_err());
+/// });
+/// ```
+pub struct Body(Kind);
+
+enum Kind {
+    Whole(Bytes),
+    Incoming(Incoming),
+    /// The mutex is there to make it `Sync`.
+    Boxed(Mutex<UnsyncBoxBody<Bytes, io::Error>>),
+}
+
+impl Body {
+    /// A body of no bytes.
+    pub const fn empty() -> Self {
+        Self(Kind::Whole(Bytes::new()))
+    }
+
+    /// A body that takes each chunk from `stream` when the peer is ready for it. An error from the
+    /// stream cuts the message off, so that the peer cannot take it for a whole one.
+    pub fn from_stream<S, T, E>(stream: S) -> Self
+    where
+        S: Stream<Item = Result<T, E>> + Send + 'static,
+        T: Into<Bytes>,
+        E: Into<BoxError> + 'static,
+    {
+        Self::wrap(Chunks { stream })
+    }
+
+    /// Wraps any other implementation of the `http-body` trait, such as axum's.
+    pub fn wrap(body: impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Self {
+        Self(Kind::Boxed(Mutex::new(body.map_err(|error| into_io_error(error.into())).boxed_unsync())))
+    }
+
+    /// The next chunk, or `None` at the end. Cancelling it loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the connection fails or times out before the end.
+    pub async fn chunk(&mut self) -> io::Result<Option<Bytes>> {
+        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
+    }
+
+    /// Collects the whole body, which may be at most `limit` bytes long.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`chunk`](Self::chunk), and [`FileTooLarge`](io::ErrorKind::FileTooLarge) as soon as
+    /// the body is known to be over the limit.
+    pub async fn bytes(mut self, limit: usize) -> io::Result<Bytes> {
+        let mut collected = Vec::new();
+        while (collected.len() as u64).saturating_add(HttpBody::size_hint(&self).lower()) <= limit as u64 {
+            match self.chunk().await? {
+                None => return Ok(collected.into()),
+                Some(chunk) if chunk.len() > limit - collected.len() => break,
+                Some(chunk) if collected.is_empty() && self.is_end_stream() => return Ok(chunk),
+                Some(chunk) => collected.extend_from_slice(&chunk),
+            }
+        }
+        Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("the body is over the limit of {limit} bytes")))
+    }
+
+    /// Collects the whole body as UTF-8 text, which may be at most `limit` bytes long.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`bytes`](Self::bytes), and [`InvalidData`](io::ErrorKind::InvalidData) if it is not UTF-8.
+    pub async fn text(self, limit: usize) -> io::Result<String> {
+        String::from_utf8(self.bytes(limit).await?.into())
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, format!("the body is not text: {error}")))
+    }
+
+    fn inspect<R>(body: &Mutex<UnsyncBoxBody<Bytes, io::Error>>, read: fn(&UnsyncBoxBody<Bytes, io::Error>) -> R) -> R {
+        read(&body.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Keeps the kind of the `io::Error` at the root of `error`, if there is one.
+pub(super) fn into_io_error(error: BoxError) -> io::Error {
+    error.downcast().map(|error| *error).unwrap_or_else(|error| {
+        let causes = std::iter::successors(Some(&*error as &(dyn Error + 'static)), |&error| error.source());
+        let kind = causes.filter_map(|cause| cause.downcast_ref().map(io::Error::kind)).next();
+        io::Error::new(kind.unwrap_or(io::ErrorKind::Other), error)
+    })
+}
+
+impl HttpBody for Body {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    #[inline]
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        match &mut self.get_mut().0 {
+            Kind::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
+            Kind::Incoming(body) => Pin::new(body).poll_frame(cx).map_err(|error| into_io_error(error.into())),
+            Kind::Boxed(body) => Pin::new(body.get_mut().unwrap_or_else(PoisonError::into_inner)).poll_frame(cx),
+        }
+    }
+
+    #[inline]
+    fn is_end_stream(&self) -> bool {
+        match &self.0 {
+            Kind::Whole(bytes) => bytes.is_empty(),
+            Kind::Incoming(body) => body.is_end_stream(),
+            Kind::Boxed(body) => Self::inspect(body, HttpBody::is_end_stream),
+        }
+    }
+
+    #[inline]
+    fn size_hint(&self) -> SizeHint {
+        match &self.0 {
+            Kind::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Kind::Incoming(body) => body.size_hint(),
+            Kind::Boxed(body) => Self::inspect(body, HttpBody::size_hint),
+        }
+    }
+}
+
+/// The chunks of data. Trailers are skipped.
+impl Stream for Body {
+    type Item = io::Result<Bytes>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        while let Some(frame) = ready!(self.as_mut().poll_frame(cx)?) {
+            if let Ok(chunk) = frame.into_data() {
+                return Poll::Ready(Some(Ok(chunk)));
+            }
+        }
+        Poll::Ready(None)
+    }
+}
+
+impl Default for Body {
+    fn default() -> Self {
+        Self::empty()
+    }
+}
+
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Body").field("length", &HttpBody::size_hint(self).exact()).finish()
+    }
+}
+
+impl From<Incoming> for Body {
+    fn from(body: Incoming) -> Self {
+        Self(Kind::Incoming(body))
+    }
+}
+
+impl From<()> for Body {
+    fn from((): ()) -> Self {
+        Self::empty()
+    }
+}
+
+macro_rules! from_bytes {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Body {
+            #[inline]
+            fn from(bytes: $source) -> Self {
+                Self(Kind::Whole(bytes.into()))
+            }
+        }
+    )*};
+}
+
+from_bytes!(Bytes, String, Vec<u8>, &'static str, &'static [u8]);
+
+pin_project_lite::pin_project! {
+    struct Chunks<S> {
+        #[pin]
+        stream: S,
+    }
+}
+
+impl<S: Stream<Item = Result<T, E>>, T: Into<Bytes>, E> HttpBody for Chunks<S> {
+    type Data = Bytes;
+    type Error = E;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, E>>> {
+        self.project().stream.poll_next(cx).map_ok(|chunk| Frame::data(chunk.into()))
+    }
+}

@@ -222,8 +222,14 @@ impl Drop for Runtime {
     }
 }
 
+/// Shows how many slots are in use. A task has one until its output has been taken or dropped.
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Runtime").field("profile", &self.state.settings.profile).finish_non_exhaustive()
+        f.debug_struct("Runtime")
+            .field("profile", &self.state.settings.profile)
+            .field("tasks", &self.state.tasks.borrow().slots_in_use())
+            .field("timers", &self.state.timers.borrow().len())
+            .field("handles", &self.state.reactor.borrow().len())
+            .finish_non_exhaustive()
     }
 }

@@ -177,6 +177,10 @@ impl Tasks {
         self.unfinished - self.jobs_in_flight
     }
 
+    pub(crate) fn slots_in_use(&self) -> usize {
+        self.table.len()
+    }
+
     pub(crate) fn origin(&self, key: Key) -> Option<TaskOrigin> {
         let task = self.table.get(key)?;
         Some(TaskOrigin { key, kind: task.kind.noun(), site: task.site, name: self.names.get(&key).cloned() })

@@ -1,0 +1,20 @@
+//! The loop, its timers, promises and tasks: what the ordering corpus cannot express.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[cfg(feature = "macros")]
+mod attributes;
+mod fairness;
+mod lifecycles;
+mod liveness;
+mod misuse;
+mod panics;
+mod phases;
+mod promises;
+mod resources;
+mod sleeps;
+mod tasks;
+mod threads;
+mod timers;
+mod watched;

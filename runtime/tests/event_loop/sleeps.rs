@@ -1,0 +1,155 @@
+//! `sleep`, `timeout`, `interval` and the virtual clock.
+
+use std::future::pending;
+use std::io::{BufRead, BufReader};
+use std::pin::pin;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use futures::{FutureExt, poll};
+use phaseloop::time::{self, interval, sleep, timeout};
+use phaseloop::{block_on, spawn, spawn_blocking};
+
+use crate::support::{Log, is_rerun, ms, rerun, virtual_runtime};
+
+#[test]
+fn a_sleep_is_never_early() {
+    block_on(async {
+        for micros in [0, 1, 50, 300, 999, 1000, 1001, 2500] {
+            let (start, span) = (Instant::now(), Duration::from_micros(micros));
+            sleep(span).await;
+            assert!(start.elapsed() >= span);
+        }
+    });
+}
+
+#[test]
+fn a_sleep_is_exact_below_a_millisecond() {
+    virtual_runtime().block_on(async {
+        for span in [1, 999, 250_001, 86_400_000_000_007].map(Duration::from_nanos) {
+            let start = time::now();
+            sleep(span).await;
+            assert_eq!(time::now() - start, span);
+        }
+    });
+}
+
+#[test]
+fn sleeps_end_by_deadline_and_equal_ones_in_order() {
+    let log = Log::default();
+    virtual_runtime().run(|| {
+        for (name, micros) in [("d", 900), ("b", 20), ("c", 20), ("a", 5)] {
+            spawn(sleep(Duration::from_micros(micros)).map({
+                let say = log.say(name);
+                move |()| say()
+            }));
+        }
+    });
+    assert_eq!(log.take(), ["a", "b", "c", "d"]);
+}
+
+#[test]
+fn a_sleep_made_after_blocking_waits_its_full_time() {
+    block_on(async {
+        sleep(ms(1)).await;
+        std::thread::sleep(ms(50));
+        let start = Instant::now();
+        sleep(ms(20)).await;
+        assert!(start.elapsed() >= ms(20));
+    });
+}
+
+#[test]
+fn the_longest_duration_stays_pending() {
+    for runtime in [virtual_runtime(), phaseloop::Runtime::new().unwrap()] {
+        runtime.block_on(async {
+            assert!(!sleep(Duration::MAX).is_elapsed());
+            assert!(timeout(ms(1), sleep(Duration::MAX)).await.is_err());
+            assert_eq!(timeout(Duration::MAX, sleep(ms(1))).await, Ok(()));
+            let mut ticker = interval(Duration::MAX);
+            ticker.tick().await;
+            assert!(timeout(ms(1), ticker.tick()).await.is_err());
+        });
+    }
+}
+
+#[test]
+fn reset_moves_a_waiting_sleep_either_way_and_revives_an_ended_one() {
+    virtual_runtime().block_on(async {
+        let mut nap = pin!(sleep(ms(10)));
+        for (first, second) in [(10, 500), (500, 10)] {
+            let start = time::now();
+            nap.as_mut().reset(start + ms(first));
+            assert!(poll!(nap.as_mut()).is_pending());
+            nap.as_mut().reset(start + ms(second));
+            nap.as_mut().await;
+            assert_eq!(time::now() - start, ms(second));
+        }
+    });
+}
+
+#[test]
+fn a_sleep_wakes_the_task_that_polled_it_last() {
+    virtual_runtime().block_on(async {
+        let mut nap = sleep(ms(5));
+        assert!(poll!(&mut nap).is_pending());
+        assert!(timeout(ms(10), spawn(nap)).await.is_ok());
+    });
+}
+
+#[test]
+fn an_interval_that_misses_ten_periods_ticks_once_and_stays_on_its_grid() {
+    virtual_runtime().block_on(async {
+        let (start, mut ticker) = (time::now(), interval(ms(10)));
+        ticker.tick().await;
+        time::advance(ms(105));
+        for expected in [105, 110, 120] {
+            ticker.tick().await;
+            assert_eq!(time::now() - start, ms(expected));
+        }
+    });
+}
+
+#[test]
+fn a_result_that_came_in_time_beats_a_timeout_that_the_loop_overslept() {
+    block_on(async {
+        phaseloop::yield_now().await;
+        let (sender, receiver) = futures::channel::oneshot::channel();
+        let mut wait = pin!(timeout(ms(5), receiver));
+        assert!(poll!(wait.as_mut()).is_pending());
+        std::thread::spawn(move || sender.send(7)).join().unwrap().unwrap();
+        std::thread::sleep(ms(10));
+        assert_eq!(wait.await, Ok(Ok(7)));
+    });
+}
+
+#[test]
+fn virtual_time_stands_still_while_a_pool_job_is_in_flight() {
+    virtual_runtime().block_on(async {
+        let start = time::now();
+        timeout(ms(1), spawn_blocking(|| std::thread::sleep(ms(30)))).await.unwrap().unwrap();
+        assert_eq!(time::now(), start);
+        timeout(ms(1), pending::<()>()).await.unwrap_err();
+        assert_eq!(time::now() - start, ms(1));
+    });
+}
+
+#[test]
+fn a_sleep_survives_stop_and_continue() {
+    if is_rerun() {
+        return block_on(async {
+            let start = Instant::now();
+            let nap = sleep(ms(300));
+            println!("\nasleep");
+            nap.await;
+            assert!(start.elapsed() >= ms(300));
+        });
+    }
+    let mut child = rerun().stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap() == "asleep"));
+    let script =
+        format!("for i in 1 2 3 4 5; do kill -STOP {0}; sleep 0.01; kill -CONT {0}; sleep 0.01; done", child.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    assert!(child.wait().unwrap().success());
+}

@@ -1,0 +1,183 @@
+//! Wakers and handles on other threads.
+
+use std::cell::RefCell;
+use std::future::{pending, poll_fn};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Barrier, mpsc};
+use std::task::{Poll, Waker};
+use std::thread;
+
+use futures::poll;
+use futures::task::AtomicWaker;
+use phaseloop::time::{Interval, Sleep, Timeout, sleep};
+use phaseloop::{Handle, JoinError, JoinHandle, KeepAlive, Runtime, block_on, spawn, task, yield_now};
+
+use crate::support::ms;
+use crate::watched::{Drops, OnDrop};
+
+const _: () = {
+    const fn crosses_threads<T: Send + Sync>() {}
+    crosses_threads::<(Sleep, Interval, Timeout<Sleep>)>();
+    crosses_threads::<(JoinHandle<std::cell::Cell<u8>>, JoinError, task::AbortHandle)>();
+    crosses_threads::<(Handle, KeepAlive)>();
+};
+
+/// Spawns a task that holds a witness, never ends, and hands out its waker each time it is polled.
+fn lend_wakers(drops: &Drops) -> mpsc::Receiver<(Waker, thread::ThreadId)> {
+    let ((sender, wakers), witness) = (mpsc::channel(), drops.witness());
+    spawn(poll_fn(move |cx| {
+        let _ = (&witness, sender.send((cx.waker().clone(), thread::current().id())));
+        Poll::<()>::Pending
+    }));
+    wakers
+}
+
+#[test]
+fn a_million_handshakes_with_two_threads_lose_no_wake() {
+    const LANES: usize = 500;
+    const ROUNDS: u32 = 1000;
+    #[derive(Default)]
+    struct Lane {
+        offered: AtomicU32,
+        waker: AtomicWaker,
+    }
+    // A thread offers a round on all its lanes, and waits until each lane's task has taken it.
+    let shake_hands = || {
+        let lanes: Vec<Arc<Lane>> = (0..LANES).map(|_| Arc::default()).collect();
+        let (taken, receipts) = mpsc::channel();
+        let take_offers = |lane: &Arc<Lane>| {
+            let (lane, taken, mut seen) = (lane.clone(), taken.clone(), 0);
+            spawn(poll_fn(move |cx| {
+                lane.waker.register(cx.waker());
+                if lane.offered.load(Ordering::Acquire) > seen {
+                    seen += 1;
+                    taken.send(()).unwrap();
+                }
+                if seen == ROUNDS { Poll::Ready(seen) } else { Poll::Pending }
+            }))
+        };
+        let tasks: Vec<_> = lanes.iter().map(take_offers).collect();
+        thread::spawn(move || {
+            for round in 1..=ROUNDS {
+                for lane in &lanes {
+                    lane.offered.store(round, Ordering::Release);
+                    lane.waker.wake();
+                }
+                receipts.iter().take(LANES).count();
+            }
+        });
+        tasks
+    };
+    let rounds =
+        block_on(async { futures::future::try_join_all([shake_hands(), shake_hands()].into_iter().flatten()).await });
+    assert_eq!(rounds.unwrap().iter().sum::<u32>(), 1_000_000);
+}
+
+#[test]
+fn a_future_runs_and_drops_on_its_own_thread_whatever_happens_to_its_waker() {
+    let (drops, home) = (Drops::default(), thread::current().id());
+    let kept = block_on(async {
+        let wakers = lend_wakers(&drops);
+        let use_wakers = move || {
+            let polls = wakers.iter().take(100).map(|(waker, polled_on)| {
+                assert_eq!(polled_on, home);
+                let kept = waker.clone();
+                waker.wake();
+                kept
+            });
+            polls.collect::<Vec<_>>()
+        };
+        phaseloop::spawn_blocking(use_wakers).await.unwrap()
+    });
+    thread::spawn(|| kept.into_iter().for_each(Waker::wake)).join().unwrap();
+    assert_eq!(drops.threads(), [home]);
+}
+
+#[test]
+fn a_wake_can_race_the_runtimes_drop() {
+    for _ in 0..200 {
+        let (runtime, drops, start) = (Runtime::new().unwrap(), Drops::default(), Barrier::new(2));
+        let (waker, home) = runtime.block_on(async {
+            let wakers = lend_wakers(&drops);
+            yield_now().await;
+            wakers.recv().unwrap()
+        });
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                start.wait();
+                (0..50).for_each(|_| waker.wake_by_ref());
+            });
+            start.wait();
+            drop(runtime);
+        });
+        assert_eq!(drops.threads(), [home]);
+    }
+}
+
+thread_local!(static AT_THREAD_EXIT: RefCell<Option<Box<dyn std::any::Any>>> = const { RefCell::new(None) });
+
+#[test]
+fn a_wake_can_come_from_a_thread_locals_destructor() {
+    let (sender, receiver) = futures::channel::oneshot::channel();
+    let mut sender = Some(sender);
+    let value = block_on(async {
+        let task = spawn(receiver);
+        yield_now().await;
+        thread::spawn(|| {
+            AT_THREAD_EXIT.set(Some(Box::new(OnDrop(move || sender.take().unwrap().send(7).unwrap()))));
+            // This thread's own loop comes later, so its thread-locals are destroyed first.
+            block_on(yield_now());
+        });
+        task.await.unwrap()
+    });
+    assert_eq!(value, Ok(7));
+}
+
+#[test]
+fn a_runtime_can_be_dropped_by_a_thread_locals_destructor() {
+    let drops = Drops::default();
+    let witness = drops.witness();
+    let owner = thread::spawn(move || {
+        AT_THREAD_EXIT.set(None);
+        let runtime = Runtime::new().unwrap();
+        runtime.block_on(async {
+            spawn(async move { (sleep(ms(60_000)).await, witness) });
+            yield_now().await;
+        });
+        AT_THREAD_EXIT.set(Some(Box::new(runtime)));
+        thread::current().id()
+    });
+    let owner = owner.join().unwrap();
+    assert_eq!(drops.threads(), [owner]);
+}
+
+#[test]
+fn a_waker_used_under_another_runtime_of_the_same_thread_wakes_its_own_task() {
+    let (first, second) = (Runtime::new().unwrap(), Runtime::new().unwrap());
+    let (sender, receiver) = futures::channel::oneshot::channel();
+    let mut task = None;
+    first.block_on(async {
+        task = Some(spawn(receiver));
+        yield_now().await;
+    });
+    second.block_on(async { sender.send(7).unwrap() });
+    assert_eq!(first.block_on(task.unwrap()).unwrap(), Ok(7));
+}
+
+#[test]
+fn handles_dropped_on_another_thread_let_the_loop_end() {
+    let drops = Drops::default();
+    let (runtime, witness) = (Runtime::new().unwrap(), drops.witness());
+    let handles = runtime.block_on(async {
+        let mut nap = sleep(ms(3_600_000));
+        assert!(poll!(&mut nap).is_pending());
+        (nap, spawn(async { witness }), spawn(pending::<()>()))
+    });
+    thread::spawn(move || {
+        let (_nap, _with_output, endless) = handles;
+        endless.abort();
+    });
+    runtime.run(|| ());
+    drop(runtime);
+    assert_eq!(drops.threads(), [thread::current().id()]);
+}

@@ -1,0 +1,171 @@
+//! The client's side of the handshake, and whom it trusts.
+
+use std::panic::Location;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::{fmt, io};
+
+use futures_io::{AsyncRead, AsyncWrite};
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, RootCertStore};
+
+use super::pem::Pem;
+use super::{TlsStream, crypto_provider, protocol_list};
+use crate::pool::JobKind;
+use crate::task::offload;
+use crate::work::Site;
+
+/// Turns connections into TLS streams, and verifies the server. Clones are cheap, can go to other threads, and
+/// share a cache of sessions to resume.
+///
+/// The [module](super) has an example.
+#[derive(Clone)]
+pub struct TlsConnector {
+    trust: Trust,
+    alpn: Option<Vec<Vec<u8>>>,
+    /// Made by the first handshake, because the system's roots are read on the pool.
+    config: Arc<OnceLock<Arc<ClientConfig>>>,
+}
+
+#[derive(Clone)]
+enum Trust {
+    Roots { system: bool, extra: Arc<RootCertStore> },
+    Config(Arc<ClientConfig>),
+}
+
+impl TlsConnector {
+    /// Trusts the system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name. The first handshake of
+    /// the process reads them, on the pool.
+    pub fn new() -> Self {
+        Self::trusting(Trust::Roots { system: true, extra: Arc::new(RootCertStore::empty()) }, None)
+    }
+
+    /// Trusts nobody, until [`with_roots_pem`](Self::with_roots_pem) adds a private authority.
+    pub fn without_system_roots() -> Self {
+        Self::trusting(Trust::Roots { system: false, extra: Arc::new(RootCertStore::empty()) }, None)
+    }
+
+    /// Takes a configuration as it is: for a client certificate, say. Build it with [`crypto_provider`].
+    pub fn from_config(config: impl Into<Arc<ClientConfig>>) -> Self {
+        Self::trusting(Trust::Config(config.into()), None)
+    }
+
+    fn trusting(trust: Trust, alpn: Option<Vec<Vec<u8>>>) -> Self {
+        Self { trust, alpn, config: Arc::default() }
+    }
+
+    /// Also trusts every certificate in `pem`.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidData` if there is none, or one is malformed. `InvalidInput` after
+    /// [`from_config`](Self::from_config), whose roots are its own.
+    pub fn with_roots_pem(self, pem: impl AsRef<[u8]>) -> io::Result<Self> {
+        self.with_roots(&Pem::new("the root certificates", pem.as_ref()))
+    }
+
+    /// [`with_roots_pem`](Self::with_roots_pem) with a file. It blocks to read it: call it at start-up.
+    ///
+    /// # Errors
+    ///
+    /// Each names the file and the cause.
+    pub fn with_roots_pem_file(self, path: impl AsRef<Path>) -> io::Result<Self> {
+        self.with_roots(&Pem::read(path.as_ref())?)
+    }
+
+    fn with_roots(mut self, pem: &Pem<'_>) -> io::Result<Self> {
+        let Trust::Roots { extra, .. } = &mut self.trust else {
+            let cause = "a connector that was made from a rustls configuration takes its roots from there";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        };
+        for certificate in pem.certificates()? {
+            Arc::make_mut(extra).add(certificate).map_err(|error| pem.invalid(error))?;
+        }
+        Ok(Self::trusting(self.trust, self.alpn))
+    }
+
+    /// Sets the protocols to offer by ALPN, the best first. There are none by default.
+    #[must_use]
+    pub fn with_alpn(self, protocols: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        Self::trusting(self.trust, Some(protocol_list(protocols)))
+    }
+
+    /// Does the handshake on `stream`, and checks that the certificate is for `name`: a host name or an IP address,
+    /// without a port. A silent server makes it wait for ever, so put a [`timeout`](crate::time::timeout) around
+    /// it. Cancelling it drops the stream.
+    ///
+    /// # Errors
+    ///
+    /// The stream's; `InvalidData` with a [`rustls::Error`] inside, as for a certificate that is not trusted;
+    /// `InvalidInput` for a malformed name; `NotFound` if there is no root to trust.
+    ///
+    /// # Panics
+    ///
+    /// If it must read the system's roots outside a runtime.
+    #[track_caller]
+    pub fn connect<S>(&self, name: &str, stream: S) -> impl Future<Output = io::Result<TlsStream<S>>> + use<S>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        let (site, this) = (Location::caller(), self.clone());
+        let name = ServerName::try_from(name.to_owned()).map_err(|_| {
+            io::Error::new(io::ErrorKind::InvalidInput, format!("{name:?} is not a host name or an IP address"))
+        });
+        async move {
+            let name = name?;
+            let connector = futures_rustls::TlsConnector::from(this.config(site).await?);
+            Box::pin(connector.connect(name, stream)).await.map(TlsStream::new)
+        }
+    }
+
+    async fn config(&self, site: Site) -> io::Result<Arc<ClientConfig>> {
+        if let Some(config) = self.config.get() {
+            return Ok(config.clone());
+        }
+        let mut config = match &self.trust {
+            Trust::Config(config) => ClientConfig::clone(config),
+            Trust::Roots { system: false, extra } => config_trusting(extra.clone())?,
+            Trust::Roots { system: true, extra } => {
+                let extra = extra.clone();
+                config_trusting(offload(JobKind::Slow, site, move || with_system_roots(&extra)).await?.into())?
+            }
+        };
+        if let Some(alpn) = &self.alpn {
+            config.alpn_protocols.clone_from(alpn);
+        }
+        Ok(self.config.get_or_init(|| config.into()).clone())
+    }
+}
+
+fn config_trusting(roots: Arc<RootCertStore>) -> io::Result<ClientConfig> {
+    let builder = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
+    Ok(builder.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth())
+}
+
+/// Blocks. An attempt that finds nothing is not remembered: the process may just have been out of descriptors.
+fn with_system_roots(extra: &RootCertStore) -> io::Result<RootCertStore> {
+    static SYSTEM: Mutex<RootCertStore> = Mutex::new(RootCertStore { roots: Vec::new() });
+    let mut system = SYSTEM.lock().unwrap_or_else(PoisonError::into_inner);
+    if system.is_empty() {
+        let found = rustls_native_certs::load_native_certs();
+        system.add_parsable_certificates(found.certs);
+        if system.is_empty() && extra.is_empty() {
+            let cause = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
+            let message = format!("the system has no root certificates{cause}: install them, or set SSL_CERT_FILE");
+            return Err(io::Error::new(io::ErrorKind::NotFound, message));
+        }
+    }
+    Ok(system.roots.iter().chain(&extra.roots).cloned().collect())
+}
+
+impl Default for TlsConnector {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for TlsConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TlsConnector").finish_non_exhaustive()
+    }
+}

@@ -1,16 +1,14 @@
 //! See inside the loop.
 
-use std::io;
-use std::rc::Rc;
+mod metrics;
+mod settings;
 
-use crate::observer::Observer;
+pub use metrics::{Distribution, Metrics, Snapshot};
+pub use settings::Diagnostics;
 
-/// Which diagnostics a runtime has.
-#[derive(Default)]
-pub struct Diagnostics {}
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-impl Diagnostics {
-    pub(crate) fn start(self) -> io::Result<Option<Rc<dyn Observer>>> {
-        Ok(None)
-    }
+/// No user code runs under these locks, so poison carries no meaning.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

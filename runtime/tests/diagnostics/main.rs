@@ -1,0 +1,30 @@
+//! Metrics, the timeline, the watchdog and why-is-it-alive.
+
+mod metrics;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+
+use phaseloop::Runtime;
+use phaseloop::diagnostics::Diagnostics;
+
+/// Only a guard against a hang.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn runtime_with(diagnostics: Diagnostics) -> Runtime {
+    Runtime::builder().diagnostics(diagnostics).build().unwrap()
+}
+
+/// Blocks until `probe` gives something, for state that no event announces.
+#[track_caller]
+fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        match probe() {
+            Some(found) => return found,
+            None => assert!(start.elapsed() < PATIENCE, "it never happened"),
+        }
+        std::thread::sleep(support::ms(1));
+    }
+}

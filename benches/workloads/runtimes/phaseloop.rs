@@ -1,0 +1,49 @@
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+
+use super::{Runtime, stream_futures_io};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Phaseloop;
+
+impl Runtime for Phaseloop {
+    type Sleep = phaseloop::time::Sleep;
+
+    fn run<T: 'static>(self, work: impl Future<Output = T> + 'static) -> T {
+        phaseloop::block_on(async { phaseloop::spawn(work).await.unwrap() })
+    }
+
+    fn spawn(task: impl Future<Output = u64> + Send + 'static) -> impl Future<Output = u64> {
+        phaseloop::spawn(task).map(Result::unwrap)
+    }
+
+    fn spawn_detached(task: impl Future<Output = ()> + 'static) {
+        phaseloop::spawn(task);
+    }
+
+    fn spawn_blocking(job: impl FnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> {
+        phaseloop::spawn_blocking(job).map(Result::unwrap)
+    }
+
+    fn turn() -> impl Future<Output = ()> {
+        phaseloop::yield_now()
+    }
+
+    fn sleep(duration: Duration) -> Self::Sleep {
+        phaseloop::time::sleep(duration)
+    }
+
+    fn sleep_until(deadline: Instant) -> Self::Sleep {
+        phaseloop::time::sleep_until(deadline)
+    }
+
+    async fn read(path: &Path) -> Vec<u8> {
+        phaseloop::fs::read(path).await.unwrap()
+    }
+
+    async fn stream(path: &Path, size: usize, on_chunk: impl FnMut(&[u8])) {
+        stream_futures_io(phaseloop::fs::File::open(path).await.unwrap(), size, on_chunk).await;
+    }
+}

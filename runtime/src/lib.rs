@@ -89,6 +89,9 @@ pub mod tls;
 mod tokio_io;
 pub mod worker;
 
+#[cfg(all(test, phaseloop_loom))]
+mod models;
+
 pub use handle::{Closed, Handle, KeepAlive};
 pub use phase::{Phase, Queue};
 /// Runs an `async fn`, and then the loop until nothing is alive. An `Err` ends the loop at once.

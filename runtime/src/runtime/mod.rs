@@ -215,6 +215,7 @@ impl Drop for Runtime {
     fn drop(&mut self) {
         let state = &*self.state;
         state::enter(state, || {
+            state.observe(|observer| observer.closing());
             let undelivered = state.shared.inbox.close();
             state.mail.borrow_mut().extend(undelivered);
             turn::abandon_work(state);

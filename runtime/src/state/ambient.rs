@@ -76,7 +76,7 @@ impl State {
     /// What a callback made now must run under, if anything.
     #[inline]
     pub(crate) fn capture(&self, origin: Origin) -> Option<Box<Ambient>> {
-        (self.observer.is_some() || self.has_context()).then(|| self.ambient(Some(origin)))
+        (self.follower.is_some() || self.has_context()).then(|| self.ambient(Some(origin)))
     }
 
     /// Boxes a callback that is about to be queued, with what it must run under.
@@ -121,7 +121,7 @@ impl State {
             locals,
             #[cfg(feature = "tracing")]
             span: tracing::Span::current(),
-            watched: self.observer.clone().zip(origin).map(watch),
+            watched: self.follower.clone().zip(origin).map(watch),
         })
     }
 }

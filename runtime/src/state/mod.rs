@@ -55,6 +55,8 @@ pub(crate) struct State {
     pub(crate) clock: Clock,
     pub(crate) fuel: Fuel,
     pub(crate) observer: Option<Rc<dyn Observer>>,
+    /// The observer, if it follows every callback and poll.
+    follower: Option<Rc<dyn Observer>>,
 
     pub(crate) ticks: RefCell<VecDeque<Callback>>,
     pub(crate) microtasks: RefCell<VecDeque<Microtask>>,
@@ -85,7 +87,7 @@ pub(crate) struct State {
     pub(crate) polled_at: Cell<Nanos>,
     /// A spawned task is being polled. What it waits for does not hold the loop: the task does.
     pub(crate) in_spawned_task: Cell<bool>,
-    wake_cause: Cell<WakeCause>,
+    pub(crate) wake_cause: Cell<WakeCause>,
     pub(crate) locals: RefCell<Option<LocalValues>>,
     /// A panic cut a checkpoint short, or skipped it.
     pub(crate) checkpoint_owed: Cell<bool>,
@@ -106,6 +108,7 @@ impl State {
             policy,
             clock: Clock::new(settings.virtual_time),
             fuel: Fuel::default(),
+            follower: observer.clone().filter(|observer| observer.follows_work()),
             observer,
             ticks: RefCell::default(),
             microtasks: RefCell::default(),
@@ -142,15 +145,24 @@ impl State {
     /// Tells the observer something, if there is one.
     #[inline(always)]
     pub(crate) fn observe(&self, tell: impl FnOnce(&dyn Observer)) {
-        #[cold]
-        #[inline(never)]
-        fn rarely(observer: &dyn Observer, tell: impl FnOnce(&dyn Observer)) {
-            tell(observer);
-        }
         if let Some(observer) = &self.observer {
             rarely(&**observer, tell);
         }
     }
+
+    /// Tells the observer of a callback or a poll, if it follows those.
+    #[inline(always)]
+    pub(crate) fn observe_work(&self, tell: impl FnOnce(&dyn Observer)) {
+        if let Some(follower) = &self.follower {
+            rarely(&**follower, tell);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn rarely(observer: &dyn Observer, tell: impl FnOnce(&dyn Observer)) {
+    tell(observer);
 }
 
 impl Drop for State {

@@ -87,12 +87,15 @@ impl State {
     /// Puts a queued task off until after the next poll phase.
     pub(crate) fn defer(&self, task: Key) {
         self.deferred.borrow_mut().push_back(task);
-        self.note_queued(task, Queue::Deferred);
+        self.observe(|observer| {
+            observer.task_deferred();
+            self.note_queued(task, Queue::Deferred);
+        });
     }
 
     #[inline]
     pub(crate) fn note_queued(&self, task: Key, queue: Queue) {
-        self.observe(|observer| {
+        self.observe_work(|observer| {
             let origin = self.tasks.borrow().origin(task);
             origin.into_iter().for_each(|origin| observer.task_queued(origin, queue));
         });

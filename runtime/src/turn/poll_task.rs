@@ -84,7 +84,7 @@ fn in_poll(
     kind: Kind,
     poll: impl FnOnce(&mut Context<'_>) -> Poll<()>,
 ) -> Result<Poll<()>, Payload> {
-    state.observe(|observer| {
+    state.observe_work(|observer| {
         let origin = state.tasks.borrow().origin(key);
         origin.into_iter().for_each(|origin| observer.poll_begins(origin));
     });
@@ -94,7 +94,7 @@ fn in_poll(
     let polled = catch(|| poll(&mut Context::from_waker(&waker)));
     state.fuel.restore_budget(outer.0);
     state.in_spawned_task.set(outer.1);
-    state.observe(|observer| observer.work_ends());
+    state.observe_work(|observer| observer.work_ends());
     polled
 }
 

@@ -1,7 +1,14 @@
-//! Descriptors on the loop. Streams implement the `AsyncRead` and `AsyncWrite` of `futures-io`.
+//! Descriptors on the loop. Streams implement the `AsyncRead` and `AsyncWrite` of `futures-io`, so
+//! the extension traits of the `futures` crate give them `read`, `write_all`, `lines` and the rest.
 
+mod async_fd;
+mod handle;
+mod limit;
 mod source;
 
+pub use async_fd::AsyncFd;
 #[doc(no_inline)]
 pub use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
-pub(crate) use source::Source;
+pub(crate) use handle::handle_methods;
+pub use limit::raise_descriptor_limit;
+pub(crate) use source::{Queued, Source};

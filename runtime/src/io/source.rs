@@ -37,6 +37,7 @@ impl<T: AsFd> Source<T> {
     /// Registers `io` with the current loop. It starts out as not ready; the first poll phase tells.
     ///
     /// Panics outside a runtime.
+    #[track_caller]
     pub(crate) fn new(io: T, interest: Interest, label: Label) -> io::Result<Self> {
         let fd = io.as_fd().as_raw_fd();
         let registration = state::with(label.kind, |state| {
@@ -44,6 +45,12 @@ impl<T: AsFd> Source<T> {
             io::Result::Ok(Registration { owner: state.id, key, fd, has_ref: AtomicBool::new(true) })
         })?;
         Ok(Self { registration, io })
+    }
+
+    /// As [`new`](Self::new), for a socket that has room, so that its first write waits for no event.
+    #[track_caller]
+    pub(crate) fn writable(io: T, interest: Interest, label: Label) -> io::Result<Self> {
+        Self::new(io, interest, label).inspect(|source| source.set_ready(Direction::Write, true))
     }
 }
 
@@ -86,7 +93,8 @@ impl<T> Source<T> {
     }
 
     /// Returns a closure that makes the next poll phase wake the readers, as an event would.
-    pub(crate) fn read_again_later(&self) -> impl FnOnce() + use<T> {
+    /// It works on any thread.
+    pub(crate) fn read_again_later(&self) -> impl Fn() + Send + Sync + use<T> {
         let Registration { owner, key, .. } = self.registration;
         move || state::on_loop(owner, move |state| state.reactor.borrow_mut().inject(key, Readiness::READABLE))
     }
@@ -117,8 +125,8 @@ impl<T> Source<T> {
     }
 
     /// Waits until a call in `direction` may succeed. Any number of tasks can.
-    pub(crate) async fn ready(&self, direction: Direction) -> io::Result<()> {
-        self.io(direction, |_| Ok(())).await
+    pub(crate) fn ready(&self, direction: Direction) -> impl Future<Output = io::Result<()>> {
+        self.io(direction, |_| Ok(()))
     }
 
     /// Calls `operation` until it does not block. Any number of tasks can, and cancelling one loses
@@ -131,13 +139,27 @@ impl<T> Source<T> {
     where
         F: FnMut(&T) -> io::Result<R>,
     {
-        let mut queued = Queued { registration: &self.registration, direction, place: None };
-        std::future::poll_fn(move |cx| {
-            self.on_own_loop(|state, _| {
-                let result = ready!(self.attempt(state, cx, queued.direction, &mut operation));
-                result.map_or_else(|| queued.wait(state, cx), Poll::Ready)
-            })?
-        })
+        let mut queued = self.queued(direction);
+        std::future::poll_fn(move |cx| self.poll_queued(cx, &mut queued, &mut operation))
+    }
+
+    /// A place among the waiters, for [`poll_queued`](Self::poll_queued).
+    pub(crate) fn queued(&self, direction: Direction) -> Queued<'_> {
+        Queued { registration: &self.registration, direction, place: None }
+    }
+
+    /// One poll of [`io`](Self::io).
+    #[inline]
+    pub(crate) fn poll_queued<R>(
+        &self,
+        cx: &mut Context<'_>,
+        queued: &mut Queued<'_>,
+        mut operation: impl FnMut(&T) -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        self.on_own_loop(|state, _| {
+            let result = ready!(self.attempt(state, cx, queued.direction, &mut operation));
+            result.map_or_else(|| queued.wait(state, cx), Poll::Ready)
+        })?
     }
 
     /// Calls `operation` once, whatever the cached readiness says.
@@ -204,7 +226,8 @@ impl Drop for Registration {
 }
 
 /// A future's place among the waiters of a source.
-struct Queued<'a> {
+#[derive(Debug)]
+pub(crate) struct Queued<'a> {
     registration: &'a Registration,
     direction: Direction,
     place: Option<Key>,

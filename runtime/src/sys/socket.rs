@@ -1,9 +1,11 @@
 //! Socket calls whose flags or errors depend on the platform.
 
 use std::io::{self, IoSlice};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 
-use socket2::SockRef;
+use socket2::{Domain, SockRef, Socket, Type};
+
+use super::check;
 
 /// The kernel cuts this down to its own limit.
 pub(crate) const LARGEST_BACKLOG: i32 = i32::MAX;
@@ -19,10 +21,43 @@ pub(crate) fn send(socket: &impl AsFd, bytes: &[u8]) -> io::Result<usize> {
 
 /// Writes several slices without raising `SIGPIPE`, as `writev` would.
 pub(crate) fn send_vectored(socket: &impl AsFd, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    SockRef::from(socket).send_vectored_with_flags(writable_slices(slices), libc::MSG_NOSIGNAL)
+}
+
+/// As many of `slices` as one call takes.
+pub(crate) fn writable_slices<'a, 'b>(slices: &'a [IoSlice<'b>]) -> &'a [IoSlice<'b>] {
     // Empty slices must not use up the limit: a count of zero would read as a closed stream.
     let slices = &slices[slices.iter().take_while(|slice| slice.is_empty()).count()..];
-    let slices = &slices[..slices.len().min(MOST_SLICES)];
-    SockRef::from(socket).send_vectored_with_flags(slices, libc::MSG_NOSIGNAL)
+    &slices[..slices.len().min(MOST_SLICES)]
+}
+
+/// Reads without consuming. std has no stable call for this on Unix sockets.
+pub(crate) fn peek(socket: &impl AsFd, buffer: &mut [u8]) -> io::Result<usize> {
+    let fd = socket.as_fd().as_raw_fd();
+    // SAFETY: the pointer and the length describe `buffer`, and `socket` keeps `fd` open.
+    check(unsafe { libc::recv(fd, buffer.as_mut_ptr().cast(), buffer.len(), libc::MSG_PEEK) })
+        .map(|count| count as usize)
+}
+
+/// A new socket that does not block, and that child processes do not inherit.
+pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
+    #[cfg(target_os = "linux")]
+    return Socket::new(domain, kind.nonblocking(), None);
+    #[cfg(not(target_os = "linux"))]
+    Socket::new(domain, kind, None).and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
+}
+
+/// Raises the soft limit on open descriptors to the hard one, and returns it.
+pub(crate) fn raise_descriptor_limit() -> io::Result<u64> {
+    /// macOS reports no hard limit, but refuses a soft one over its `OPEN_MAX`.
+    const CEILING: libc::rlim_t = if cfg!(target_os = "macos") { 10_240 } else { libc::RLIM_INFINITY };
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writes.
+    check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) })?;
+    limit.rlim_cur = limit.rlim_max.clamp(0, CEILING).max(limit.rlim_cur);
+    // SAFETY: `limit` is valid for reads.
+    check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) })?;
+    Ok(limit.rlim_cur)
 }
 
 /// Whether `accept` reported the failure of one queued connection, not of the listener.

@@ -1,0 +1,11 @@
+//! The types that the methods of Unix sockets return.
+
+pub(super) mod datagram;
+pub(super) mod listener;
+pub(super) mod stream;
+
+#[doc(no_inline)]
+pub use std::os::unix::net::SocketAddr;
+
+pub use listener::Incoming;
+pub use stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};

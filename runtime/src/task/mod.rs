@@ -10,6 +10,8 @@ mod spawn;
 pub use blocking::spawn_blocking;
 pub(crate) use blocking::{offload, offload_then, submit};
 pub use join::{AbortHandle, JoinHandle};
+#[cfg(feature = "http")]
+pub(crate) use spawn::spawn_at;
 pub use spawn::{spawn, spawn_named, yield_now};
 
 pub use crate::tasks::JoinError;

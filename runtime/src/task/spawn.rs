@@ -31,7 +31,14 @@ use crate::work::Site;
 #[track_caller]
 #[inline]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
-    let (site, body) = (Location::caller(), Box::pin(Stage::Running { future }));
+    spawn_at(Location::caller(), future)
+}
+
+/// [`spawn`], on behalf of the program's call at `site`.
+#[track_caller]
+#[inline]
+pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle<F::Output> {
+    let body = Box::pin(Stage::Running { future });
     state::with("spawn", |state| JoinHandle::new(state.id, start(state, body, site, None)))
 }
 

@@ -9,7 +9,7 @@ use crate::key::Keyed;
 use crate::work::Site;
 
 /// No two live loops share the low 16 bits, which are all that a waker has room for.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) struct LoopId(u32);
 
 impl LoopId {

@@ -10,10 +10,10 @@ use std::{fmt, io};
 use bytes::Bytes;
 use futures_core::Stream;
 use http_body_util::BodyExt;
-use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::combinators::{BoxBody, UnsyncBoxBody};
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 
-use super::BoxError;
+use super::{BoxError, StatusCode};
 
 /// The body of a request or a response: bytes in memory, or a stream of chunks.
 ///
@@ -34,6 +34,8 @@ pub struct Body(Kind);
 enum Kind {
     Whole(Bytes),
     Incoming(Incoming),
+    /// What a client sends to our server.
+    Upload(BoxBody<Bytes, io::Error>),
     /// The mutex is there to make it `Sync`.
     Boxed(Mutex<UnsyncBoxBody<Bytes, io::Error>>),
 }
@@ -58,6 +60,15 @@ impl Body {
     /// Wraps any other implementation of the `http-body` trait, such as axum's.
     pub fn wrap(body: impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Self {
         Self(Kind::Boxed(Mutex::new(body.map_err(|error| into_io_error(error.into())).boxed_unsync())))
+    }
+
+    pub(super) fn from_client(body: impl HttpBody<Data = Bytes, Error = io::Error> + Send + Sync + 'static) -> Self {
+        Self(Kind::Upload(body.boxed()))
+    }
+
+    /// A copy to send again, if the bytes are in memory.
+    pub(super) fn try_clone(&self) -> Option<Self> {
+        if let Kind::Whole(bytes) = &self.0 { Some(bytes.clone().into()) } else { None }
     }
 
     /// The next chunk, or `None` at the end. Cancelling it loses nothing.
@@ -85,7 +96,8 @@ impl Body {
                 Some(chunk) => collected.extend_from_slice(&chunk),
             }
         }
-        Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("the body is over the limit of {limit} bytes")))
+        let message = format!("the body is over the limit of {limit} bytes");
+        Err(self.refusal(io::ErrorKind::FileTooLarge, StatusCode::PAYLOAD_TOO_LARGE)(message))
     }
 
     /// Collects the whole body as UTF-8 text, which may be at most `limit` bytes long.
@@ -94,8 +106,15 @@ impl Body {
     ///
     /// Those of [`bytes`](Self::bytes), and [`InvalidData`](io::ErrorKind::InvalidData) if it is not UTF-8.
     pub async fn text(self, limit: usize) -> io::Result<String> {
+        let refuse = self.refusal(io::ErrorKind::InvalidData, StatusCode::BAD_REQUEST);
         String::from_utf8(self.bytes(limit).await?.into())
-            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, format!("the body is not text: {error}")))
+            .map_err(|error| refuse(format!("the body is not text: {error}")))
+    }
+
+    /// Makes errors about this body's content. `status` is for the client, if one sent it.
+    fn refusal(&self, kind: io::ErrorKind, status: StatusCode) -> impl Fn(String) -> io::Error + use<> {
+        let is_upload = matches!(self.0, Kind::Upload(_));
+        move |message| if is_upload { ClientFault::error(kind, status, message) } else { io::Error::new(kind, message) }
     }
 
     fn inspect<R>(body: &Mutex<UnsyncBoxBody<Bytes, io::Error>>, read: fn(&UnsyncBoxBody<Bytes, io::Error>) -> R) -> R {
@@ -103,12 +122,41 @@ impl Body {
     }
 }
 
+/// An error in a request's body. A handler that passes it on answers with `status`.
+#[derive(Debug)]
+pub(super) struct ClientFault {
+    pub(super) status: StatusCode,
+    message: String,
+}
+
+impl ClientFault {
+    pub(super) fn error(kind: io::ErrorKind, status: StatusCode, message: String) -> io::Error {
+        io::Error::new(kind, Self { status, message })
+    }
+
+    /// The fault among the causes of `error`.
+    pub(super) fn behind<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Self> {
+        io_causes(error).find_map(|cause| cause.get_ref()?.downcast_ref())
+    }
+}
+
+impl fmt::Display for ClientFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Error for ClientFault {}
+
+fn io_causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a io::Error> {
+    std::iter::successors(Some(error), |&error| error.source()).filter_map(|cause| cause.downcast_ref())
+}
+
 /// Keeps the kind of the `io::Error` at the root of `error`, if there is one.
 pub(super) fn into_io_error(error: BoxError) -> io::Error {
     error.downcast().map(|error| *error).unwrap_or_else(|error| {
-        let causes = std::iter::successors(Some(&*error as &(dyn Error + 'static)), |&error| error.source());
-        let kind = causes.filter_map(|cause| cause.downcast_ref().map(io::Error::kind)).next();
-        io::Error::new(kind.unwrap_or(io::ErrorKind::Other), error)
+        let kind = io_causes(&*error).next().map_or(io::ErrorKind::Other, io::Error::kind);
+        io::Error::new(kind, error)
     })
 }
 
@@ -121,6 +169,7 @@ impl HttpBody for Body {
         match &mut self.get_mut().0 {
             Kind::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
             Kind::Incoming(body) => Pin::new(body).poll_frame(cx).map_err(|error| into_io_error(error.into())),
+            Kind::Upload(body) => Pin::new(body).poll_frame(cx),
             Kind::Boxed(body) => Pin::new(body.get_mut().unwrap_or_else(PoisonError::into_inner)).poll_frame(cx),
         }
     }
@@ -130,6 +179,7 @@ impl HttpBody for Body {
         match &self.0 {
             Kind::Whole(bytes) => bytes.is_empty(),
             Kind::Incoming(body) => body.is_end_stream(),
+            Kind::Upload(body) => body.is_end_stream(),
             Kind::Boxed(body) => Self::inspect(body, HttpBody::is_end_stream),
         }
     }
@@ -139,6 +189,7 @@ impl HttpBody for Body {
         match &self.0 {
             Kind::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
             Kind::Incoming(body) => body.size_hint(),
+            Kind::Upload(body) => body.size_hint(),
             Kind::Boxed(body) => Self::inspect(body, HttpBody::size_hint),
         }
     }

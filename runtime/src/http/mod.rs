@@ -1,17 +1,38 @@
 //! An HTTP/1.1 and HTTP/2 server and client, on hyper.
 //!
-//! To drive hyper's connections yourself, use the adapters in [`rt`].
+//! ```no_run
+//! use phaseloop::http::{self, Request};
+//!
+//! #[phaseloop::main]
+//! async fn main() -> std::io::Result<()> {
+//!     let listener = phaseloop::net::TcpListener::bind("127.0.0.1:8080")?;
+//!     http::serve(listener, async |request: Request| format!("you asked for {}\n", request.uri())).await
+//! }
+//! ```
+//!
+//! [`serve`] also takes an axum `Router` or any other tower service. To drive hyper's connections
+//! yourself, use the adapters in [`rt`].
 
 mod body;
 mod client;
 pub mod rt;
+mod server;
+mod upgrade;
 
 pub use body::Body;
 #[doc(no_inline)]
 pub use bytes::Bytes;
 pub use client::*;
 #[doc(no_inline)]
-pub use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri, Version, header};
+pub use hyper::{HeaderMap, Method, StatusCode, Uri, Version, header};
+pub use server::{Handler, Listener, Reply, Server, peer_addr, serve};
+pub use upgrade::{Upgraded, upgrade};
+
+/// The `http` crate's request, with [`Body`] as its usual body.
+pub type Request<B = Body> = hyper::Request<B>;
+
+/// The `http` crate's response, with [`Body`] as its usual body.
+pub type Response<B = Body> = hyper::Response<B>;
 
 /// Any error, as hyper and tower pass them around.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

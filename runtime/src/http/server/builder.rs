@@ -1,0 +1,190 @@
+//! `serve`, and the server that it describes.
+
+use std::error::Error;
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::pin::Pin;
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::settings::Settings;
+use super::{Handler, Listener, accept};
+use crate::clock;
+use crate::work::Site;
+
+/// Serves HTTP/1.1 and HTTP/2 on a TCP or Unix listener. Await the result, after changing any of its
+/// [settings](Server).
+///
+/// `handler` is an axum `Router`, any other tower service, or an async function or closure from a
+/// [`Request`](crate::http::Request) to a [`Reply`](super::Reply). Nothing has to be `Send`.
+///
+/// A handler that fails or panics costs its own request, which gets a `500`. One whose client has
+/// gone is dropped.
+///
+/// ```no_run
+/// use std::cell::Cell;
+/// use phaseloop::{http, net::TcpListener, signal};
+///
+/// #[phaseloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let visits = Cell::new(0);
+///     let count = async move |_| {
+///         visits.set(visits.get() + 1);
+///         format!("visit {}\n", visits.get())
+///     };
+///     http::serve(TcpListener::bind("127.0.0.1:8080")?, count).stop_on(signal::termination()?).await
+/// }
+/// ```
+#[track_caller]
+pub fn serve<L: Listener, H: Handler<K>, K>(listener: L, handler: H) -> Server<L, H, K> {
+    let stop = Box::pin(std::future::pending());
+    Server { listener, handler, stop, settings: Settings::default(), site: Location::caller(), kind: PhantomData }
+}
+
+/// A server that runs when it is awaited. See [`serve`].
+///
+/// The timeouts bound how long the *client* may keep the server waiting. None of them cuts a slow
+/// handler or a quiet streamed response. [`Duration::MAX`] turns one off.
+///
+/// It ends after a [graceful stop](Self::stop_on). Each connection is a task of its own; to make
+/// one of the server too, use `spawn(server.into_future())`.
+///
+/// # Errors
+///
+/// Only if the socket is no longer listening, and then after a graceful stop. A server that is out
+/// of descriptors keeps its connections, and accepts again when some are free.
+///
+/// # Cancel safety
+///
+/// Dropping the running server closes the listener and cuts every connection.
+#[must_use = "a server does nothing unless it is awaited"]
+pub struct Server<L, H, K> {
+    listener: L,
+    handler: H,
+    stop: Pin<Box<dyn Future<Output = ()>>>,
+    settings: Settings,
+    site: Site,
+    kind: PhantomData<K>,
+}
+
+impl<L, H, K> Server<L, H, K> {
+    /// Stops gracefully when `stop` ends, such as [`signal::termination`](crate::signal::termination).
+    ///
+    /// The server closes its listener and its idle connections, finishes the requests in flight, and
+    /// tells their clients not to send more. A client that has just connected gets 2 s to send its
+    /// request. Whatever is left after the [`stop_timeout`](Self::stop_timeout) is cut.
+    pub fn stop_on(mut self, stop: impl IntoFuture + 'static) -> Self {
+        self.stop = Box::pin(async { _ = stop.await });
+        self
+    }
+
+    /// How long a graceful stop may take. The default is 25 s.
+    pub fn stop_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.stop_timeout = timeout;
+        self
+    }
+
+    /// How long a client may take over the head of a request: from connecting for its first request,
+    /// and from the first byte for a later one on HTTP/1.1. The default is 30 s.
+    pub fn header_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.header_timeout = clock::span(timeout);
+        self
+    }
+
+    /// How long a connection stays open with no request in flight. HTTP/2 pings do not extend it.
+    /// The default is 75 s.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.idle_timeout = clock::span(timeout);
+        self
+    }
+
+    /// How long a handler waits for the next piece of a request's body, before the read fails with
+    /// [`TimedOut`](io::ErrorKind::TimedOut). The default is 60 s.
+    pub fn body_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.body_timeout = timeout;
+        self
+    }
+
+    /// How long a client may take none of the data that waits for it, before its connection is cut.
+    /// A closed HTTP/2 window counts. The default is 60 s.
+    pub fn write_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.write_timeout = clock::span(timeout);
+        self
+    }
+
+    /// The largest head of a request, in bytes. A larger one gets a `431`, as does an HTTP/1.1 head
+    /// with more than 100 fields. The default is 32 KiB.
+    pub fn max_header_size(mut self, bytes: usize) -> Self {
+        self.settings.max_header_size = bytes;
+        self
+    }
+
+    /// How many connections may be open. Further clients wait in the listener's backlog. The default
+    /// is 10,000.
+    ///
+    /// # Panics
+    ///
+    /// If `count` is zero.
+    #[track_caller]
+    pub fn max_connections(mut self, count: usize) -> Self {
+        assert!(count > 0, "`max_connections` must be at least 1");
+        self.settings.max_connections = count;
+        self
+    }
+
+    /// How many requests one HTTP/2 connection may have in flight. The default is 100.
+    ///
+    /// # Panics
+    ///
+    /// If `count` is zero.
+    #[track_caller]
+    pub fn max_streams(mut self, count: u32) -> Self {
+        assert!(count > 0, "`max_streams` must be at least 1");
+        self.settings.max_streams = count;
+        self
+    }
+
+    /// Whether TCP connections get `TCP_NODELAY`. By default they do.
+    pub fn nodelay(mut self, on: bool) -> Self {
+        self.settings.nodelay = on;
+        self
+    }
+
+    /// Takes the errors that the server outlives: those of handlers and of response bodies, a failed
+    /// accept, and connections cut by the stop deadline. By default each is a line on standard error.
+    /// What a client does wrong is not reported, and a panic goes to the panic hook.
+    pub fn on_error(mut self, hook: impl Fn(&(dyn Error + 'static)) + 'static) -> Self {
+        self.settings.on_error = Box::new(hook);
+        self
+    }
+
+    /// Serves HTTPS. ALPN offers both versions of HTTP, unless `acceptor` has a list of its own.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, acceptor: crate::tls::TlsAcceptor) -> Self {
+        let has_alpn = !acceptor.config().alpn_protocols.is_empty();
+        self.settings.tls = Some(if has_alpn { acceptor } else { acceptor.with_alpn(["h2", "http/1.1"]) });
+        self
+    }
+
+    /// How long a client may take over the TLS handshake. The default is 10 s.
+    #[cfg(feature = "tls")]
+    pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.handshake_timeout = clock::span(timeout);
+        self
+    }
+}
+
+impl<L: Listener, H: Handler<K>, K: 'static> IntoFuture for Server<L, H, K> {
+    type Output = io::Result<()>;
+    type IntoFuture = Pin<Box<dyn Future<Output = io::Result<()>>>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(accept::run(self.listener, self.handler, self.stop, self.settings, self.site))
+    }
+}
+
+impl<L: fmt::Debug, H, K> fmt::Debug for Server<L, H, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("listener", &self.listener).finish_non_exhaustive()
+    }
+}

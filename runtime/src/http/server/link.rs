@@ -1,0 +1,108 @@
+//! How a connection's stream and request bodies, which must be `Send`, talk to its supervisor.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+
+/// Orders nothing, and so costs no more than a `Cell`.
+#[derive(Default)]
+pub(super) struct Flag(AtomicBool);
+
+impl Flag {
+    #[inline]
+    pub(super) fn get(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn set(&self, value: bool) {
+        self.0.store(value, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn take(&self) -> bool {
+        let value = self.get();
+        self.set(false);
+        value
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Link {
+    /// Bytes have arrived.
+    pub(super) heard: Flag,
+    /// A request has begun or ended, or part of a body has moved.
+    pub(super) progressed: Flag,
+    /// The last write had to wait.
+    pub(super) blocked: Flag,
+    /// Everything is written, and the client has yet to close its side.
+    pub(super) lingering: Flag,
+    /// The client has nothing on its way, so closing need not wait for it.
+    pub(super) skip_linger: Flag,
+    /// hyper is done with the stream. If it is still open, it has been upgraded.
+    pub(super) released: Flag,
+    afterlife: Mutex<Afterlife>,
+}
+
+#[derive(Default)]
+struct Afterlife {
+    cut: bool,
+    dropped: bool,
+    /// By `Side`.
+    users: [Option<Waker>; 2],
+    supervisor: Option<Waker>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Side {
+    Read,
+    Write,
+}
+
+impl Link {
+    fn afterlife(&self) -> MutexGuard<'_, Afterlife> {
+        self.afterlife.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Fails if the stream has been cut, and otherwise sees to it that a cut wakes the caller.
+    #[inline]
+    pub(super) fn check(&self, cx: &Context<'_>, side: Side) -> io::Result<()> {
+        if self.released.get() { self.check_upgraded(cx.waker().clone(), side) } else { Ok(()) }
+    }
+
+    fn check_upgraded(&self, waker: Waker, side: Side) -> io::Result<()> {
+        let mut afterlife = self.afterlife();
+        if afterlife.cut {
+            return Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the server has stopped"));
+        }
+        let _displaced = afterlife.users[side as usize].replace(waker);
+        drop(afterlife);
+        Ok(())
+    }
+
+    pub(super) fn cut(&self) {
+        let mut afterlife = self.afterlife();
+        afterlife.cut = true;
+        let users = std::mem::take(&mut afterlife.users);
+        drop(afterlife);
+        users.into_iter().flatten().for_each(Waker::wake);
+    }
+
+    pub(super) fn note_dropped(&self) {
+        let mut afterlife = self.afterlife();
+        afterlife.dropped = true;
+        let supervisor = afterlife.supervisor.take();
+        drop(afterlife);
+        supervisor.into_iter().for_each(Waker::wake);
+    }
+
+    pub(super) fn poll_dropped(&self, cx: &Context<'_>) -> Poll<()> {
+        let mut afterlife = self.afterlife();
+        if afterlife.dropped {
+            return Poll::Ready(());
+        }
+        afterlife.supervisor = Some(cx.waker().clone());
+        Poll::Pending
+    }
+}

@@ -1,0 +1,33 @@
+//! The sockets that a server can listen on.
+
+use std::io;
+use std::net::SocketAddr;
+
+use super::transport::Duplex;
+use crate::net::{TcpListener, TcpStream};
+
+/// The kernel takes no more than this for a client that is not reading. Behind a send buffer of
+/// megabytes, a slow but steady reader would look stalled.
+const MOST_UNSENT: u32 = 128 * 1024;
+
+/// What [`serve`](super::serve) listens on: a [`TcpListener`] or a [`UnixListener`].
+pub trait Listener: Accept {}
+
+impl<L: Accept> Listener for L {}
+
+pub trait Accept: 'static {
+    type Stream: Duplex;
+
+    fn next_connection(&self, nodelay: bool) -> impl Future<Output = io::Result<(Self::Stream, Option<SocketAddr>)>>;
+}
+
+impl Accept for TcpListener {
+    type Stream = TcpStream;
+
+    async fn next_connection(&self, nodelay: bool) -> io::Result<(TcpStream, Option<SocketAddr>)> {
+        let (stream, peer) = self.accept().await?;
+        // If these fail, the connection is dead already, and its first read will say so.
+        let _ = stream.set_nodelay(nodelay);
+        Ok((stream, Some(peer)))
+    }
+}

@@ -1,0 +1,124 @@
+//! A connection's stream as hyper gets it: it notes what moves, and closes without losing a response.
+
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures_io::{AsyncRead, AsyncWrite};
+
+use super::link::{Link, Side};
+
+const HTTP2_PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
+pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Duplex for S {}
+
+pub(super) struct Transport<S> {
+    stream: S,
+    link: Arc<Link>,
+    /// What was read to tell the protocol, and the part of it that hyper has yet to get.
+    opening: [u8; HTTP2_PREFACE.len()],
+    unread: Range<usize>,
+    at_end: bool,
+}
+
+impl<S: Duplex> Transport<S> {
+    pub(super) fn new(stream: S, link: Arc<Link>) -> Self {
+        Self { stream, link, opening: Default::default(), unread: 0..0, at_end: false }
+    }
+
+    /// Reads until it is plain whether the client speaks HTTP/2. One that chose it through ALPN
+    /// opens in the same way.
+    pub(super) async fn opens_with_http2(&mut self) -> io::Result<bool> {
+        while self.unread.end < HTTP2_PREFACE.len() && HTTP2_PREFACE.starts_with(&self.opening[self.unread.clone()]) {
+            match poll_fn(|cx| Pin::new(&mut self.stream).poll_read(cx, &mut self.opening[self.unread.end..])).await? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                count => self.unread.end += count,
+            }
+        }
+        Ok(self.opening == *HTTP2_PREFACE)
+    }
+
+    #[inline]
+    fn write<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        operation: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<R>>,
+    ) -> Poll<io::Result<R>> {
+        self.link.check(cx, Side::Write)?;
+        let polled = operation(Pin::new(&mut self.stream), cx);
+        self.link.blocked.set(polled.is_pending());
+        polled
+    }
+}
+
+impl<S: Duplex> AsyncRead for Transport<S> {
+    #[inline]
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let this = self.get_mut();
+        if !this.unread.is_empty() {
+            let count = io::Read::read(&mut &this.opening[this.unread.clone()], buffer)?;
+            this.unread.start += count;
+            return Poll::Ready(Ok(count));
+        }
+        this.link.check(cx, Side::Read)?;
+        let count = ready!(Pin::new(&mut this.stream).poll_read(cx, buffer))?;
+        if count > 0 {
+            this.link.heard.set(true);
+        } else if !std::mem::replace(&mut this.at_end, true) {
+            // hyper takes the end of input for a client that has gone. One that only closed its side
+            // after the request, as `nc -N` does, still gets an answer that is ready at once.
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl<S: Duplex> AsyncWrite for Transport<S> {
+    #[inline]
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.get_mut().write(cx, |stream, cx| stream.poll_write(cx, bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.get_mut().write(cx, |stream, cx| stream.poll_write_vectored(cx, slices))
+    }
+
+    #[inline]
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.get_mut().write(cx, S::poll_flush)
+    }
+
+    /// Input that meets a closed socket makes the kernel reset the connection, and drop what it has
+    /// not yet sent. So this reads on until the client closes too, or the supervisor gives up.
+    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        if !this.link.lingering.get() {
+            ready!(this.write(cx, S::poll_close))?;
+            if this.at_end || this.link.skip_linger.get() || this.link.released.get() {
+                return Poll::Ready(Ok(()));
+            }
+            this.link.lingering.set(true);
+        }
+        let mut discarded = [0; 8192];
+        while let Ok(1..) = ready!(Pin::new(&mut this.stream).poll_read(cx, &mut discarded)) {
+            this.link.heard.set(true);
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<S> Drop for Transport<S> {
+    fn drop(&mut self) {
+        self.link.note_dropped();
+    }
+}

@@ -1,0 +1,70 @@
+//! The body of a request, as the handler gets it: a read fails if the client stalls.
+
+use std::future::{Pending, pending};
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
+
+use super::connection::Connection;
+use super::link::Link;
+use crate::directory::LoopId;
+use crate::http::body::{ClientFault, into_io_error};
+use crate::http::{Body, StatusCode};
+use crate::state;
+use crate::time::{self, Timeout};
+
+#[inline]
+pub(super) fn body(body: Incoming, connection: &Connection) -> Body {
+    if body.is_end_stream() {
+        return Body::empty();
+    }
+    let (link, patience) = (connection.link.clone(), connection.server.settings.body_timeout);
+    Body::from_client(Upload { body, link, patience, owner: state::with("http::serve", |state| state.id), stall: None })
+}
+
+struct Upload {
+    body: Incoming,
+    link: Arc<Link>,
+    patience: Duration,
+    owner: LoopId,
+    /// Runs while the reader waits.
+    stall: Option<Timeout<Pending<()>>>,
+}
+
+impl HttpBody for Upload {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let this = self.get_mut();
+        if let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(cx) {
+            this.stall = None;
+            // An upload may go on after its response has ended.
+            this.link.progressed.set(true);
+            return Poll::Ready(frame).map_err(|error| {
+                let message = format!("the request's body is cut short or malformed: {error}");
+                ClientFault::error(into_io_error(error.into()).kind(), StatusCode::BAD_REQUEST, message)
+            });
+        }
+        // A reader on another thread has no timer.
+        if state::with_current_if(this.owner, |_| ()).is_none() {
+            return Poll::Pending;
+        }
+        let _ = ready!(Pin::new(this.stall.get_or_insert_with(|| time::timeout(this.patience, pending()))).poll(cx));
+        let message = format!("the request's body stalled for {:?}", this.patience);
+        Poll::Ready(Some(Err(ClientFault::error(io::ErrorKind::TimedOut, StatusCode::REQUEST_TIMEOUT, message))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

@@ -4,11 +4,13 @@
 //! put off until after the next poll phase, so that they cannot starve I/O or timers.
 
 mod blocking;
+mod cancel;
 mod join;
 mod spawn;
 
 pub use blocking::spawn_blocking;
 pub(crate) use blocking::{offload, offload_then, submit};
+pub use cancel::{CancelListener, CancellationToken, DropGuard, WaitForCancellationFuture, WaitForCancellationFutureOwned};
 pub use join::{AbortHandle, JoinHandle};
 #[cfg(feature = "http")]
 pub(crate) use spawn::spawn_at;

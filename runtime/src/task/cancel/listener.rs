@@ -1,0 +1,115 @@
+//! Callbacks on a token. They need not be `Send`, so their loop keeps them and the token has a number.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use super::tree::{Node, Waiter};
+use crate::directory::{self, LoopId};
+use crate::inbox::Message;
+use crate::key::Key;
+use crate::observer::Origin;
+use crate::phase::Queue;
+use crate::queues::Microtask;
+use crate::state::{self, Extension, State};
+use crate::work::{Callback, Site, catch, discard};
+
+/// A handle from [`on_cancel`](super::CancellationToken::on_cancel), which has an example. Dropping
+/// it removes nothing.
+#[derive(Clone, Debug)]
+pub struct CancelListener {
+    owner: LoopId,
+    number: u64,
+    place: Option<(Weak<Node>, Key)>,
+}
+
+impl CancelListener {
+    pub(super) fn new(state: &State, node: &Arc<Node>, site: Site, callback: impl FnOnce() + 'static) -> Self {
+        static NUMBERS: AtomicU64 = AtomicU64::new(0);
+        let (owner, number) = (state.id, NUMBERS.fetch_add(1, Ordering::Relaxed));
+        let callback = state.bind(Origin { api: "on_cancel", queue: Queue::Microtask, site }, callback);
+        let place = match node.add(Waiter::Listener(Subscription { owner, number, site })) {
+            Ok(place) => Some((Arc::downgrade(node), place)),
+            Err(too_late) => {
+                if let Waiter::Listener(subscription) = too_late {
+                    state.microtasks.borrow_mut().push_back(Microtask::Call(Box::new(|| subscription.call())));
+                }
+                None
+            }
+        };
+        let listener = Self { owner, number, place };
+        state.extension::<Listeners>().0.borrow_mut().insert(number, (callback, listener.clone()));
+        listener
+    }
+
+    /// Drops the callback if it has not run: Node's `removeEventListener`.
+    pub fn remove(&self) {
+        forget(self.owner, self.number);
+        self.leave_token();
+    }
+
+    fn leave_token(&self) {
+        if let Some((node, place)) = &self.place
+            && let Some(node) = node.upgrade()
+        {
+            node.remove(*place);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Listeners(RefCell<HashMap<u64, (Callback, CancelListener)>>);
+
+impl Extension for Listeners {
+    /// A token may outlive any number of loops, and must not collect their subscriptions.
+    fn abandon(&self) {
+        for (callback, listener) in self.0.take().into_values() {
+            listener.leave_token();
+            discard(callback);
+        }
+    }
+}
+
+fn take(state: &State, number: u64) -> Option<Callback> {
+    let entry = state.extension::<Listeners>().0.borrow_mut().remove(&number);
+    entry.map(|(callback, _)| callback)
+}
+
+fn forget(owner: LoopId, number: u64) {
+    state::on_loop(owner, move |state| drop(take(state, number)));
+}
+
+/// A token's end of a listener. Dropping it drops the callback.
+pub(super) struct Subscription {
+    owner: LoopId,
+    number: u64,
+    site: Site,
+}
+
+impl Subscription {
+    pub(super) fn notify(self) {
+        if state::with_current_if(self.owner, |_| ()).is_some() {
+            // As in Node, a listener's panic is the loop's to report, and the other listeners still run.
+            if let Err(payload) = catch(|| self.call()) {
+                crate::next_tick(|| std::panic::resume_unwind(payload));
+            }
+        } else if let Some(shared) = directory::find(self.owner) {
+            let site = self.site;
+            let _ = shared.inbox.send(Message::Post(Box::new(|| self.call()), site));
+        }
+    }
+
+    fn call(self) {
+        if let Some(callback) = state::with_current_if(self.owner, |state| take(state, self.number)).flatten() {
+            // A callback that was made with no task-local values must not see those of the canceller.
+            State::with_locals(None, callback);
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        forget(self.owner, self.number);
+    }
+}

@@ -1,27 +1,73 @@
 //! The queues that a checkpoint drains.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::key::Key;
+use crate::key::{FIRST_RESERVED_INDEX, Key};
 use crate::work::{Callback, Site, text_of};
 
 pub(crate) enum Microtask {
     Call(Callback),
-    /// The oldest reaction of this promise that has not run.
-    React(Rc<dyn Settled>),
-    Poll {
-        task: Key,
-        burns_fuel: bool,
-    },
+    React(Rc<dyn DueReaction>),
+    Poll(Key),
 }
 
-/// A settled promise, without its types.
-pub(crate) trait Settled {
-    fn run_next_reaction(&self);
-    /// The report to make, if the promise is rejected and still has no handler.
-    fn unhandled(&self) -> Option<UnhandledRejection>;
+/// A reaction whose promise has settled, without its types.
+pub(crate) trait DueReaction {
+    fn run(self: Rc<Self>);
+}
+
+/// Makes the report for a rejected promise, if it still has no handler.
+pub(crate) type Rejection = Box<dyn FnOnce() -> Option<UnhandledRejection>>;
+
+/// One FIFO of all three kinds. Each has a place of one word, so that a wake moves no more than that.
+#[derive(Default)]
+pub(crate) struct Microtasks {
+    /// A task's key, or a mark that stands for the oldest of `calls` or of `reactions`.
+    order: VecDeque<u64>,
+    calls: VecDeque<Callback>,
+    reactions: VecDeque<Rc<dyn DueReaction>>,
+}
+
+const CALL: u64 = FIRST_RESERVED_INDEX as u64;
+const REACT: u64 = CALL + 1;
+
+impl Microtasks {
+    #[inline(always)]
+    pub(crate) fn push_back(&mut self, microtask: Microtask) {
+        let place = match microtask {
+            Microtask::Poll(task) => task.to_bits(),
+            Microtask::Call(callback) => {
+                self.calls.push_back(callback);
+                CALL
+            }
+            Microtask::React(reaction) => {
+                self.reactions.push_back(reaction);
+                REACT
+            }
+        };
+        self.order.push_back(place);
+    }
+
+    pub(crate) fn poll_next(&mut self, task: Key) {
+        self.order.push_front(task.to_bits());
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_front(&mut self) -> Option<Microtask> {
+        match self.order.pop_front()? {
+            CALL => self.calls.pop_front().map(Microtask::Call),
+            REACT => self.reactions.pop_front().map(Microtask::React),
+            task => Some(Microtask::Poll(Key::from_bits(task))),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.order.is_empty()
+    }
 }
 
 /// A promise that was rejected, and had no handler when the checkpoint ended.

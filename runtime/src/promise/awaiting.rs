@@ -94,7 +94,7 @@ impl<T: Clone, E: Clone> Future for PromiseFuture<T, E> {
             Awaiting::Unattached(promise) => {
                 let waiter = Rc::new(Waiter { outcome: Cell::new(None), waker: Cell::new(Some(cx.waker().clone())) });
                 let waiting = Rc::downgrade(&waiter);
-                promise.0.react(None, move |outcome| {
+                promise.0.react(move |outcome| {
                     if let Some(waiter) = waiting.upgrade() {
                         waiter.resume(outcome);
                     }

@@ -2,42 +2,48 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use crate::observer::Origin;
-use crate::queues::{Microtask, Settled, UnhandledRejection};
-use crate::state::{self, Ambient, State};
-use crate::work::Site;
+use crate::queues::{DueReaction, Microtask, UnhandledRejection};
+use crate::state::{self, Ambient};
+use crate::work::{Callback, Site};
 
-/// A reaction does not point back at its promise, so a promise that nobody can settle is freed.
-struct Reaction<T, E> {
-    run: Box<dyn FnOnce(Result<T, E>)>,
-    ambient: Option<Box<Ambient>>,
-}
-
-/// A FIFO that needs no allocation for the usual single reaction.
-struct Reactions<T, E> {
-    first: Option<Reaction<T, E>>,
-    #[expect(clippy::box_collection, reason = "it keeps every promise three words smaller")]
-    rest: Option<Box<VecDeque<Reaction<T, E>>>>,
-}
-
-pub(super) struct PromiseCell<T: 'static, E: 'static> {
+/// `Source` is the reaction that will settle the promise, if one will, so that a `then` takes one
+/// allocation. A reaction does not point back at its promise, so one that nobody can settle is freed.
+pub(super) struct PromiseCell<T: 'static, E: 'static, Source: ?Sized = dyn Any> {
     outcome: OnceCell<Result<T, E>>,
-    /// Once the promise is settled, each of these has one microtask queued for it.
-    reactions: RefCell<Reactions<T, E>>,
+    /// Those that wait, in order. The usual single one needs no allocation.
+    first_reaction: Cell<Option<Rc<dyn Reaction<T, E>>>>,
+    #[expect(clippy::box_collection, reason = "it keeps every promise two words smaller")]
+    more_reactions: Cell<Option<Box<Vec<Rc<dyn Reaction<T, E>>>>>>,
     handled: Cell<bool>,
     site: Site,
+    source: Source,
+}
+
+trait Reaction<T, E>: DueReaction {
+    /// Takes the outcome with which it is about to be queued.
+    fn prime(&self, outcome: Result<T, E>);
+    /// Drops the closure, which will never run.
+    fn abandon(&self);
+}
+
+struct Step<Input, F> {
+    input: Cell<Option<Input>>,
+    closure: Cell<Option<F>>,
+    ambient: Cell<Option<Box<Ambient>>>,
+}
+
+impl<T, E, Source> PromiseCell<T, E, Source> {
+    #[inline(always)]
+    pub(super) fn new(site: Site, source: Source) -> Rc<Self> {
+        let (first_reaction, more_reactions) = (Cell::new(None), Cell::new(None));
+        Rc::new(Self { outcome: OnceCell::new(), first_reaction, more_reactions, handled: Cell::new(false), site, source })
+    }
 }
 
 impl<T: Clone, E: Clone> PromiseCell<T, E> {
-    #[inline]
-    pub(super) fn new(site: Site) -> Rc<Self> {
-        let reactions = RefCell::new(Reactions { first: None, rest: None });
-        Rc::new(Self { outcome: OnceCell::new(), reactions, handled: Cell::new(false), site })
-    }
-
     pub(super) fn outcome(&self) -> Option<&Result<T, E>> {
         self.outcome.get()
     }
@@ -46,59 +52,50 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
     #[inline]
     #[track_caller]
     pub(super) fn settle(self: &Rc<Self>, outcome: Result<T, E>) {
-        let rejected = outcome.is_err();
-        // A fulfilled promise that nobody listens to needs no loop.
-        if self.outcome.set(outcome).is_err() || !(rejected || self.handled.get()) {
+        if self.outcome.get().is_some() {
             return;
         }
-        state::with("settling a promise", |state| {
-            if !self.handled.get() {
-                state.rejections.borrow_mut().push_back(self.clone());
+        let outcome = self.outcome.get_or_init(|| outcome);
+        if let Some(first) = self.first_reaction.take() {
+            queue(first, outcome);
+            if let Some(more) = self.more_reactions.take() {
+                more.into_iter().for_each(|reaction| queue(reaction, outcome));
             }
-            let reactions = self.reactions.borrow();
-            reactions.first.iter().for_each(|reaction| self.queue(state, reaction));
-            reactions.rest.iter().flat_map(|rest| &**rest).for_each(|reaction| self.queue(state, reaction));
-        });
+        } else if outcome.is_err() {
+            let rejected = self.clone();
+            state::with("a promise", |state| state.rejections.borrow_mut().push(Box::new(move || rejected.unhandled())));
+        }
     }
 
-    /// Attaches a reaction. Those that run a user's closure have an `origin`.
+    /// Attaches a reaction of the library's own.
+    #[track_caller]
+    pub(super) fn react(&self, run: impl FnOnce(Result<T, E>) + 'static) {
+        self.derive::<(), ()>(None, |outcome, _| run(outcome));
+    }
+
+    /// Attaches a reaction, and returns the new promise that it is given to settle. Those that run
+    /// a user's closure have an `origin`.
     #[inline]
     #[track_caller]
-    pub(super) fn react(self: &Rc<Self>, origin: Option<Origin>, run: impl FnOnce(Result<T, E>) + 'static) {
-        state::with("a promise", |state| {
-            let reaction = Reaction { run: Box::new(run), ambient: origin.and_then(|origin| state.capture(origin)) };
-            self.handled.set(true);
-            if self.outcome.get().is_some() {
-                self.queue(state, &reaction);
+    pub(super) fn derive<U: Clone, F: Clone>(
+        &self,
+        origin: Option<Origin>,
+        run: impl FnOnce(Result<T, E>, Rc<PromiseCell<U, F>>) + 'static,
+    ) -> Rc<PromiseCell<U, F>> {
+        let ambient = state::with("a promise", |state| origin.and_then(|origin| state.capture(origin)));
+        let step = Step { input: Cell::new(None), closure: Cell::new(Some(run)), ambient: Cell::new(ambient) };
+        let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
+        let reaction: Rc<dyn Reaction<T, E>> = derived.clone();
+        match (self.outcome.get(), self.handled.replace(true)) {
+            (Some(outcome), _) => queue(reaction, outcome),
+            (None, false) => self.first_reaction.set(Some(reaction)),
+            (None, true) => {
+                let mut more = self.more_reactions.take().unwrap_or_default();
+                more.push(reaction);
+                self.more_reactions.set(Some(more));
             }
-            let mut reactions = self.reactions.borrow_mut();
-            match reactions.first {
-                None => reactions.first = Some(reaction),
-                Some(_) => reactions.rest.get_or_insert_default().push_back(reaction),
-            }
-        });
-    }
-
-    #[inline]
-    fn queue(self: &Rc<Self>, state: &State, reaction: &Reaction<T, E>) {
-        state.microtasks.borrow_mut().push_back(Microtask::React(self.clone()));
-        if let Some(ambient) = &reaction.ambient {
-            ambient.note_queued();
         }
-    }
-}
-
-impl<T: Clone, E: Clone> Settled for PromiseCell<T, E> {
-    fn run_next_reaction(&self) {
-        let mut reactions = self.reactions.borrow_mut();
-        let second = reactions.rest.as_mut().and_then(|rest| rest.pop_front());
-        let reaction = std::mem::replace(&mut reactions.first, second);
-        drop(reactions);
-        match (reaction, self.outcome.get().cloned()) {
-            (Some(Reaction { run, ambient: None }), Some(outcome)) => run(outcome),
-            (Some(Reaction { run, ambient: Some(ambient) }), Some(outcome)) => ambient.run(|| run(outcome)),
-            _ => {}
-        }
+        derived
     }
 
     fn unhandled(&self) -> Option<UnhandledRejection> {
@@ -111,22 +108,59 @@ impl<T: Clone, E: Clone> Settled for PromiseCell<T, E> {
     }
 }
 
-impl<T, E> Drop for PromiseCell<T, E> {
+#[inline]
+#[track_caller]
+fn queue<T: Clone + 'static, E: Clone + 'static>(reaction: Rc<dyn Reaction<T, E>>, outcome: &Result<T, E>) {
+    reaction.prime(outcome.clone());
+    state::with("a promise", |state| state.microtasks.borrow_mut().push_back(Microtask::React(reaction)));
+}
+
+impl<T: 'static, E: 'static, U, F, Run> Reaction<T, E> for PromiseCell<U, F, Step<Result<T, E>, Run>>
+where
+    Run: FnOnce(Result<T, E>, Rc<PromiseCell<U, F>>) + 'static,
+{
+    fn prime(&self, outcome: Result<T, E>) {
+        self.source.input.set(Some(outcome));
+        if let Some(ambient) = self.source.ambient.take() {
+            ambient.note_queued();
+            self.source.ambient.set(Some(ambient));
+        }
+    }
+
+    fn abandon(&self) {
+        drop((self.source.closure.take(), self.source.ambient.take()));
+    }
+}
+
+impl<Input: 'static, U, F, Run> DueReaction for PromiseCell<U, F, Step<Input, Run>>
+where
+    Run: FnOnce(Input, Rc<PromiseCell<U, F>>) + 'static,
+{
+    fn run(self: Rc<Self>) {
+        let (Some(input), Some(run)) = (self.source.input.take(), self.source.closure.take()) else { return };
+        match self.source.ambient.take() {
+            None => run(input, self),
+            Some(ambient) => ambient.run(|| run(input, self)),
+        }
+    }
+}
+
+impl<T, E, Source: ?Sized> Drop for PromiseCell<T, E, Source> {
     #[inline]
     fn drop(&mut self) {
-        let reactions = self.reactions.get_mut();
-        if let Some(first) = reactions.first.take() {
-            drop_without_recursion(Box::new((first, reactions.rest.take())));
+        if let Some(first) = self.first_reaction.take() {
+            let more = self.more_reactions.take().map_or_else(Vec::new, |more| *more);
+            drop_without_recursion(Box::new(move || std::iter::once(first).chain(more).for_each(|lost| lost.abandon())));
         }
     }
 }
 
 /// Each reaction owns the next promise of its chain, and a chain can be millions long.
 #[cold]
-fn drop_without_recursion(reactions: Box<dyn Any>) {
+fn drop_without_recursion(reactions: Callback) {
     thread_local! {
         /// `Some` while a call further up the stack is working through the list.
-        static DOOMED: RefCell<Option<Vec<Box<dyn Any>>>> = const { RefCell::new(None) };
+        static DOOMED: RefCell<Option<Vec<Callback>>> = const { RefCell::new(None) };
     }
     struct Finish;
     impl Drop for Finish {
@@ -143,7 +177,7 @@ fn drop_without_recursion(reactions: Box<dyn Any>) {
     if is_outermost == Ok(true) {
         let _finish = Finish;
         while let Some(reactions) = DOOMED.with_borrow_mut(|doomed| doomed.as_mut()?.pop()) {
-            drop(reactions);
+            reactions();
         }
     }
 }

@@ -82,7 +82,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         let (relay, relay_resolver) = Self::pending();
         self.derive("finally", |outcome, next| {
             on_settled();
-            Promise::<()>::resolved(()).0.react(None, |_| relay_resolver.settle(outcome));
+            Promise::<()>::resolved(()).0.react(|_| relay_resolver.settle(outcome));
             next.follow(relay);
         })
     }
@@ -94,9 +94,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         api: &'static str,
         reaction: impl FnOnce(Result<T, E>, Resolver<U, F>) + 'static,
     ) -> Promise<U, F> {
-        let (promise, resolver) = Promise::pending();
         let origin = Origin { api, queue: Queue::Microtask, site: Location::caller() };
-        self.0.react(Some(origin), move |outcome| reaction(outcome, resolver));
-        promise
+        Promise(self.0.derive(Some(origin), move |outcome, next| reaction(outcome, Resolver(next))))
     }
 }

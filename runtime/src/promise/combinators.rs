@@ -79,7 +79,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         let (result, _) = Self::pending();
         for promise in Vec::from_iter(promises) {
             let result = result.clone();
-            promise.0.react(None, move |outcome| result.0.settle(outcome));
+            promise.0.react(move |outcome| result.0.settle(outcome));
         }
         result
     }
@@ -102,7 +102,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         let shared = Rc::new((result.clone(), Cell::new(parts.len()), RefCell::new(parts)));
         for (index, promise) in promises.into_iter().enumerate() {
             let shared = shared.clone();
-            promise.0.react(None, move |outcome| {
+            promise.0.react(move |outcome| {
                 let (result, missing, parts) = &*shared;
                 match sort(outcome) {
                     Break(outcome) => result.0.settle(outcome),

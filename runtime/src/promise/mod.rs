@@ -51,7 +51,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     #[track_caller]
     #[inline]
     pub fn pending() -> (Self, Resolver<T, E>) {
-        let cell = PromiseCell::new(Location::caller());
+        let cell: Rc<PromiseCell<T, E>> = PromiseCell::new(Location::caller(), ());
         (Self(cell.clone()), Resolver(cell))
     }
 
@@ -71,7 +71,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     #[track_caller]
     #[inline]
     fn settled(outcome: Result<T, E>) -> Self {
-        let cell = PromiseCell::new(Location::caller());
+        let cell: Rc<PromiseCell<T, E>> = PromiseCell::new(Location::caller(), ());
         cell.settle(outcome);
         Self(cell)
     }
@@ -117,7 +117,7 @@ impl<T: Clone, E: Clone> Resolver<T, E> {
     #[track_caller]
     pub fn follow(self, other: Promise<T, E>) {
         assert!(!Rc::ptr_eq(&self.0, &other.0), "a promise cannot follow itself");
-        let attach = Box::new(move || other.0.react(None, move |outcome| self.settle(outcome)));
+        let attach = Box::new(move || other.0.react(move |outcome| self.settle(outcome)));
         state::with("Resolver::follow", |state| state.microtasks.borrow_mut().push_back(Microtask::Call(attach)));
     }
 }

@@ -141,7 +141,7 @@ impl Runtime {
         let root = state.tasks.borrow_mut().insert(Kind::Root, None, Location::caller(), state.clock.born());
         let driven = catch(|| {
             self.drive(Some(&mut poll_root), |driver| {
-                driver.main(|driver| driver.start_root(root));
+                driver.main(|driver| driver.poll_now(root));
                 driver.run_to_end();
             });
         });

@@ -34,7 +34,7 @@ pub(crate) fn is_inside_runtime() -> bool {
 
 #[inline(always)]
 pub(crate) fn try_with<R>(body: impl FnOnce(&State) -> R) -> Option<R> {
-    CURRENT.with(|current| current.with(|state| state.map(body)))
+    Scoped::with(&CURRENT, |state| Some(body(state?)))
 }
 
 /// Calls `body` with the current loop on behalf of the public function `api`.
@@ -67,11 +67,9 @@ pub(crate) fn with_owned<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> R
             None => Err(body),
         }
     }
-    CURRENT.with(|current| {
-        current.with(|state| match state {
-            Some(state) if state.id == owner => Ok(body(state)),
-            _ => away(owner, body),
-        })
+    Scoped::with(&CURRENT, |state| match state {
+        Some(state) if state.id == owner => Ok(body(state)),
+        _ => away(owner, body),
     })
 }
 

@@ -32,8 +32,9 @@ use crate::phase::{Phase, Queue};
 use crate::phase_queue::PhaseQueue;
 use crate::pool::{Pool, PoolLimits};
 use crate::profile::{Policy, Profile};
-use crate::queues::{Microtask, Settled, UnhandledRejection};
+use crate::queues::{Microtasks, Rejection, UnhandledRejection};
 use crate::reactor::Reactor;
+use crate::sys::recycler::Recycler;
 use crate::tasks::Tasks;
 use crate::timers::Timers;
 use crate::work::{Callback, Payload};
@@ -59,9 +60,9 @@ pub(crate) struct State {
     follower: Option<Rc<dyn Observer>>,
 
     pub(crate) ticks: RefCell<VecDeque<Callback>>,
-    pub(crate) microtasks: RefCell<VecDeque<Microtask>>,
+    pub(crate) microtasks: RefCell<Microtasks>,
     /// Promises that were rejected with no handler during this checkpoint.
-    pub(crate) rejections: RefCell<VecDeque<Rc<dyn Settled>>>,
+    pub(crate) rejections: RefCell<Vec<Rejection>>,
     pub(crate) deferred: RefCell<VecDeque<Key>>,
     pub(crate) pending: RefCell<PhaseQueue>,
     /// Results that needed no pool, and report in the poll phase as if they had.
@@ -77,6 +78,7 @@ pub(crate) struct State {
     pub(crate) timers: RefCell<Timers>,
     pub(crate) reactor: RefCell<Reactor>,
     pub(crate) tasks: RefCell<Tasks>,
+    pub(crate) recycler: Recycler,
     pub(crate) pool: RefCell<Pool>,
     extensions: RefCell<Vec<Rc<dyn Extension>>>,
 
@@ -124,6 +126,7 @@ impl State {
             timers: RefCell::new(Timers::new(policy.timers_by_deadline)),
             reactor: RefCell::new(reactor),
             tasks: RefCell::default(),
+            recycler: Recycler::default(),
             pool: RefCell::new(Pool::new(settings.pool)),
             extensions: RefCell::default(),
             turn: Cell::new(0),

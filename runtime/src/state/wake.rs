@@ -61,7 +61,7 @@ impl State {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake_task(&self, short: ShortKey, cause: WakeCause) {
         let mut tasks = self.tasks.borrow_mut();
         let Some((key, task)) = tasks.wakeable(short) else { return };
@@ -72,19 +72,20 @@ impl State {
         // One self-wake is normal for a combinator. A second in one turn is spinning.
         let filling = self.fuel.filling();
         let spins = task.running && std::mem::replace(&mut task.woke_itself_in, filling) == filling;
+        task.burns_fuel = cause == WakeCause::UserCode && !spins;
         drop(tasks);
         if spins {
             return self.defer(key);
         }
-        let poll = Microtask::Poll { task: key, burns_fuel: cause == WakeCause::UserCode };
         match cause {
-            WakeCause::Promise => self.microtasks.borrow_mut().push_front(poll),
-            _ => self.microtasks.borrow_mut().push_back(poll),
+            WakeCause::Promise => self.microtasks.borrow_mut().poll_next(key),
+            _ => self.microtasks.borrow_mut().push_back(Microtask::Poll(key)),
         }
         self.note_queued(key, Queue::Microtask);
     }
 
     /// Puts a queued task off until after the next poll phase.
+    #[inline(never)]
     pub(crate) fn defer(&self, task: Key) {
         self.deferred.borrow_mut().push_back(task);
         self.observe(|observer| {
@@ -95,7 +96,7 @@ impl State {
 
     #[inline]
     pub(crate) fn note_queued(&self, task: Key, queue: Queue) {
-        self.observe_work(|observer| {
+        self.observe_work(move |observer| {
             let origin = self.tasks.borrow().origin(task);
             origin.into_iter().for_each(|origin| observer.task_queued(origin, queue));
         });

@@ -10,6 +10,7 @@ pub(crate) mod cached_read;
 pub(crate) mod describe;
 pub(crate) mod poll;
 pub(crate) mod process;
+pub(crate) mod recycler;
 pub(crate) mod scoped;
 pub(crate) mod signal;
 pub(crate) mod socket;

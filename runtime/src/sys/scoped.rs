@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::thread::LocalKey;
 
 /// Made for a thread-local. It has no destructor, so reading it is one load, and it still works
 /// while other thread-locals are being destroyed.
@@ -24,12 +25,14 @@ impl<T> Scoped<T> {
         body()
     }
 
-    /// Calls `body` with the innermost value on loan.
+    /// Calls `body` with the innermost value on loan on this thread.
     #[inline(always)]
-    pub(crate) fn with<R>(&self, body: impl FnOnce(Option<&T>) -> R) -> R {
+    pub(crate) fn with<R>(key: &'static LocalKey<Self>, body: impl FnOnce(Option<&T>) -> R) -> R {
+        // Inside `LocalKey::with`, `body` would not be inlined into its caller.
+        let on_loan = key.with(|scoped| scoped.0.get());
         // SAFETY: the pointer is non-null only while a `lend` that borrows its target is on this
         // thread's stack (`Scoped` is neither `Send` nor `Sync`, and `lend` restores it on unwind
         // too). That frame outlives this call, and the reference cannot escape `body`.
-        body(unsafe { self.0.get().as_ref() })
+        body(unsafe { on_loan.as_ref() })
     }
 }

@@ -1,5 +1,6 @@
 //! Handles to a task or a pool job. Each is a key and a loop's id, so it can cross threads.
 
+use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
@@ -9,7 +10,7 @@ use std::task::{Context, Poll, ready};
 use crate::directory::{self, LoopId};
 use crate::key::Key;
 use crate::state::{self, State, WakeCause};
-use crate::tasks::{BoxedBody, JoinError};
+use crate::tasks::JoinError;
 use crate::work::discard;
 
 /// Awaits the output of a task or of a pool job. Dropping it detaches the task, which goes on.
@@ -105,33 +106,35 @@ impl<T: 'static> Future for JoinHandle<T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         assert!(!self.joined, "this `JoinHandle` has already given its output");
         let AbortHandle { owner, key } = self.task;
-        let Some(polled) = state::with_current_if(owner, |state| poll_join(state, key, cx)) else {
+        let mut output = None::<T>;
+        let Some(polled) = state::with_current_if(owner, |state| poll_join(state, key, cx, &mut output)) else {
             panic!("{}", state::wrong_runtime("`JoinHandle`"))
         };
-        let body = ready!(polled);
+        let taken = ready!(polled);
         self.joined = true;
-        let mut output = None::<T>;
-        body.ok_or_else(JoinError::cancelled)?.as_mut().take_output(&mut output)?;
-        Poll::Ready(output.ok_or_else(JoinError::cancelled))
+        Poll::Ready(taken.and_then(|()| output.ok_or_else(JoinError::cancelled)))
     }
 }
 
-/// The body of the finished task, or `None` if a shutdown has dropped it.
-#[inline]
-fn poll_join(state: &State, key: Key, cx: &Context<'_>) -> Poll<Option<BoxedBody>> {
-    let Some(finished) = state.tasks.borrow_mut().get_mut(key).map(|task| task.is_finished()) else {
-        return Poll::Ready(None);
-    };
-    if finished {
-        ready!(state.spend_budget(cx));
-        let task = state.tasks.borrow_mut().remove(key);
-        return Poll::Ready(task.and_then(|task| task.body));
+/// Fills `output`, unless a shutdown has dropped the task.
+#[inline(always)]
+fn poll_join(state: &State, key: Key, cx: &Context<'_>, output: &mut dyn Any) -> Poll<Result<(), JoinError>> {
+    if state.tasks.borrow_mut().get_mut(key).is_some_and(|task| !task.is_finished()) {
+        wait_for(state, key, cx);
+        return Poll::Pending;
     }
+    ready!(state.spend_budget(cx));
+    let Some(mut body) = state.tasks.borrow_mut().remove(key) else { return Poll::Ready(Ok(())) };
+    let taken = body.as_mut().take_output(output);
+    state.recycler.recycle(body);
+    Poll::Ready(taken)
+}
+
+fn wait_for(state: &State, key: Key, cx: &Context<'_>) {
     let mut joiner = Some(cx.waker().clone());
     if let Some(task) = state.tasks.borrow_mut().get_mut(key) {
         std::mem::swap(&mut task.joiner, &mut joiner);
     }
-    Poll::Pending
 }
 
 impl<T> Drop for JoinHandle<T> {

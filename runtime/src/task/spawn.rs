@@ -38,8 +38,10 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[track_caller]
 #[inline]
 pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle<F::Output> {
-    let body = Box::pin(Stage::Running { future });
-    state::with("spawn", |state| JoinHandle::new(state.id, start(state, body, site, None)))
+    state::with("spawn", |state| {
+        let body = Box::into_pin(Box::write(state.recycler.uninit(), Stage::Running { future }));
+        JoinHandle::new(state.id, start(state, body, site, None))
+    })
 }
 
 /// [`spawn`], with a name for diagnostics to show.
@@ -58,14 +60,14 @@ pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> Joi
     state::with("spawn_named", |state| JoinHandle::new(state.id, start(state, body, site, name)))
 }
 
-#[inline]
+#[inline(always)]
 fn start(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
     let body = state.bind_task(body);
     let task = state.tasks.borrow_mut().insert(Kind::Spawned, Some(body), site, state.clock.born());
     if let Some(name) = name {
         state.tasks.borrow_mut().set_name(task, name);
     }
-    state.microtasks.borrow_mut().push_back(Microtask::Poll { task, burns_fuel: true });
+    state.microtasks.borrow_mut().push_back(Microtask::Poll(task));
     state.note_queued(task, Queue::Microtask);
     task
 }

@@ -11,7 +11,7 @@ pub use error::JoinError;
 
 use crate::clock::Born;
 use crate::inbox::ShortKey;
-use crate::key::{Key, Keyed};
+use crate::key::{FIRST_RESERVED_INDEX, Key};
 use crate::observer::TaskOrigin;
 use crate::work::{Hold, HoldDetail, Site};
 
@@ -43,7 +43,11 @@ impl Kind {
     }
 }
 
+/// A slot of the table. It is filled and emptied field by field, since moving it whole costs more
+/// than the rest of a spawn. A vacant one counts as finished, and has no body and no joiner.
 pub(crate) struct Task {
+    /// Goes up each time the slot is vacated.
+    generation: u32,
     /// `None` while it is being polled, and for the root.
     pub(crate) body: Option<BoxedBody>,
     pub(crate) joiner: Option<Waker>,
@@ -54,6 +58,8 @@ pub(crate) struct Task {
     pub(crate) kind: Kind,
     /// It is in the microtask queue or the deferred queue.
     pub(crate) queued: bool,
+    /// Its next poll has to be paid for.
+    pub(crate) burns_fuel: bool,
     pub(crate) running: bool,
     pub(crate) aborted: bool,
     /// No join handle is left.
@@ -77,7 +83,8 @@ impl Task {
 
 #[derive(Default)]
 pub(crate) struct Tasks {
-    table: Keyed<Task>,
+    slots: Vec<Task>,
+    vacant: Vec<u32>,
     names: foldhash::HashMap<Key, Rc<str>>,
     unfinished: usize,
     holding: usize,
@@ -86,45 +93,61 @@ pub(crate) struct Tasks {
 
 impl Tasks {
     /// Adds a task. A spawned one counts as queued, and the caller queues it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, kind: Kind, body: Option<BoxedBody>, site: Site, born: Born) -> Key {
-        let has_ref = kind != Kind::AsyncCall;
+        let index = self.vacant.pop().unwrap_or_else(|| self.grow(site, born));
+        let task = &mut self.slots[index as usize];
+        (task.kind, task.body, task.site, task.born, task.woke_itself_in) = (kind, body, site, born, 0);
+        (task.queued, task.burns_fuel) = (!kind.is_job(), kind == Kind::Spawned);
+        (task.running, task.aborted, task.finished, task.named) = (false, false, false, false);
+        (task.detached, task.has_ref) = (matches!(kind, Kind::AsyncCall | Kind::Root), kind != Kind::AsyncCall);
         self.unfinished += 1;
-        self.holding += usize::from(has_ref);
+        self.holding += usize::from(task.has_ref);
         self.jobs_in_flight += usize::from(kind.is_job());
-        self.table.insert(Task {
-            body,
+        Key { index, generation: task.generation }
+    }
+
+    #[inline(never)]
+    fn grow(&mut self, site: Site, born: Born) -> u32 {
+        let index = self.slots.len() as u32;
+        assert!(index < FIRST_RESERVED_INDEX, "a loop holds at most four billion tasks");
+        self.slots.push(Task {
+            generation: 0,
+            body: None,
             joiner: None,
             site,
             born,
             woke_itself_in: 0,
-            kind,
-            queued: !kind.is_job(),
+            kind: Kind::Spawned,
+            queued: false,
+            burns_fuel: false,
             running: false,
             aborted: false,
-            detached: matches!(kind, Kind::AsyncCall | Kind::Root),
-            finished: false,
-            has_ref,
+            detached: false,
+            finished: true,
+            has_ref: false,
             named: false,
-        })
+        });
+        index
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut Task> {
-        self.table.get_mut(key)
+        tenant(&mut self.slots, key)
     }
 
     /// The task that a waker means, if it can still be woken.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wakeable(&mut self, short: ShortKey) -> Option<(Key, &mut Task)> {
-        let tenant = self.table.tenant(short.index);
-        tenant.filter(|(key, task)| ShortKey::from(*key) == short && !task.finished && !task.kind.is_job())
+        let task = self.slots.get_mut(short.index as usize)?;
+        let key = Key { index: short.index, generation: task.generation };
+        (ShortKey::from(key) == short && !task.finished && !task.kind.is_job()).then_some((key, task))
     }
 
     /// Marks a task as finished. Its slot stays, to hold the output.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(&mut self, key: Key) -> Option<&mut Task> {
-        let task = self.table.get_mut(key).filter(|task| !task.finished)?;
+        let task = tenant(&mut self.slots, key).filter(|task| !task.finished)?;
         (task.finished, task.queued) = (true, false);
         self.unfinished -= 1;
         self.holding -= usize::from(task.has_ref);
@@ -132,32 +155,40 @@ impl Tasks {
         Some(task)
     }
 
-    /// Frees a finished task's slot. The caller drops it, once the table is no longer borrowed.
-    #[inline]
-    pub(crate) fn remove(&mut self, key: Key) -> Option<Task> {
-        let task = self.table.remove(key)?;
-        debug_assert!(task.finished);
+    /// Frees a finished task's slot. The caller drops the body, once the table is no longer borrowed.
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, key: Key) -> Option<BoxedBody> {
+        let task = tenant(&mut self.slots, key)?;
+        debug_assert!(task.finished && task.joiner.is_none());
+        task.generation = task.generation.wrapping_add(1);
         if task.named {
             self.names.remove(&key);
         }
-        Some(task)
+        self.vacant.push(key.index);
+        task.body.take()
     }
 
-    pub(crate) fn remove_all(&mut self) -> Vec<Task> {
+    /// Frees every slot, and returns the user code that was in them.
+    pub(crate) fn remove_all(&mut self) -> Vec<(Option<BoxedBody>, Option<Waker>)> {
         self.names.clear();
         (self.unfinished, self.holding, self.jobs_in_flight) = (0, 0, 0);
-        self.table.drain().collect()
+        self.vacant = (0..self.slots.len() as u32).rev().collect();
+        let vacate = |task: &mut Task| {
+            (task.generation, task.finished, task.queued) = (task.generation.wrapping_add(1), true, false);
+            (task.body.take(), task.joiner.take())
+        };
+        self.slots.iter_mut().map(vacate).filter(|(body, joiner)| body.is_some() || joiner.is_some()).collect()
     }
 
     pub(crate) fn set_ref(&mut self, key: Key, has_ref: bool) {
-        if let Some(task) = self.table.get_mut(key).filter(|task| !task.finished) {
+        if let Some(task) = tenant(&mut self.slots, key).filter(|task| !task.finished) {
             self.holding = self.holding + usize::from(has_ref) - usize::from(task.has_ref);
             task.has_ref = has_ref;
         }
     }
 
     pub(crate) fn set_name(&mut self, key: Key, name: Rc<str>) {
-        if let Some(task) = self.table.get_mut(key) {
+        if let Some(task) = self.get_mut(key) {
             task.named = true;
             self.names.insert(key, name);
         }
@@ -178,20 +209,26 @@ impl Tasks {
     }
 
     pub(crate) fn slots_in_use(&self) -> usize {
-        self.table.len()
+        self.slots.len() - self.vacant.len()
     }
 
     pub(crate) fn origin(&self, key: Key) -> Option<TaskOrigin> {
-        let task = self.table.get(key)?;
+        let task = self.slots.get(key.index as usize).filter(|task| task.generation == key.generation)?;
         Some(TaskOrigin { key, kind: task.kind.noun(), site: task.site, name: self.names.get(&key).cloned() })
     }
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {
-        self.table.iter().filter(|(_, task)| task.holds_loop()).map(|(key, task)| Hold {
+        let tasks = self.slots.iter().zip(0..).map(|(task, index)| (Key { index, generation: task.generation }, task));
+        tasks.filter(|(_, task)| task.holds_loop()).map(|(key, task)| Hold {
             kind: task.kind.noun(),
             site: task.site,
             born: task.born,
             detail: self.names.get(&key).cloned().map_or(HoldDetail::None, HoldDetail::Name),
         })
     }
+}
+
+#[inline(always)]
+fn tenant(slots: &mut [Task], key: Key) -> Option<&mut Task> {
+    slots.get_mut(key.index as usize).filter(|task| task.generation == key.generation)
 }

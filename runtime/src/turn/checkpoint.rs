@@ -42,7 +42,6 @@ impl Driver<'_> {
     }
 
     /// All ticks, then all microtasks, and again until neither is left.
-    #[inline]
     pub(super) fn checkpoint(&mut self) {
         let state = self.state;
         state.checkpoint_owed.set(false);
@@ -52,9 +51,7 @@ impl Driver<'_> {
                     return;
                 }
             }
-            while let Some(microtask) = self.next_of(&state.microtasks) {
-                self.microtask(microtask);
-            }
+            self.microtasks();
             if state.ticks.borrow().is_empty() {
                 if state.rejections.borrow().is_empty() || !self.report_rejections() {
                     return;
@@ -78,16 +75,20 @@ impl Driver<'_> {
         if self.state.stopping.get() { None } else { queue.borrow_mut().pop_front() }
     }
 
-    #[inline]
-    fn microtask(&mut self, microtask: Microtask) {
-        self.state.queue.set(Queue::Microtask);
-        let outcome = match microtask {
-            Microtask::Poll { task, burns_fuel } => self.poll_task(task, burns_fuel),
-            Microtask::Call(callback) => catch(callback),
-            Microtask::React(promise) => catch(move || promise.run_next_reaction()),
-        };
-        if let Err(payload) = outcome {
-            self.report_panic(payload);
+    #[inline(always)]
+    fn microtasks(&mut self) {
+        let state = self.state;
+        while !state.stopping.get() {
+            let Some(microtask) = state.microtasks.borrow_mut().pop_front() else { return };
+            state.queue.set(Queue::Microtask);
+            let outcome = match microtask {
+                Microtask::Poll(task) => self.poll_task(task),
+                Microtask::Call(callback) => catch(callback),
+                Microtask::React(reaction) => catch(move || reaction.run()),
+            };
+            if let Err(payload) = outcome {
+                self.report_panic(payload);
+            }
         }
     }
 
@@ -99,8 +100,8 @@ impl Driver<'_> {
         if !state.microtasks.borrow().is_empty() || state.failure.borrow().is_some() {
             return false;
         }
-        for promise in state.rejections.take() {
-            let reported = catch(move || match (promise.unhandled(), &state.settings.on_rejection) {
+        for unhandled in state.rejections.take() {
+            let reported = catch(move || match (unhandled(), &state.settings.on_rejection) {
                 (Some(rejection), Some(hook)) => hook(rejection),
                 (Some(rejection), None) => panic!("{rejection}"),
                 (None, _) => {}

@@ -147,9 +147,7 @@ impl Driver<'_> {
         for _ in 0..count {
             let Some(task) = self.next_of(&self.state.deferred) else { return };
             self.state.queue.set(Queue::Deferred);
-            if let Err(payload) = self.poll_task(task, false) {
-                self.report_panic(payload);
-            }
+            self.poll_now(task);
             self.checkpoint();
         }
     }

@@ -10,12 +10,13 @@ use crate::work::{Payload, catch, discard};
 
 impl Driver<'_> {
     /// Polls a queued task. An error is a panic that no join handle takes.
-    #[inline]
-    pub(super) fn poll_task(&mut self, key: Key, burns_fuel: bool) -> Result<(), Payload> {
+    #[inline(always)]
+    pub(super) fn poll_task(&mut self, key: Key) -> Result<(), Payload> {
         let state = self.state;
         let mut tasks = state.tasks.borrow_mut();
         let Some(task) = tasks.get_mut(key).filter(|task| task.queued) else { return Ok(()) };
-        if burns_fuel && !state.fuel.burn() {
+        if task.burns_fuel && !state.fuel.burn() {
+            task.burns_fuel = false;
             drop(tasks);
             state.defer(key);
             return Ok(());
@@ -24,19 +25,20 @@ impl Driver<'_> {
         let (kind, aborted, body) = (task.kind, task.aborted, task.body.take());
         drop(tasks);
         match body {
-            Some(body) if aborted => end_in_failure(state, key, body, JoinError::cancelled()),
+            Some(body) if aborted => end_in_failure(state, key, body, None),
             Some(body) => poll_body(state, key, kind, body),
             None => self.poll_root(key),
         }
     }
 
-    /// Polls the root as the main script. From then on it is a task like any other.
-    pub(crate) fn start_root(&mut self, key: Key) {
-        if let Err(payload) = self.poll_task(key, false) {
+    /// Polls a task from outside the microtask queue: a deferred one, or the root as the main script.
+    pub(crate) fn poll_now(&mut self, key: Key) {
+        if let Err(payload) = self.poll_task(key) {
             self.report_panic(payload);
         }
     }
 
+    #[inline(never)]
     fn poll_root(&mut self, key: Key) -> Result<(), Payload> {
         let state = self.state;
         let Some(root) = &mut self.root else { return Ok(()) };
@@ -59,7 +61,7 @@ pub(crate) fn poll_async_call(state: &State, key: Key, body: BoxedBody) -> Resul
     poll_body(state, key, Kind::AsyncCall, body)
 }
 
-#[inline]
+#[inline(always)]
 fn poll_body(state: &State, key: Key, kind: Kind, mut body: BoxedBody) -> Result<(), Payload> {
     match in_poll(state, key, kind, |cx| body.as_mut().poll(cx)) {
         Ok(Poll::Pending) => {
@@ -73,7 +75,7 @@ fn poll_body(state: &State, key: Key, kind: Kind, mut body: BoxedBody) -> Result
             finish_task(state, key, body);
             Err(payload)
         }
-        Err(payload) => end_in_failure(state, key, body, JoinError::panic(payload)),
+        Err(payload) => end_in_failure(state, key, body, Some(payload)),
     }
 }
 
@@ -84,7 +86,7 @@ fn in_poll(
     kind: Kind,
     poll: impl FnOnce(&mut Context<'_>) -> Poll<()>,
 ) -> Result<Poll<()>, Payload> {
-    state.observe_work(|observer| {
+    state.observe_work(move |observer| {
         let origin = state.tasks.borrow().origin(key);
         origin.into_iter().for_each(|origin| observer.poll_begins(origin));
     });
@@ -98,25 +100,22 @@ fn in_poll(
     polled
 }
 
+/// Ends a task that has panicked, or else was aborted.
 #[cold]
-fn end_in_failure(state: &State, key: Key, body: BoxedBody, error: JoinError) -> Result<(), Payload> {
-    let error = match catch(|| drop(body)) {
-        Err(payload) if error.is_cancelled() => JoinError::panic(payload),
-        second_panic => {
-            discard(second_panic);
-            error
-        }
-    };
+fn end_in_failure(state: &State, key: Key, body: BoxedBody, panic: Option<Payload>) -> Result<(), Payload> {
+    let mut panics = panic.into_iter().chain(catch(|| drop(body)).err());
+    let error = panics.next().map_or_else(JoinError::cancelled, JoinError::panic);
+    discard(panics);
     wake_joiner(state, finish_task(state, key, Failed::boxed(error)))
 }
 
-#[inline]
+#[inline(always)]
 fn wake_joiner(state: &State, joiner: Option<Waker>) -> Result<(), Payload> {
     joiner.map_or(Ok(()), |joiner| state.wake_for(WakeCause::UserCode, joiner))
 }
 
 /// Ends a task or a job, whose result is in `body`. Returns the waker of whoever awaits it.
-#[inline]
+#[inline(always)]
 pub(crate) fn finish_task(state: &State, key: Key, body: BoxedBody) -> Option<Waker> {
     let mut tasks = state.tasks.borrow_mut();
     match tasks.finish(key) {
@@ -125,9 +124,9 @@ pub(crate) fn finish_task(state: &State, key: Key, body: BoxedBody) -> Option<Wa
             task.joiner.take()
         }
         _ => {
-            let slot = tasks.remove(key);
+            tasks.remove(key);
             drop(tasks);
-            discard((slot, body));
+            discard(catch(|| state.recycler.recycle(body)));
             None
         }
     }

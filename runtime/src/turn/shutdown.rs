@@ -33,7 +33,7 @@ fn drop_user_code(state: &State) -> usize {
     dropped
         + queues.into_iter().map(empty_queue).sum::<usize>()
         + discard_each(state.ticks.take())
-        + discard_each(state.microtasks.take())
+        + discard_each(std::iter::from_fn(|| state.microtasks.borrow_mut().pop_front()))
         + discard_each(state.rejections.take())
         + discard_each(state.closing_now.take())
         + drop_mail(state)

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::panic::Location;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
@@ -11,7 +10,7 @@ use mio::{Interest, unix::SourceFd};
 use crate::directory::{self, LoopId};
 use crate::key::Key;
 use crate::reactor::{Direction, Label, Readiness};
-use crate::schedule::{Slot, queue_callback};
+use crate::schedule::close_then;
 use crate::state::{self, State};
 
 /// Owns `T`, which must be non-blocking. It is `Send` and `Sync` if `T` is.
@@ -71,9 +70,7 @@ impl<T> Source<T> {
     /// Closes the descriptor now, and runs `callback` in the close phase of the current loop.
     #[track_caller]
     pub(crate) fn close_then(self, callback: impl FnOnce() + 'static) {
-        drop(self);
-        let site = Location::caller();
-        state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+        close_then(self, callback);
     }
 
     pub(crate) fn set_ref(&self, has_ref: bool) {

@@ -39,7 +39,14 @@ impl<T, E, Source> PromiseCell<T, E, Source> {
     #[inline(always)]
     pub(super) fn new(site: Site, source: Source) -> Rc<Self> {
         let (first_reaction, more_reactions) = (Cell::new(None), Cell::new(None));
-        Rc::new(Self { outcome: OnceCell::new(), first_reaction, more_reactions, handled: Cell::new(false), site, source })
+        Rc::new(Self {
+            outcome: OnceCell::new(),
+            first_reaction,
+            more_reactions,
+            handled: Cell::new(false),
+            site,
+            source,
+        })
     }
 }
 
@@ -63,7 +70,9 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             }
         } else if outcome.is_err() {
             let rejected = self.clone();
-            state::with("a promise", |state| state.rejections.borrow_mut().push(Box::new(move || rejected.unhandled())));
+            state::with("a promise", |state| {
+                state.rejections.borrow_mut().push(Box::new(move || rejected.unhandled()))
+            });
         }
     }
 
@@ -150,7 +159,9 @@ impl<T, E, Source: ?Sized> Drop for PromiseCell<T, E, Source> {
     fn drop(&mut self) {
         if let Some(first) = self.first_reaction.take() {
             let more = self.more_reactions.take().map_or_else(Vec::new, |more| *more);
-            drop_without_recursion(Box::new(move || std::iter::once(first).chain(more).for_each(|lost| lost.abandon())));
+            drop_without_recursion(Box::new(move || {
+                std::iter::once(first).chain(more).for_each(|lost| lost.abandon())
+            }));
         }
     }
 }

@@ -48,6 +48,14 @@ pub(crate) fn queue_callback(
     items.borrow_mut().push(Item::new(action, true, site, state.clock.born()))
 }
 
+/// Drops `handle` now, and runs `callback` in the close phase of the current loop.
+#[track_caller]
+pub(crate) fn close_then<H>(handle: H, callback: impl FnOnce() + 'static) {
+    drop(handle);
+    let site = std::panic::Location::caller();
+    state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+}
+
 /// Resumes in the next phase of its kind. Dropped early, it costs its task one needless poll.
 #[derive(Debug)]
 pub(crate) struct PhaseWait {

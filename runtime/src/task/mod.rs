@@ -10,7 +10,9 @@ mod spawn;
 
 pub use blocking::spawn_blocking;
 pub(crate) use blocking::{offload, offload_then, submit};
-pub use cancel::{CancelListener, CancellationToken, DropGuard, WaitForCancellationFuture, WaitForCancellationFutureOwned};
+pub use cancel::{
+    CancelListener, CancellationToken, DropGuard, WaitForCancellationFuture, WaitForCancellationFutureOwned,
+};
 pub use join::{AbortHandle, JoinHandle};
 #[cfg(feature = "http")]
 pub(crate) use spawn::spawn_at;

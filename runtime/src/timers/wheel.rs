@@ -277,7 +277,11 @@ mod tests {
                             ((deadline, order), wheel.insert(deadline, ()))
                         };
                         for (place, key) in (step..step + 200).map(&mut join).collect::<Vec<_>>() {
-                            if random.u8(..8) < survivors { _ = model.insert(place, key) } else { _ = wheel.remove(key) }
+                            if random.u8(..8) < survivors {
+                                _ = model.insert(place, key)
+                            } else {
+                                _ = wheel.remove(key)
+                            }
                         }
                     }
                     _ => {

@@ -3,8 +3,9 @@
 
 use std::any::Any;
 use std::rc::Rc;
+use std::task::Waker;
 
-use super::State;
+use super::{State, WakeCause, try_with};
 use crate::clock::Nanos;
 use crate::phase::{Phase, Queue};
 use crate::work::{Callback, Hold};
@@ -27,6 +28,18 @@ pub(crate) struct Step {
     pub(crate) phase: Phase,
     pub(crate) queue: Queue,
     pub(crate) callback: Callback,
+}
+
+impl Step {
+    /// A step that resumes a future. Like any wake by an event, it burns no fuel.
+    pub(crate) fn waking(phase: Phase, queue: Queue, waker: Waker) -> Self {
+        let wake = move || {
+            if let Some(Err(payload)) = try_with(|state| state.wake_for(WakeCause::Event, waker)) {
+                std::panic::resume_unwind(payload);
+            }
+        };
+        Self { phase, queue, callback: Box::new(wake) }
+    }
 }
 
 /// None of these methods may run user code, except that `abandon` drops it.

@@ -1,0 +1,102 @@
+//! The events that wait for the loop to deliver them.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::{Listeners, Round};
+use crate::clock::{Born, Nanos};
+use crate::observer::Origin;
+use crate::phase::{Phase, Queue};
+use crate::state::{Ambient, Extension, Point, State, Step};
+use crate::work::{Callback, Hold, HoldDetail, Site, discard};
+
+const PHASE: Phase = Phase::Pending;
+
+/// An event of any type, on its way through its listeners.
+trait Delivery {
+    fn next_call(self: Rc<Self>) -> Option<Callback>;
+}
+
+struct Event<T> {
+    value: T,
+    listeners: Rc<Listeners<T>>,
+    round: RefCell<Option<Round>>,
+    ambient: Option<Box<Ambient>>,
+}
+
+impl<T: 'static> Delivery for Event<T> {
+    fn next_call(self: Rc<Self>) -> Option<Callback> {
+        let listener = self.listeners.next_in(self.round.borrow_mut().get_or_insert_with(|| self.listeners.round()))?;
+        Some(Box::new(move || match &self.ambient {
+            Some(ambient) => ambient.run(|| listener(&self.value)),
+            None => listener(&self.value),
+        }))
+    }
+}
+
+struct Queued {
+    event: Rc<dyn Delivery>,
+    /// A listener dispatched it. It waits for the next batch, so that a chain starves nothing.
+    held_back: bool,
+    site: Site,
+    born: Born,
+}
+
+#[derive(Default)]
+pub(super) struct Input {
+    queue: RefCell<VecDeque<Queued>>,
+    delivering: Cell<bool>,
+}
+
+impl Input {
+    pub(super) fn push<T: 'static>(&self, state: &State, listeners: Rc<Listeners<T>>, value: T, site: Site) {
+        let ambient = state.capture(Origin { api: "dispatch", queue: Queue::Input, site });
+        ambient.iter().for_each(|ambient| ambient.note_queued());
+        self.queue.borrow_mut().push_back(Queued {
+            event: Rc::new(Event { value, listeners, round: RefCell::new(None), ambient }),
+            // A stop can end a batch without clearing `delivering`, hence the second test.
+            held_back: self.delivering.get() && state.phase.get() == PHASE,
+            site,
+            born: state.clock.born(),
+        });
+    }
+}
+
+impl Extension for Input {
+    fn next_step(&self, _: &State, point: Point) -> Option<Step> {
+        if point != Point::Input {
+            return None;
+        }
+        let mut queue = self.queue.borrow_mut();
+        let first = queue.front().filter(|first| !first.held_back);
+        self.delivering.set(first.is_some());
+        let Some(first) = first else {
+            queue.iter_mut().for_each(|queued| queued.held_back = false);
+            return None;
+        };
+        let callback = first.event.clone().next_call().unwrap_or_else(|| {
+            // The event's destructor is user code, so dropping it is a step too.
+            let delivered = queue.pop_front();
+            Box::new(move || drop(delivered))
+        });
+        Some(Step { phase: PHASE, queue: Queue::Input, callback })
+    }
+
+    fn deadline(&self, _: &State) -> Option<Nanos> {
+        self.holds_loop().then_some(0)
+    }
+
+    fn holds_loop(&self) -> bool {
+        !self.queue.borrow().is_empty()
+    }
+
+    fn holds(&self) -> Vec<Hold> {
+        let hold = |&Queued { site, born, .. }| Hold { kind: "event", site, born, detail: HoldDetail::None };
+        self.queue.borrow().iter().map(hold).collect()
+    }
+
+    fn abandon(&self) {
+        self.queue.take().into_iter().for_each(discard);
+    }
+}

@@ -1,0 +1,91 @@
+//! Awaiting a frame.
+
+use std::panic::Location;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+
+use super::Frame;
+use super::renderer::Renderer;
+use crate::directory::LoopId;
+use crate::phase_queue::{Action, Ticket};
+use crate::state::{self, State};
+use crate::work::Site;
+
+/// Waits for the next frame after its first poll, and resumes in the render phase, in order with the
+/// callbacks of [`request_animation_frame`](super::request_animation_frame). Dropping it withdraws
+/// the request. See [the module](super) for an example.
+///
+/// # Panics
+///
+/// When it is polled outside a runtime.
+#[track_caller]
+pub fn next_frame() -> NextFrame {
+    NextFrame { site: Location::caller(), place: None }
+}
+
+/// The future from [`next_frame`].
+#[must_use = "futures do nothing unless they are awaited"]
+#[derive(Debug)]
+pub struct NextFrame {
+    site: Site,
+    place: Option<Place>,
+}
+
+#[derive(Debug)]
+struct Place {
+    owner: LoopId,
+    /// A loop that has shut down and is used again has a new renderer, whose tickets start over.
+    issuer: Weak<()>,
+    ticket: Ticket,
+}
+
+impl Place {
+    fn renderer(&self, state: &State) -> Option<Rc<Renderer>> {
+        (self.owner == state.id && self.issuer.strong_count() > 0).then(|| Renderer::of(state))
+    }
+}
+
+impl NextFrame {
+    fn withdraw(&mut self) {
+        if let Some(place) = self.place.take() {
+            state::on_loop(place.owner, move |state| {
+                place.renderer(state).into_iter().for_each(|renderer| renderer.cancel(place.ticket));
+            });
+        }
+    }
+}
+
+impl Future for NextFrame {
+    type Output = Frame;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
+        state::with("next_frame", |state| {
+            let (mut waker, holds_loop) = (cx.waker().clone(), !state.in_spawned_task.get());
+            if let Some(place) = &self.place
+                && let Some(renderer) = place.renderer(state)
+            {
+                let mut requests = renderer.requests.borrow_mut();
+                let Some(queued) = requests.waker(place.ticket) else {
+                    self.place = None;
+                    return Poll::Ready(renderer.latest().expect("a frame took the request"));
+                };
+                std::mem::swap(queued, &mut waker);
+                requests.set_ref(place.ticket, holds_loop);
+            } else {
+                self.withdraw();
+                let renderer = Renderer::of(state);
+                let ticket = renderer.request(state, Action::Wake(waker), holds_loop, self.site);
+                self.place = Some(Place { owner: state.id, issuer: Arc::downgrade(&renderer.life), ticket });
+            }
+            Poll::Pending
+        })
+    }
+}
+
+impl Drop for NextFrame {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}

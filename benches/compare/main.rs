@@ -1,20 +1,74 @@
-//! Runs one workload on one runtime.
+//! Compares phaseloop with tokio, smol, monoio, libuv, Node and a bare mio loop. It needs Linux.
+//!
+//! Every sample comes from a process of its own. `rows` says what is measured and what the targets are.
 
+mod child;
+mod load;
+mod network;
+mod options;
+mod peers;
+mod report;
+mod rounds;
+mod rows;
+mod servers;
+mod target;
 #[path = "../workloads/mod.rs"]
 mod workloads;
 
-use anyhow::Context;
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use options::{Mode, Options};
 use workloads::Size;
 
-fn main() -> anyhow::Result<()> {
-    let mut arguments = pico_args::Arguments::from_env();
-    arguments.contains("--bench");
-    let _one: String = arguments.free_from_str()?;
-    let (name, runtime): (String, String) = (arguments.free_from_str()?, arguments.free_from_str()?);
-    let workload = workloads::all().into_iter().find(|workload| workload.name == name).context("no such workload")?;
-    let count = arguments.opt_free_from_str()?.unwrap_or(workload.size.count);
-    let batch = arguments.opt_free_from_str()?.unwrap_or(workload.size.batch);
-    let (_, run) = workload.runtimes.iter().find(|(name, _)| *name == runtime).context("no such runtime")?;
-    println!("{:.1?}", run(Size::new(count, batch)));
+fn main() -> ExitCode {
+    match options::parse().and_then(run) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("compare: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(mode: Mode) -> Result<()> {
+    match mode {
+        Mode::Help => print(options::HELP),
+        Mode::List => rows::all().iter().try_for_each(|row| print(&format!("{:24}{}", row.name, row.title))),
+        Mode::One { workload, runtime, count, batch } => one(&workload, &runtime, count, batch),
+        Mode::Serve { service, runtime } => servers::serve(&service, &runtime),
+        Mode::Launch { cpu, command } => child::launch(cpu, &command),
+        Mode::Compare(options) => compare(&options),
+    }
+}
+
+fn print(text: &str) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+fn one(name: &str, runtime: &str, count: Option<u64>, batch: Option<u64>) -> Result<()> {
+    let workload = rows::workload(name).with_context(|| {
+        let names: Vec<_> = workloads::all().iter().map(|workload| workload.name).collect();
+        format!("no workload is named {name}; try {}", names.join(", "))
+    })?;
+    let (_, run) = workload.runtimes.iter().find(|(known, _)| *known == runtime).with_context(|| {
+        let names: Vec<_> = workload.runtimes.iter().map(|(name, _)| *name).collect();
+        format!("{name} does not run on {runtime}; try {}", names.join(", "))
+    })?;
+    let mut sample = run(Size::new(count.unwrap_or(workload.size.count), batch.unwrap_or(workload.size.batch)));
+    sample.values_mut().for_each(|value| *value = (*value * 1000.0).round() / 1000.0);
+    print(&serde_json::to_string(&sample)?)
+}
+
+fn compare(options: &Options) -> Result<()> {
+    let rows = options.select(rows::all())?;
+    std::fs::create_dir_all(&options.out).with_context(|| format!("cannot create {}", options.out.display()))?;
+    let peers = peers::Peers::find()?;
+    let results = rounds::measure(rows, &peers, options);
+    print(&report::write(&results, &peers, options)?)?;
+    eprintln!("Wrote results.json, table.md and chart.svg in {}", options.out.display());
+    let failures = results.iter().flat_map(|result| &result.entries).filter(|entry| entry.has_failed()).count();
+    ensure!(failures == 0, "{failures} measurements failed; the table names them");
     Ok(())
 }

@@ -42,19 +42,26 @@ pub(crate) struct Workload {
 }
 
 macro_rules! on_all {
-    ($work:path) => {
+    ($work:path $(, $name:literal => $extra:expr)*) => {
         vec![
-            ("phaseloop", |size| $work(Phaseloop, size)),
+            ("phaseloop", |size| $work(Phaseloop::PLAIN, size)),
             ("tokio", |size| $work(Tokio, size)),
             ("smol", |size| $work(Smol, size)),
             ("monoio", |size| $work(Monoio, size)),
+            $(($name, |size| $work($extra, size)),)*
         ]
+    };
+}
+
+macro_rules! on_all_and_with_diagnostics {
+    ($work:path) => {
+        on_all!($work, "phaseloop+metrics" => Phaseloop::METRICS)
     };
 }
 
 macro_rules! on_phaseloop {
     ($work:path) => {
-        vec![("phaseloop", |size| $work(Phaseloop, size))]
+        vec![("phaseloop", |size| $work(Phaseloop::PLAIN, size))]
     };
 }
 
@@ -66,11 +73,13 @@ pub(crate) fn all() -> Vec<Workload> {
         size: Size::new(count, batch),
         runtimes,
     };
+    let mut turning: Vec<(_, Run)> = on_all_and_with_diagnostics!(tasks::turn);
+    turning.push(("floor", tasks::bare_poll));
     vec![
-        workload("spawn", "cpu", MILLION, 1000, on_all!(tasks::spawn_join)),
-        workload("wake", "cpu", 3 * MILLION, 100, on_all!(tasks::wake)),
+        workload("spawn", "cpu", MILLION, 1000, on_all_and_with_diagnostics!(tasks::spawn_join)),
+        workload("wake", "cpu", 3 * MILLION, 100, on_all_and_with_diagnostics!(tasks::wake)),
         workload("remote-wake", "wall", 10_000, 1, on_all!(tasks::remote_wake)),
-        workload("turn", "cpu", 300_000, 1, on_all!(tasks::turn)),
+        workload("turn", "cpu", 300_000, 1, turning),
         workload("next-tick", "cpu", 3 * MILLION, 1000, on_phaseloop!(callbacks::ticks)),
         workload("promise", "cpu", 3 * MILLION, 1000, on_phaseloop!(callbacks::reactions)),
         workload("timer-cancel", "cpu", MILLION, MILLION, on_all!(timers::cancel)),

@@ -112,6 +112,16 @@ pub(super) fn turn<R: Runtime>(runtime: R, size: Size) -> Sample {
     })
 }
 
+/// The system call alone, which no runtime can beat.
+pub(super) fn bare_poll(size: Size) -> Sample {
+    let (mut poll, mut events) = (mio::Poll::new().unwrap(), mio::Events::with_capacity(1024));
+    let watch = Stopwatch::start();
+    for _ in 0..size.count {
+        poll.poll(&mut events, Some(Duration::ZERO)).unwrap();
+    }
+    watch.per(size.count)
+}
+
 async fn pool_trips<R: Runtime>(count: u64) {
     for number in 0..count {
         assert_eq!(R::spawn_blocking(move || black_box(number) + 1).await, number + 1);

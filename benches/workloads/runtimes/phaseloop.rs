@@ -2,17 +2,25 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use phaseloop::Builder;
+use phaseloop::diagnostics::{Diagnostics, Metrics};
 
 use super::{Runtime, stream_futures_io};
 
+/// Holds the function that adds diagnostics to a runtime, if any.
 #[derive(Clone, Copy)]
-pub(crate) struct Phaseloop;
+pub(crate) struct Phaseloop(fn(Builder) -> Builder);
+
+impl Phaseloop {
+    pub(crate) const PLAIN: Self = Self(|builder| builder);
+    pub(crate) const METRICS: Self = Self(|builder| builder.diagnostics(Diagnostics::new().metrics(&Metrics::new())));
+}
 
 impl Runtime for Phaseloop {
     type Sleep = phaseloop::time::Sleep;
 
     fn run<T: 'static>(self, work: impl Future<Output = T> + 'static) -> T {
-        phaseloop::block_on(async { phaseloop::spawn(work).await.unwrap() })
+        self.0(Builder::default()).build().unwrap().block_on(async { phaseloop::spawn(work).await.unwrap() })
     }
 
     fn spawn(task: impl Future<Output = u64> + Send + 'static) -> impl Future<Output = u64> {

@@ -1,0 +1,83 @@
+//! Finds the peers that are not Rust crates, and makes the command line for any runtime.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tempfile::TempDir;
+
+use crate::child::Cpus;
+use crate::options::workspace;
+
+/// A version, or why the tool cannot be used.
+pub(crate) type Found = Result<String, String>;
+
+pub(crate) struct Peers {
+    pub(crate) node: Found,
+    pub(crate) libuv: Found,
+    pub(crate) strace: Found,
+    pub(crate) cpus: Cpus,
+    pub(crate) descriptors: u64,
+    /// Holds the libuv program, and the files that children read.
+    pub(crate) scratch: TempDir,
+}
+
+impl Peers {
+    pub(crate) fn find() -> Result<Self> {
+        let most = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
+        std::fs::create_dir_all(env!("CARGO_TARGET_TMPDIR"))?;
+        let scratch = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let program = scratch.path().join("libuv");
+        let libuv = first_line(Command::new("cc").args(["-O2", "-o"]).arg(&program).arg(source("libuv.c")).arg("-luv"))
+            .and_then(|_| first_line(Command::new(&program).arg("version")));
+        let strace = first_line(Command::new("strace").args(["-o", "/dev/null", "true"]));
+        Ok(Self {
+            node: first_line(Command::new("node").arg("--version")),
+            libuv: libuv.map_err(|why| format!("it needs cc and libuv1-dev ({why})")),
+            strace: strace.and_then(|_| first_line(Command::new("strace").arg("-V"))),
+            cpus: Cpus::choose()?,
+            descriptors: most.unwrap_or(u64::MAX),
+            scratch,
+        })
+    }
+
+    pub(crate) fn why_absent(&self, runtime: &str) -> Option<String> {
+        match runtime {
+            "node" => self.node.clone().err(),
+            "libuv" => self.libuv.clone().err(),
+            _ => None,
+        }
+    }
+
+    /// All three programs take `MODE NAME RUNTIME [COUNT BATCH]`, where the mode is `one` or `serve`.
+    pub(crate) fn command(&self, mode: &str, name: &str, runtime: &str, numbers: &[u64]) -> Result<Vec<OsString>> {
+        let mut command = match runtime {
+            "node" if mode == "serve" => vec!["node".into(), source("servers.js")],
+            "node" => vec!["node".into(), "--expose-gc".into(), source("workloads.js")],
+            "libuv" => vec![self.scratch.path().join("libuv").into()],
+            _ => vec![std::env::current_exe()?.into()],
+        };
+        command.extend([mode, name, runtime].map(OsString::from));
+        command.extend(numbers.iter().map(|number| number.to_string().into()));
+        if runtime == "node" {
+            command.push(self.scratch.path().into());
+        }
+        Ok(command)
+    }
+}
+
+fn source(name: &str) -> OsString {
+    workspace().join("benches/compare/peers").join(name).into()
+}
+
+/// The first line that `command` prints, or of its complaint.
+pub(crate) fn first_line(command: &mut Command) -> Found {
+    let line = |bytes| String::from_utf8_lossy(bytes).lines().next().unwrap_or_default().to_owned();
+    match command.output() {
+        Ok(output) if output.status.success() => Ok(line(&output.stdout)),
+        Ok(output) => Err(line(&output.stderr)),
+        Err(error) => Err(format!("cannot run {}: {error}", command.get_program().display())),
+    }
+}

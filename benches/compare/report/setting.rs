@@ -1,0 +1,63 @@
+//! The hardware, versions and method behind a run.
+
+use std::process::Command;
+
+use crate::options::{Options, workspace};
+use crate::peers::{Found, Peers, first_line};
+use crate::workloads::runtimes::Monoio;
+
+pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, String)> {
+    let or_skipped = |name: &str, found: &Found| match found {
+        Ok(version) => format!("{name} {}", version.trim_start_matches('v')),
+        Err(why) => format!("{name} skipped: {why}"),
+    };
+    let run = |program, arguments: &[&str]| {
+        first_line(Command::new(program).args(arguments).current_dir(workspace())).unwrap_or("unknown".to_owned())
+    };
+    let versions = [
+        format!("phaseloop {} ({})", locked("phaseloop"), run("git", &["describe", "--always"])),
+        format!("tokio {} (current thread)", locked("tokio")),
+        format!("smol {}", locked("smol")),
+        format!("monoio {} (on {})", locked("monoio"), Monoio::driver()),
+        format!("hyper {}", locked("hyper")),
+        or_skipped("libuv", &peers.libuv),
+        or_skipped("Node", &peers.node),
+        run("rustc", &["--version"]),
+    ];
+    let hardware = format!(
+        "{}, {} CPUs, {:.0} GiB, Linux {}",
+        field("/proc/cpuinfo", "model name").unwrap_or(std::env::consts::ARCH.to_owned()),
+        std::thread::available_parallelism().map_or(1, usize::from),
+        rustix::system::sysinfo().totalram as f64 / f64::from(1 << 30),
+        rustix::system::uname().release().to_string_lossy(),
+    );
+    let rounds = match options.smoke {
+        true => "a smoke run, whose figures and verdicts mean nothing".to_owned(),
+        false => format!("medians of {} interleaved rounds, each sample from a new process", options.rounds),
+    };
+    let pinning = match peers.cpus.load == peers.cpus.server {
+        true => "server and load share the only CPU",
+        false => "server and load are pinned to different CPUs",
+    };
+    let tracing = match &peers.strace {
+        Ok(_) => "system calls are counted in a separate run under strace".to_owned(),
+        Err(why) => format!("counts of system calls skipped: {why}"),
+    };
+    vec![
+        ("Hardware", hardware),
+        ("Versions", versions.join(", ")),
+        ("Method", format!("{rounds}; {pinning}; {tracing}")),
+    ]
+}
+
+fn field(file: &str, name: &str) -> Option<String> {
+    let text = std::fs::read_to_string(file).ok()?;
+    Some(text.lines().find(|line| line.starts_with(name))?.split_once(": ")?.1.to_owned())
+}
+
+/// The version of `package` in Cargo.lock.
+fn locked(package: &str) -> String {
+    let lock = std::fs::read_to_string(workspace().join("Cargo.lock")).unwrap_or_default();
+    let mut lines = lock.lines().skip_while(|line| *line != format!("name = \"{package}\""));
+    lines.nth(1).and_then(|line| line.split('"').nth(1)).unwrap_or("unknown").to_owned()
+}

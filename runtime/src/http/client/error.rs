@@ -1,0 +1,57 @@
+//! Errors that tell their whole story in one line.
+
+use std::error::Error;
+use std::{fmt, io, iter};
+
+use url::{Position, Url};
+
+use crate::http::Method;
+
+/// `error`, then its source, and so on.
+pub(super) fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| error.source())
+}
+
+/// Spells out the causes, which hyper keeps out of its messages, and keeps the kind of the first that has one.
+pub(super) fn flatten(error: &(dyn Error + 'static)) -> io::Error {
+    let kind = causes(error).find_map(|cause| match cause.downcast_ref::<hyper::Error>() {
+        Some(error) if error.is_incomplete_message() => Some(io::ErrorKind::UnexpectedEof),
+        Some(error) if error.is_canceled() => Some(io::ErrorKind::ConnectionAborted),
+        Some(error) if error.is_parse() => Some(io::ErrorKind::InvalidData),
+        _ => cause.downcast_ref().map(io::Error::kind),
+    });
+    let story: Vec<String> = causes(error).map(ToString::to_string).collect();
+    io::Error::new(kind.unwrap_or(io::ErrorKind::Other), story.join(": "))
+}
+
+pub(super) fn within(context: impl fmt::Display, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{context}: {error}"))
+}
+
+pub(super) fn invalid_input(cause: impl fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, cause.to_string())
+}
+
+pub(super) fn timed_out(cause: impl fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::TimedOut, cause.to_string())
+}
+
+/// What a request asks for.
+#[derive(Clone)]
+pub(super) struct Target {
+    pub(super) method: Method,
+    pub(super) url: Url,
+}
+
+/// Without the query: errors end up in logs, and queries hold tokens.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, &self.url[..Position::AfterPath])
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,74 @@
+//! A request on its way, and its form on the wire.
+
+use std::io;
+
+use hyper::body::Body as _;
+use url::{Position, Url};
+
+use super::error::{Target, invalid_input};
+use crate::http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
+use crate::http::{Body, HeaderMap, Request};
+
+#[derive(Debug)]
+pub(super) struct Message {
+    pub(super) target: Target,
+    pub(super) headers: HeaderMap,
+    /// `None` once a streamed body has gone out, since there is no second copy of it.
+    pub(super) body: Option<Body>,
+}
+
+impl Message {
+    /// The body for one attempt. One that is in memory also stays here, for the next.
+    pub(super) fn body_to_send(&mut self) -> io::Result<Body> {
+        let body = self.body.as_ref().and_then(Body::try_clone).or_else(|| self.body.take());
+        body.ok_or_else(|| invalid_input("the request must be sent again, but its body was a stream"))
+    }
+
+    /// The head as HTTP/2 or HTTP/1.1 wants it.
+    pub(super) fn head_for(&self, body: &Body, http2: bool) -> io::Result<Request<()>> {
+        let Target { method, url } = &self.target;
+        let mut headers = self.headers.clone();
+        let authority = match headers.remove(HOST) {
+            Some(host) => host,
+            None => HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort]).map_err(invalid_input)?,
+        };
+        let mut uri = hyper::Uri::builder().path_and_query(&url[Position::BeforePath..Position::AfterQuery]);
+        if http2 {
+            uri = uri.scheme(url.scheme()).authority(authority.as_bytes());
+        } else {
+            headers.insert(HOST, authority);
+            // Without this, hyper takes a GET of unknown length to have no body, and leaves it out.
+            if !body.is_end_stream() && body.size_hint().exact().is_none() && !headers.contains_key(CONTENT_LENGTH) {
+                headers.entry(TRANSFER_ENCODING).or_insert(HeaderValue::from_static("chunked"));
+            }
+        }
+        let mut head = Request::new(());
+        *head.method_mut() = method.clone();
+        *head.uri_mut() = uri.build().map_err(invalid_input)?;
+        *head.headers_mut() = headers;
+        Ok(head)
+    }
+
+    /// The length that the user's own header promises.
+    pub(super) fn declared_length(&self) -> io::Result<Option<u64>> {
+        let parse = |value: &HeaderValue| {
+            let length = value.to_str().ok().and_then(|text| text.parse().ok());
+            length.ok_or_else(|| invalid_input(format_args!("the content-length {value:?} is not a number")))
+        };
+        self.headers.get(CONTENT_LENGTH).map(parse).transpose()
+    }
+}
+
+/// Parses a URL that the client can request, relative to `base` if there is one.
+pub(super) fn parse_url(text: &str, base: Option<&Url>) -> io::Result<Url> {
+    let refuse = |cause: &dyn std::fmt::Display| invalid_input(format_args!("cannot request {text:?}: {cause}"));
+    let no_scheme = || refuse(&"the URL must start with http:// or https://");
+    match Url::options().base_url(base).parse(text) {
+        Ok(url) if url.has_host() && (!url.username().is_empty() || url.password().is_some()) => {
+            Err(invalid_input("the URL holds a user name or a password: send them in an authorization header"))
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => Err(no_scheme()),
+        Err(error) => Err(refuse(&error)),
+    }
+}

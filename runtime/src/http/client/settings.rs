@@ -1,0 +1,49 @@
+//! What a client was built with. `ClientBuilder` documents each field.
+
+use std::time::Duration;
+
+use crate::http::HeaderMap;
+use crate::http::header::{ACCEPT, HeaderValue, USER_AGENT};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) enum Protocols {
+    /// HTTP/2 if ALPN chooses it.
+    Either,
+    Http1,
+    Http2,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    pub(super) connect_timeout: Duration,
+    pub(super) response_timeout: Duration,
+    pub(super) stall_timeout: Duration,
+    pub(super) idle_timeout: Duration,
+    pub(super) max_idle_per_host: usize,
+    pub(super) max_redirects: usize,
+    pub(super) body_limit: usize,
+    pub(super) headers: HeaderMap,
+    pub(super) protocols: Protocols,
+    #[cfg(feature = "tls")]
+    pub(super) tls: crate::tls::TlsConnector,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let agent = concat!("phaseloop/", env!("CARGO_PKG_VERSION"));
+        let headers = [(ACCEPT, "*/*"), (USER_AGENT, agent)];
+        Self {
+            connect_timeout: Duration::from_secs(10),
+            response_timeout: Duration::from_secs(60),
+            stall_timeout: Duration::from_secs(60),
+            idle_timeout: Duration::from_secs(30),
+            max_idle_per_host: 256,
+            max_redirects: 20,
+            body_limit: 64 << 20,
+            headers: headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect(),
+            protocols: Protocols::Either,
+            #[cfg(feature = "tls")]
+            tls: crate::tls::TlsConnector::new(),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A request's body as the connection takes it, and the sender's view of how far it has come.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use hyper::body::{Body as HttpBody, Frame, SizeHint};
+
+use super::error::{flatten, invalid_input, within};
+use crate::http::{Body, Bytes};
+use crate::time;
+
+/// A larger chunk goes out in pieces, so that a slow upload is seen to move.
+const PIECE: usize = 64 * 1024;
+
+#[derive(Debug)]
+pub(super) struct Upload {
+    body: Body,
+    /// What is left of the latest chunk.
+    rest: Bytes,
+    /// How much more the `content-length` header promises. hyper would cut a longer body off without a word.
+    owed: Option<u64>,
+    progress: Progress,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Progress(Arc<Mutex<Report>>);
+
+#[derive(Debug)]
+struct Report {
+    /// `None` while it is the body's own stream that keeps everyone waiting.
+    last_taken: Option<Instant>,
+    /// Kept here because HTTP/2 would only say that the stream was reset.
+    error: Option<io::Error>,
+}
+
+impl Progress {
+    fn report(&self) -> MutexGuard<'_, Report> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn time_waiting_for_server(&self) -> Duration {
+        self.report().last_taken.map_or(Duration::ZERO, |taken| time::now().saturating_duration_since(taken))
+    }
+
+    pub(super) fn take_error(&self) -> Option<io::Error> {
+        self.report().error.take()
+    }
+}
+
+fn wrong_length() -> io::Error {
+    invalid_input("the body is not as long as its content-length header says")
+}
+
+impl Upload {
+    pub(super) fn new(body: Body, declared_length: Option<u64>) -> io::Result<(Self, Progress)> {
+        if declared_length.zip(body.size_hint().exact()).is_some_and(|(declared, real)| declared != real) {
+            return Err(wrong_length());
+        }
+        let progress = Progress(Arc::new(Mutex::new(Report { last_taken: Some(time::now()), error: None })));
+        Ok((Self { body, rest: Bytes::new(), owed: declared_length, progress: progress.clone() }, progress))
+    }
+
+    /// The body of a request that never went out.
+    pub(super) fn into_inner(self) -> Body {
+        self.body
+    }
+
+    fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        if self.rest.is_empty() {
+            self.rest = match ready!(Pin::new(&mut self.body).poll_frame(cx)?).map(Frame::into_data) {
+                Some(Ok(chunk)) => chunk,
+                Some(Err(trailers)) => return Poll::Ready(Some(Ok(trailers))),
+                None => return Poll::Ready(self.owed.filter(|&owed| owed > 0).map(|_| Err(wrong_length()))),
+            };
+            if let Some(owed) = &mut self.owed {
+                *owed = owed.checked_sub(self.rest.len() as u64).ok_or_else(wrong_length)?;
+            }
+        }
+        Poll::Ready(Some(Ok(Frame::data(self.rest.split_to(self.rest.len().min(PIECE))))))
+    }
+}
+
+impl HttpBody for Upload {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let piece = self.poll_piece(cx);
+        let error = match &piece {
+            Poll::Ready(Some(Err(error))) => Some(within("cannot send the body", flatten(error))),
+            _ => None,
+        };
+        *self.progress.report() = Report { last_taken: piece.is_ready().then(time::now), error };
+        piece
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.rest.is_empty() && self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let length = self.body.size_hint().exact();
+        length.map_or_else(SizeHint::new, |length| SizeHint::with_exact(length + self.rest.len() as u64))
+    }
+}

@@ -1,1 +1,90 @@
-//! tokio
+//! tokio's I/O traits, in terms of those of futures-io.
+
+use std::io::{self, IoSlice};
+use std::os::fd::AsFd;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_io::{AsyncRead, AsyncWrite};
+use tokio::io::ReadBuf;
+
+use crate::io::AsyncFd;
+use crate::net::{TcpStream, UnixStream, tcp, unix};
+use crate::fs;
+
+/// futures-io cannot read into uninitialised memory. A caller may offer megabytes of it at every attempt, so only
+/// this much is zeroed.
+const MAX_ZEROED: usize = 64 * 1024;
+
+fn poll_read(reader: Pin<&mut impl AsyncRead>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    let initialised = buffer.initialized().len() - buffer.filled().len();
+    let room = buffer.remaining().min(initialised.max(MAX_ZEROED));
+    let count = ready!(reader.poll_read(cx, buffer.initialize_unfilled_to(room)))?;
+    buffer.advance(count);
+    Poll::Ready(Ok(()))
+}
+
+macro_rules! readers {
+    ($($stream:ty $(where $inner:ident: $bound:path)?),* $(,)?) => {$(
+        impl<$($inner: $bound)?> tokio::io::AsyncRead for $stream
+        where
+            Self: AsyncRead,
+        {
+            fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+                poll_read(self, cx, buffer)
+            }
+        }
+    )*};
+}
+
+/// `vectored` says whether they write several slices in one call.
+macro_rules! writers {
+    (vectored = $vectored:literal: $($stream:ty $(where $inner:ident: $bound:path)?),* $(,)?) => {$(
+        impl<$($inner: $bound)?> tokio::io::AsyncWrite for $stream
+        where
+            Self: AsyncWrite,
+        {
+            fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+                AsyncWrite::poll_write(self, cx, bytes)
+            }
+
+            fn poll_write_vectored(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                slices: &[IoSlice<'_>],
+            ) -> Poll<io::Result<usize>> {
+                AsyncWrite::poll_write_vectored(self, cx, slices)
+            }
+
+            fn is_write_vectored(&self) -> bool {
+                $vectored
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                AsyncWrite::poll_flush(self, cx)
+            }
+
+            fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                AsyncWrite::poll_close(self, cx)
+            }
+        }
+    )*};
+}
+
+readers!(TcpStream, tcp::ReadHalf<'_>, tcp::OwnedReadHalf, UnixStream, unix::ReadHalf<'_>, unix::OwnedReadHalf);
+writers!(vectored = true: TcpStream, tcp::WriteHalf<'_>, tcp::OwnedWriteHalf);
+writers!(vectored = true: UnixStream, unix::WriteHalf<'_>, unix::OwnedWriteHalf);
+
+readers!(AsyncFd<T> where T: AsFd, fs::File);
+writers!(vectored = false: AsyncFd<T> where T: AsFd, fs::File);
+
+#[cfg(feature = "tls")]
+readers!(crate::tls::TlsStream<S> where S: Unpin);
+#[cfg(feature = "tls")]
+writers!(vectored = true: crate::tls::TlsStream<S> where S: Unpin);
+
+// This covers `http::Upgraded`.
+#[cfg(feature = "http")]
+readers!(crate::http::rt::Io<T> where T: Unpin);
+#[cfg(feature = "http")]
+writers!(vectored = false: crate::http::rt::Io<T> where T: Unpin);

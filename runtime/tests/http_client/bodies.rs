@@ -1,0 +1,106 @@
+use std::io::{self, ErrorKind};
+
+use futures::channel::mpsc;
+use futures::stream;
+use phaseloop::http::{self, Body, Client, Request, Response};
+
+use crate::peers::{assert_fails, both_versions, describe, scripted, serve, streamed, text};
+
+async fn echo(request: Request) -> Response {
+    Response::new(request.into_body())
+}
+
+#[phaseloop::test]
+async fn both_bodies_stream_at_once() {
+    let url = serve(echo);
+    for client in both_versions(Client::builder()) {
+        let (feed, chunks) = mpsc::unbounded::<io::Result<&str>>();
+        let mut response = client.post(&url).body(Body::from_stream(chunks)).send().await.unwrap();
+        for word in ["one", "two"] {
+            feed.unbounded_send(Ok(word)).unwrap();
+            assert_eq!(response.chunk().await.unwrap().unwrap(), word);
+        }
+        drop(feed);
+        assert_eq!(response.text().await.unwrap(), "");
+    }
+}
+
+#[phaseloop::test]
+async fn a_large_body_goes_there_and_back() {
+    let url = serve(echo);
+    let sent: Vec<u8> = (0..6_000_001_u32).map(|index| (index % 251) as u8).collect();
+    for client in both_versions(Client::builder()) {
+        assert!(client.post(&url).body(sent.clone()).send().await.unwrap().bytes().await.unwrap() == sent);
+    }
+}
+
+#[phaseloop::test]
+async fn a_get_keeps_its_streamed_body() {
+    let url = serve(describe);
+    for client in both_versions(Client::builder()) {
+        assert!(text(client.get(&url).body(streamed(&["a", "", "b"]))).await.ends_with("\n\nab"));
+    }
+}
+
+#[phaseloop::test]
+async fn the_error_of_a_streamed_body_is_the_requests() {
+    let url = serve(describe);
+    for client in both_versions(Client::builder()) {
+        let chunks = stream::iter([Ok("start"), Err(io::Error::new(ErrorKind::PermissionDenied, "the disk said no"))]);
+        let result = client.post(&url).body(Body::from_stream(chunks)).send().await;
+        assert_fails(result, ErrorKind::PermissionDenied, "cannot send the body: the disk said no");
+    }
+}
+
+#[phaseloop::test]
+async fn a_body_must_be_as_long_as_its_header_says() {
+    let url = serve(describe);
+    for client in both_versions(Client::builder()) {
+        let post = |body| client.post(&url).header("content-length", 4).body(body);
+        assert!(text(post(streamed(&["ab", "cd"]))).await.ends_with("\nabcd"));
+        for body in [Body::from("abcde"), streamed(&["ab", "cde"]), streamed(&["abc"])] {
+            assert_fails(post(body).send().await, ErrorKind::InvalidInput, "content-length");
+        }
+    }
+}
+
+#[phaseloop::test]
+async fn collecting_stops_at_the_limit() {
+    let client = Client::builder().body_limit(4).build();
+    let url = serve(echo);
+    let post = async |body| client.post(&url).body(body).send().await.unwrap();
+    assert_eq!(post("1234").await.json::<u32>().await.unwrap(), 1234);
+    assert_fails(post("12345").await.json::<u32>().await, ErrorKind::FileTooLarge, "limit of 4 bytes");
+    assert_eq!(post("12345").await.body_limit(5).text().await.unwrap(), "12345");
+
+    let endless = serve(async |_| Response::new(Body::from_stream(stream::repeat_with(|| io::Result::Ok("more")))));
+    assert_fails(client.get(&endless).send().await.unwrap().bytes().await, ErrorKind::FileTooLarge, &endless);
+}
+
+#[phaseloop::test]
+async fn a_huge_announced_body_is_refused_unread_unless_it_answers_a_head() {
+    let (url, _) = scripted(async |mut wire| {
+        wire.answer("HTTP/1.1 200 OK\r\ncontent-length: 99999999999\r\n\r\n").await;
+        wire.head().await;
+    });
+    assert_fails(http::fetch(&url).await.unwrap().text().await, ErrorKind::FileTooLarge, "limit");
+    assert_eq!(text(Client::new().head(&url)).await, "");
+}
+
+#[phaseloop::test]
+async fn a_body_that_is_not_what_was_asked_for_is_an_error() {
+    let url = serve(async |_| Response::new(Body::from(vec![0xff])));
+    assert_fails(http::fetch(&url).await.unwrap().text().await, ErrorKind::InvalidData, "not text");
+    assert_fails(http::fetch(&url).await.unwrap().json::<u8>().await, ErrorKind::InvalidData, "JSON");
+}
+
+#[phaseloop::test]
+async fn a_body_that_is_cut_short_never_looks_whole() {
+    for rest in ["content-length: 9\r\n\r\nhalf", "transfer-encoding: chunked\r\n\r\n4\r\nhalf\r\n"] {
+        let (url, _) = scripted(async move |mut wire| wire.answer(&format!("HTTP/1.1 200 OK\r\n{rest}")).await);
+        let mut response = http::fetch(&url).await.unwrap();
+        assert_eq!(response.chunk().await.unwrap().unwrap(), "half");
+        assert_fails(response.chunk().await, ErrorKind::UnexpectedEof, &url);
+        assert_fails(response.text().await, ErrorKind::UnexpectedEof, &url);
+    }
+}

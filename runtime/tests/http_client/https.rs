@@ -1,0 +1,60 @@
+use std::collections::HashSet;
+use std::io::ErrorKind;
+
+use futures::future::join_all;
+use phaseloop::http::{self, Client, Version};
+use phaseloop::time::now;
+use phaseloop::tls::TlsAcceptor;
+
+use crate::authority::Authority;
+use crate::peers::{assert_fails, listen, serve, tell_peer};
+
+fn serve_tls(acceptor: TlsAcceptor) -> String {
+    let (listener, url) = listen();
+    phaseloop::spawn(http::serve(listener, tell_peer).tls(acceptor).into_future());
+    url.replace("http", "https")
+}
+
+#[phaseloop::test]
+async fn alpn_picks_the_version_and_http2_needs_one_connection() {
+    let authority = Authority::new();
+    let (acceptor, builder) = (authority.acceptor("127.0.0.1"), Client::builder().tls(authority.connector()));
+    for (builder, acceptor, version) in [
+        (builder.clone(), acceptor.clone(), Version::HTTP_2),
+        (builder.clone(), acceptor.clone().with_alpn(["http/1.1"]), Version::HTTP_11),
+        (builder.http1_only(), acceptor, Version::HTTP_11),
+    ] {
+        let (client, url) = (builder.build(), serve_tls(acceptor));
+        let peers = join_all((0..5).map(|_| async {
+            let response = client.get(&url).send().await.unwrap();
+            assert_eq!(response.version(), version);
+            response.text().await.unwrap()
+        }));
+        assert_eq!(HashSet::<_>::from_iter(peers.await).len() == 1, version == Version::HTTP_2);
+    }
+}
+
+#[phaseloop::test]
+async fn every_request_to_a_server_that_is_not_trusted_fails_with_the_cause() {
+    let authority = Authority::new();
+    let client = Client::builder().tls(authority.connector()).build();
+    for (url, cause) in [
+        (serve_tls(Authority::new().acceptor("127.0.0.1")), "UnknownIssuer"),
+        (serve_tls(authority.acceptor("other.test")), "not valid for name"),
+        (serve(tell_peer).replace("http", "https"), "the TLS handshake failed"),
+    ] {
+        for result in join_all((0..3).map(|_| client.get(&url).send())).await {
+            assert_fails(result, ErrorKind::InvalidData, cause);
+        }
+    }
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_handshake_that_never_ends_times_out_for_all_who_wait() {
+    let (_never_accepts, url) = listen();
+    let (client, start) = (Client::builder().tls(Authority::new().connector()).build(), now());
+    for result in join_all((0..3).map(|_| client.get(url.replace("http", "https")).send())).await {
+        assert_fails(result, ErrorKind::TimedOut, "no connection after 10s");
+    }
+    assert_eq!((now() - start).as_secs(), 10);
+}

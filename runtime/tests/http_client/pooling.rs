@@ -1,0 +1,181 @@
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::rc::Rc;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::channel::mpsc::unbounded;
+use futures::future::join_all;
+use phaseloop::http::{self, Client, Method};
+use phaseloop::time::{now, sleep};
+use phaseloop::{Promise, Runtime};
+
+use crate::peers::{OK, assert_fails, both_versions, scripted, serve, streamed, tell_peer, text};
+use crate::support::{Log, count_own, in_own_process};
+
+#[phaseloop::test]
+async fn requests_in_a_row_share_a_connection() {
+    let url = serve(tell_peer);
+    for client in both_versions(Client::builder()) {
+        let first = text(client.get(&url)).await;
+        for _ in 0..20 {
+            assert_eq!(text(client.clone().post(&url).body("x")).await, first);
+        }
+    }
+}
+
+#[phaseloop::test]
+async fn requests_at_once_get_a_connection_each_or_share_one_of_http2() {
+    let url = serve(tell_peer);
+    for (client, expected) in both_versions(Client::builder()).into_iter().zip([20, 1]) {
+        let mut peers = HashSet::new();
+        for _ in 0..3 {
+            peers.extend(join_all((0..20).map(|_| text(client.get(&url)))).await);
+        }
+        assert_eq!(peers.len(), expected);
+    }
+}
+
+#[phaseloop::test]
+async fn a_response_that_is_dropped_half_read_does_not_spoil_the_next() {
+    let (url, connections) = scripted(async |mut wire| {
+        let is_long = wire.head().await.unwrap().contains("/long");
+        wire.say(if is_long { "HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\npart" } else { OK }).await;
+        wire.head().await;
+    });
+    let client = Client::new();
+    client.get(format!("{url}/long")).send().await.unwrap().chunk().await.unwrap();
+    assert_eq!((text(client.get(&url)).await.as_str(), connections.get()), ("ok", 2));
+}
+
+#[phaseloop::test(virtual_time)]
+async fn idle_connections_close_past_the_cap_with_age_and_with_their_client() {
+    let (closed, mut closings) = unbounded();
+    let (url, _) = scripted(async move |mut wire| {
+        wire.answer(OK).await;
+        assert_eq!(wire.head().await, None);
+        closed.unbounded_send(now()).unwrap();
+    });
+    let mut seconds_to_close = async |since| closings.next().await.unwrap().duration_since(since).as_secs();
+    let client = Client::builder().max_idle_per_host(1).build();
+    let start = now();
+    join_all([text(client.get(&url)), text(client.get(&url))]).await;
+    assert_eq!(seconds_to_close(start).await, 0);
+    assert!((30..=45).contains(&seconds_to_close(start).await));
+
+    text(client.get(&url)).await;
+    drop(client);
+    assert_eq!(seconds_to_close(now()).await, 0);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_connection_is_not_used_after_the_idle_timeout() {
+    let url = serve(tell_peer);
+    for client in both_versions(Client::builder()) {
+        let first = text(client.get(&url)).await;
+        for (pause, is_same) in [(29, true), (29, true), (30, false)] {
+            sleep(Duration::from_secs(pause)).await;
+            assert_eq!(text(client.get(&url)).await == first, is_same);
+        }
+    }
+}
+
+#[phaseloop::test]
+async fn a_hang_up_on_a_kept_connection_is_retried_only_if_that_is_safe() {
+    let (url, connections) = scripted(async |mut wire| {
+        wire.answer(OK).await;
+        wire.head().await;
+    });
+    let after_one = async |method, body| {
+        let client = Client::new();
+        join_all([text(client.get(&url)), text(client.get(&url))]).await;
+        connections.set(0);
+        let result = client.request(method, &url).body(body).send().await;
+        (result.is_ok(), connections.get())
+    };
+    assert_eq!(after_one(Method::GET, http::Body::empty()).await, (true, 1));
+    assert_eq!(after_one(Method::PUT, "again".into()).await, (true, 1));
+    assert_eq!(after_one(Method::POST, "once".into()).await, (false, 0));
+    assert_eq!(after_one(Method::PUT, streamed(&["once"])).await, (false, 0));
+}
+
+#[phaseloop::test]
+async fn a_bad_answer_on_a_kept_connection_is_not_retried() {
+    let (url, _) = scripted(async |mut wire| {
+        wire.answer(OK).await;
+        wire.answer("nonsense\r\n").await;
+    });
+    let client = Client::new();
+    text(client.get(&url)).await;
+    assert_fails(client.get(&url).send().await, ErrorKind::InvalidData, "invalid");
+}
+
+/// A server on a thread, which answers one request on each of `count` connections. It hands each over, still open.
+fn threaded(count: usize) -> (String, mpsc::Receiver<std::net::TcpStream>) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (hand_over, served)) = (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().take(count) {
+            let mut stream = stream.unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            stream.write_all(OK.as_bytes()).unwrap();
+            let _ = hand_over.send(stream);
+        }
+    });
+    (url, served)
+}
+
+#[test]
+fn a_post_avoids_a_connection_that_closed_while_the_loop_was_not_looking() {
+    let ((url, served), runtime, client) = (threaded(2), Runtime::new().unwrap(), Client::new());
+    assert_eq!(runtime.block_on(text(client.post(&url))), "ok");
+    // Not a mere drop: a child that another test is starting may hold a copy of the descriptor.
+    served.recv().unwrap().shutdown(std::net::Shutdown::Both).unwrap();
+    assert_eq!(runtime.block_on(text(client.post(&url))), "ok");
+}
+
+#[test]
+fn a_request_holds_the_loop_alive_and_an_idle_connection_does_not() {
+    let ((url, _still_open), log) = (threaded(1), Log::default());
+    let client = Rc::new(Client::builder().idle_timeout(Duration::MAX).build());
+    phaseloop::run(|| {
+        let (request, log) = (client.get(url), log.clone());
+        // Unlike a task, a promise does not hold the loop itself.
+        Promise::<()>::from_async(async move {
+            log.push(text(request).await);
+            Ok(())
+        });
+    });
+    assert_eq!(log.take(), ["ok"]);
+}
+
+#[phaseloop::test]
+async fn loops_that_share_a_client_get_connections_of_their_own() {
+    let url = serve(tell_peer);
+    for client in both_versions(Client::builder()) {
+        let ours = text(client.get(&url)).await;
+        let others = join_all((0..3).map(|_| {
+            let requests = [client.get(&url), client.get(&url)];
+            phaseloop::spawn_blocking(move || {
+                let runtime = Runtime::new().unwrap();
+                requests.map(|request| runtime.block_on(text(request)))
+            })
+        }));
+        for [first, second] in others.await.into_iter().map(Result::unwrap) {
+            assert!(first == second && first != ours);
+        }
+        assert_eq!(text(client.get(&url)).await, ours);
+    }
+}
+
+#[test]
+fn fetch_works_on_one_runtime_after_another_and_leaves_no_descriptor() {
+    in_own_process(|| {
+        let once = || phaseloop::block_on(async { http::fetch(serve(tell_peer)).await.unwrap().text().await.unwrap() });
+        once();
+        let before = count_own("fd");
+        (0..10).for_each(|_| drop(once()));
+        assert_eq!(count_own("fd"), before);
+    });
+}

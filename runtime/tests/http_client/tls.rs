@@ -1,0 +1,150 @@
+use std::io::{self, ErrorKind, IoSlice};
+
+use futures::{AsyncReadExt, AsyncWriteExt};
+use phaseloop::net::{TcpListener, TcpStream};
+use phaseloop::tls::{TlsAcceptor, TlsConnector, TlsStream};
+
+use crate::authority::Authority;
+use crate::support::{is_rerun, rerun};
+
+type Stream = TlsStream<TcpStream>;
+
+/// The client's stream and the server's, or the client's error.
+pub(crate) async fn handshake(connector: &TlsConnector, name: &str, acceptor: &TlsAcceptor) -> io::Result<[Stream; 2]> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let client = TcpStream::connect(listener.local_addr()?).await?;
+    let server = listener.accept().await?.0;
+    let (client, server) = futures::join!(connector.connect(name, client), acceptor.accept(server));
+    Ok([client?, server?])
+}
+
+async fn pair() -> [Stream; 2] {
+    let authority = Authority::new();
+    handshake(&authority.connector(), "localhost", &authority.acceptor("localhost")).await.unwrap()
+}
+
+#[test]
+fn handles_and_futures_are_send() {
+    fn _send(_: impl Send) {}
+    fn _check(acceptor: TlsAcceptor, connector: TlsConnector, [a, b]: [TcpStream; 2], stream: Stream) {
+        _send((acceptor.accept(a), connector.connect("", b), &acceptor, &connector, &stream));
+    }
+}
+
+#[phaseloop::test]
+async fn megabytes_arrive_whole_and_then_the_end() {
+    let [mut client, mut server] = pair().await;
+    let mut random = fastrand::Rng::with_seed(1);
+    let sent: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(3 << 20).collect();
+    let mut got = Vec::new();
+    let write = async {
+        let count = client.write_vectored(&[IoSlice::new(&sent[..3]), IoSlice::new(&sent[3..9])]).await?;
+        assert_eq!(count, 9);
+        client.write_all(&sent[9..]).await?;
+        client.close().await
+    };
+    futures::try_join!(write, server.read_to_end(&mut got)).unwrap();
+    assert!(got == sent);
+}
+
+#[phaseloop::test]
+async fn a_read_of_no_bytes_is_not_the_end() {
+    let [mut client, mut server] = pair().await;
+    client.write_all(b"kept").await.unwrap();
+    client.close().await.unwrap();
+    assert_eq!(server.read(&mut []).await.unwrap(), 0);
+    let mut text = String::new();
+    server.read_to_string(&mut text).await.unwrap();
+    assert_eq!(text, "kept");
+}
+
+#[phaseloop::test]
+async fn a_connection_that_is_cut_is_an_error() {
+    let [mut client, mut server] = pair().await;
+    client.get_mut().close().await.unwrap();
+    assert_eq!(server.read_to_end(&mut Vec::new()).await.unwrap_err().kind(), ErrorKind::UnexpectedEof);
+}
+
+#[phaseloop::test]
+async fn alpn_picks_the_servers_favourite() {
+    let authority = Authority::new();
+    let acceptor = authority.acceptor("127.0.0.1").with_alpn(["c", "b", "a"]);
+    let streams = handshake(&authority.connector().with_alpn(["a", "b"]), "127.0.0.1", &acceptor).await.unwrap();
+    assert!(streams.iter().all(|stream| stream.alpn_protocol() == Some(b"b")));
+    assert_eq!(streams.map(|stream| stream.peer_certificates().map(<[_]>::len)), [Some(1), None]);
+}
+
+#[phaseloop::test]
+async fn a_server_that_cannot_prove_its_name_is_refused() {
+    let authority = Authority::new();
+    let acceptor = authority.acceptor("localhost");
+    for (connector, name, cause) in [
+        (Authority::new().connector(), "localhost", "UnknownIssuer"),
+        (authority.connector(), "other.test", "not valid for name"),
+        (authority.connector(), "localhost:443", "is not a host name"),
+    ] {
+        let error = handshake(&connector, name, &acceptor).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn the_systems_roots_are_trusted_by_default_and_extra_ones_beside_them() {
+    if is_rerun() {
+        return phaseloop::block_on(async {
+            let path = std::path::PathBuf::from(std::env::var_os("SSL_CERT_FILE").unwrap());
+            let (system, private) = (Authority::new(), Authority::new());
+            let (of_system, of_private) = (system.acceptor("localhost"), private.acceptor("localhost"));
+
+            let connector = TlsConnector::new();
+            let error = handshake(&connector, "localhost", &of_system).await.unwrap_err();
+            assert!(error.to_string().contains("no root certificates"), "{error}");
+
+            std::fs::write(path, system.pem()).unwrap();
+            handshake(&connector, "localhost", &of_system).await.unwrap();
+            handshake(&connector, "localhost", &of_private).await.unwrap_err();
+            handshake(&private.connector(), "localhost", &of_system).await.unwrap_err();
+            let both = connector.with_roots_pem(private.pem()).unwrap();
+            handshake(&both, "localhost", &of_system).await.unwrap();
+            handshake(&both, "localhost", &of_private).await.unwrap();
+        });
+    }
+    let directory = tempfile::tempdir().unwrap();
+    let output = rerun().env("SSL_CERT_FILE", directory.path().join("roots")).env_remove("SSL_CERT_DIR").output();
+    let output = output.unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"), "{output:?}");
+}
+
+#[test]
+fn a_bad_pem_file_is_named_with_the_cause() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |name: &str| directory.path().join(name);
+    let authority = Authority::new();
+    let (certificate, key) = authority.issue("localhost");
+    let saved_on_windows = format!("\u{feff}{}", (certificate.clone() + &key).trim_end().replace('\n', "\r\n"));
+    for (name, content) in [
+        ("cert", &*certificate),
+        ("key", &key),
+        ("other-key", &authority.issue("localhost").1),
+        ("cut", &certificate[..100]),
+        ("junk", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"),
+        ("both", &saved_on_windows),
+    ] {
+        std::fs::write(path(name), content).unwrap();
+    }
+
+    TlsAcceptor::from_pem_files(path("both"), path("both")).unwrap();
+    for (chain, key, blamed, cause) in [
+        ("cert", "missing", "missing", "No such file"),
+        ("key", "cert", "key", "no certificate"),
+        ("cert", "cert", "cert", "no unencrypted private key"),
+        ("cert", "other-key", "other-key", "does not belong"),
+        ("cut", "key", "cut", "no END line"),
+        ("junk", "key", "junk", "certificate"),
+    ] {
+        let error = TlsAcceptor::from_pem_files(path(chain), path(key)).unwrap_err().to_string();
+        assert!(error.contains(&format!("{}: ", path(blamed).display())) && error.contains(cause), "{error}");
+    }
+    let error = TlsConnector::new().with_roots_pem_file(path("junk")).unwrap_err();
+    assert!(error.to_string().contains("junk: "), "{error}");
+}

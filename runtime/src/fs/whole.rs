@@ -5,14 +5,12 @@ use std::panic::Location;
 use std::path::Path;
 use std::sync::{PoisonError, RwLock};
 
+use super::descriptor::INLINE_LIMIT;
+use super::lane::{opening, opening_then};
 use crate::pool::JobKind;
 use crate::schedule::{PhaseWait, Slot, queue_callback};
 use crate::state;
 use crate::sys::cached_read::{self, Mount};
-use crate::task::{offload, offload_then};
-
-/// The most that is copied out of the page cache on the loop's thread, in one go.
-pub(super) const INLINE_LIMIT: usize = 256 * 1024;
 
 /// The mounts that the pool has found to be local. Asking may block, so the loop never does.
 static LOCAL_MOUNTS: RwLock<Vec<Mount>> = RwLock::new(Vec::new());
@@ -38,10 +36,7 @@ pub fn read_file(path: impl AsRef<Path>, callback: impl FnOnce(io::Result<Vec<u8
     let (api, site, path) = ("fs::read_file", Location::caller(), path.as_ref());
     state::with(api, |state| match read_cached(path) {
         Some(content) => _ = queue_callback(state, Slot::Poll, api, site, move || callback(Ok(content))),
-        None => {
-            let path = path.to_owned();
-            offload_then(state, JobKind::FileRead, (api, site), move || read_blocking(&path), callback);
-        }
+        None => opening_then(state, (api, site), path.to_owned(), read_blocking, callback),
     });
 }
 
@@ -67,16 +62,27 @@ pub fn read(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Vec<u8>>>
             return Ok(content);
         }
         let path = path.as_ref().to_owned();
-        offload(JobKind::FileRead, site, move || read_blocking(&path)).await
+        opening(JobKind::FileRead, site, path, read_blocking).await
+    }
+}
+
+/// [`read`], as text. Content that is not UTF-8 is an `InvalidData` error.
+#[track_caller]
+pub fn read_to_string(path: impl AsRef<Path>) -> impl Future<Output = io::Result<String>> {
+    let content = read(path);
+    async {
+        String::from_utf8(content.await?)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.utf8_error()))
     }
 }
 
 /// Creates or replaces the file at `path`. It resumes in the poll phase. Once it has been polled,
-/// the write is finished even if it is cancelled or the runtime is dropped. See [`read`] for an example.
+/// a write to a regular file is finished even if it is cancelled or the runtime is dropped. See
+/// [`read`] for an example.
 #[track_caller]
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
     let (path, content) = (path.as_ref().to_owned(), content.as_ref().to_owned());
-    offload(JobKind::FileWrite, Location::caller(), move || std::fs::write(path, content))
+    opening(JobKind::FileWrite, Location::caller(), path, |path| std::fs::write(path, content))
 }
 
 fn read_cached(path: &Path) -> Option<Vec<u8>> {

@@ -2,7 +2,7 @@
 //!
 //! Every refusal is `None`: the caller then takes the pool, which also reports the real error.
 
-pub(crate) use platform::{local_mount, read_at_position, read_whole};
+pub(crate) use platform::{local_mount, read, read_new, read_whole};
 
 /// Names a mounted file system. The kernel never uses the same number again.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -21,6 +21,8 @@ mod platform {
 
     /// Linux 6.8 and later. Asking for it also rules out the false end of file of 5.9 and 5.10.
     const STATX_MNT_ID_UNIQUE: u32 = 0x4000;
+
+    const AT_CURSOR: libc::off_t = -1;
 
     /// The mount of `file`, if it is a regular file on a file system that has no server or daemon
     /// behind it. This call itself may block, so it belongs on the pool.
@@ -47,18 +49,33 @@ mod platform {
         // The name may lead to another file by now, so the size comes from the open one.
         let size = size_of(&file)?;
         // One byte more than the size shows a file that has grown.
-        let mut content = vec![0; size + 1];
-        (read_at_position(&file, &mut content)? == size).then(|| {
-            content.truncate(size);
-            content
-        })
+        read_new(&file, size + 1).filter(|content| content.len() == size)
     }
 
-    /// Reads what is cached at the file's position, and moves the position.
-    pub(crate) fn read_at_position(file: &File, buffer: &mut [u8]) -> Option<usize> {
-        let slice = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-        // SAFETY: the one `iovec` describes `buffer`, which is borrowed mutably for the call.
-        let count = unsafe { libc::preadv2(file.as_raw_fd(), &slice, 1, -1, libc::RWF_NOWAIT) };
+    /// Reads what is cached at `offset`. With none, it reads at the file's cursor and moves it.
+    pub(crate) fn read(file: &File, buffer: &mut [u8], offset: Option<u64>) -> Option<usize> {
+        let offset = offset.map_or(Ok(AT_CURSOR), libc::off_t::try_from).ok()?;
+        // SAFETY: `buffer` is borrowed mutably for the call.
+        unsafe { read_raw(file, buffer.as_mut_ptr(), buffer.len(), offset) }
+    }
+
+    /// [`read`] at the cursor, into a new vector that is not zeroed first.
+    pub(crate) fn read_new(file: &File, length: usize) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(length);
+        // SAFETY: the vector has room for `length` bytes.
+        let count = unsafe { read_raw(file, bytes.as_mut_ptr(), length, AT_CURSOR) }?;
+        // SAFETY: the kernel has written the first `count` bytes, and `count` is at most `length`.
+        unsafe { bytes.set_len(count) };
+        Some(bytes)
+    }
+
+    /// # Safety
+    ///
+    /// `start` must be valid for writes of `length` bytes.
+    unsafe fn read_raw(file: &File, start: *mut u8, length: usize, offset: libc::off_t) -> Option<usize> {
+        let slice = libc::iovec { iov_base: start.cast(), iov_len: length };
+        // SAFETY: there is one `iovec`, and the caller vouches for the memory that it describes.
+        let count = unsafe { libc::preadv2(file.as_raw_fd(), &slice, 1, offset, libc::RWF_NOWAIT) };
         usize::try_from(count).ok()
     }
 
@@ -100,7 +117,11 @@ mod platform {
         None
     }
 
-    pub(crate) fn read_at_position(_: &File, _: &mut [u8]) -> Option<usize> {
+    pub(crate) fn read_new(_: &File, _: usize) -> Option<Vec<u8>> {
+        None
+    }
+
+    pub(crate) fn read(_: &File, _: &mut [u8], _: Option<u64>) -> Option<usize> {
         None
     }
 }

@@ -1,0 +1,230 @@
+//! Reading, writing and seeking at a file's cursor, one job at a time.
+//!
+//! A `poll_` method is never told that its caller has gone. So a job's result says what was asked,
+//! and the next caller decides whether the result is its own.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, ready};
+
+use futures_io::{AsyncRead, AsyncSeek, AsyncWrite};
+
+use super::File;
+use crate::fs::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
+use crate::fs::lane::Job;
+use crate::pool::JobKind;
+use crate::schedule::{PhaseWait, Slot};
+use crate::sys::cached_read;
+
+#[derive(Default)]
+pub(super) struct Cursor {
+    /// A read of the page cache waits for the poll phase first, and so reports where a job would.
+    turn: Option<PhaseWait>,
+    job: Option<Job<Finished>>,
+    /// Set when `job`, which is a write, has ended.
+    write_ended: Option<Arc<OnceLock<()>>>,
+    /// What the last job read. The OS's cursor is ahead by the part that has not been taken.
+    read: Vec<u8>,
+    taken: usize,
+    /// The content has been changed since the last read began, so what it found may be stale.
+    pub(super) edited: AtomicBool,
+    /// The error of a write that was cancelled.
+    write_error: Option<io::Error>,
+}
+
+enum Finished {
+    Read(io::Result<Vec<u8>>),
+    Write { bytes: Vec<u8>, written: io::Result<usize>, rewound: bool },
+    Seek { target: SeekFrom, position: io::Result<u64>, rewound: bool },
+}
+
+/// Sets its flag whether the job runs or is dropped.
+struct Ending(Arc<OnceLock<()>>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        let _ = self.0.set(());
+    }
+}
+
+impl Cursor {
+    pub(super) fn write_in_flight(&self) -> Option<Arc<OnceLock<()>>> {
+        self.write_ended.clone()
+    }
+
+    pub(super) fn set_ref(&self, has_ref: bool) {
+        match &self.job {
+            Some(job) if has_ref => job.handle.ref_(),
+            Some(job) => job.handle.unref(),
+            None => {}
+        }
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.read[self.taken..]
+    }
+
+    /// Waits for the job in flight, if there is one, and keeps `read` in step with it.
+    fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Finished>>> {
+        let Some(job) = &mut self.job else { return Poll::Ready(Ok(None)) };
+        let finished = ready!(Pin::new(job).poll(cx));
+        (self.job, self.write_ended) = (None, None);
+        let mut finished = finished?;
+        match &mut finished {
+            Finished::Read(Ok(bytes)) => (self.read, self.taken) = (std::mem::take(bytes), 0),
+            Finished::Write { rewound: true, .. } | Finished::Seek { rewound: true, .. } => {
+                self.taken = self.read.len()
+            }
+            _ => {}
+        }
+        Poll::Ready(Ok(Some(finished)))
+    }
+
+    /// Keeps the error of a write whose caller is gone.
+    fn file_away(&mut self, finished: Option<Finished>) {
+        if let Some(Finished::Write { written: Err(error), .. }) = finished {
+            self.write_error = Some(error);
+        }
+    }
+}
+
+impl File {
+    /// Reads up to `length` bytes into a vector of their own, which is empty at the end of the file.
+    pub(in crate::fs) fn poll_chunk(&mut self, cx: &mut Context<'_>, length: usize) -> Poll<io::Result<Vec<u8>>> {
+        let from_cache = |file: &std::fs::File| cached_read::read_new(file, length.min(INLINE_LIMIT));
+        if let Some(chunk) = ready!(self.poll_fill(cx, length, from_cache))? {
+            return Poll::Ready(Ok(chunk));
+        }
+        let cursor = &mut self.cursor;
+        if cursor.taken == 0 && cursor.read.len() <= length {
+            return Poll::Ready(Ok(std::mem::take(&mut cursor.read)));
+        }
+        let chunk = cursor.unread()[..length.min(cursor.unread().len())].to_vec();
+        cursor.taken += chunk.len();
+        Poll::Ready(Ok(chunk))
+    }
+
+    /// Leaves the OS's cursor where the caller believes it to be.
+    pub(super) async fn settle(&mut self) -> io::Result<()> {
+        std::future::poll_fn(|cx| Pin::new(&mut *self).poll_flush(cx)).await?;
+        if !self.cursor.unread().is_empty() {
+            std::future::poll_fn(|cx| Pin::new(&mut *self).poll_seek(cx, SeekFrom::Current(0))).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives what `from_cache` read, or `None` when the answer is in `unread`.
+    #[inline]
+    fn poll_fill<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        length: usize,
+        from_cache: impl FnOnce(&std::fs::File) -> Option<T>,
+    ) -> Poll<io::Result<Option<T>>> {
+        let mut from_cache = Some(from_cache).filter(|_| self.descriptor.nature == Nature::Local);
+        loop {
+            let answered = match ready!(self.cursor.poll_job(cx))? {
+                Some(Finished::Read(result)) => result.map(|_| true)?,
+                other => {
+                    self.cursor.file_away(other);
+                    !self.cursor.unread().is_empty()
+                }
+            };
+            let stale = std::mem::take(self.cursor.edited.get_mut());
+            if answered && (!stale || self.descriptor.nature == Nature::Unbounded) {
+                return Poll::Ready(Ok(None));
+            }
+            let unread = self.cursor.unread().len();
+            if let Some(from_cache) = from_cache.take().filter(|_| unread == 0) {
+                let turn = self.cursor.turn.get_or_insert_with(|| PhaseWait::new(Slot::Poll, self.site));
+                ready!(Pin::new(turn).poll(cx));
+                self.cursor.turn = None;
+                if let Some(output) = from_cache(&self.descriptor.file) {
+                    return Poll::Ready(Ok(Some(output)));
+                }
+            }
+            let buffer = std::mem::take(&mut self.cursor.read);
+            self.cursor.taken = 0;
+            self.start_at_cursor(JobKind::FileRead, move |descriptor| {
+                descriptor.rewind(unread);
+                Finished::Read(fill(buffer, length.min(JOB_LIMIT), |bytes| (&descriptor.file).read(bytes)))
+            });
+        }
+    }
+
+    fn start_at_cursor(&mut self, kind: JobKind, work: impl FnOnce(&Descriptor) -> Finished + Send + 'static) {
+        self.cursor.turn = None;
+        self.cursor.job = Some(self.start(kind, work));
+    }
+}
+
+impl AsyncRead for File {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let (this, length) = (self.get_mut(), buffer.len());
+        if length == 0 {
+            return Poll::Ready(Ok(0));
+        }
+        let from_cache = |file: &std::fs::File| cached_read::read(file, &mut buffer[..length.min(INLINE_LIMIT)], None);
+        if let Some(count) = ready!(this.poll_fill(cx, length, from_cache))? {
+            return Poll::Ready(Ok(count));
+        }
+        let count = this.cursor.unread().read(buffer)?;
+        this.cursor.taken += count;
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl AsyncWrite for File {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, new: &[u8]) -> Poll<io::Result<usize>> {
+        let this = self.get_mut();
+        loop {
+            match ready!(this.cursor.poll_job(cx))? {
+                // Buffered writers and copy loops add to their buffer while a write is pending.
+                Some(Finished::Write { bytes, written, .. }) if new.starts_with(&bytes) => return Poll::Ready(written),
+                other => this.cursor.file_away(other),
+            }
+            if let Some(error) = this.cursor.write_error.take() {
+                return Poll::Ready(Err(error));
+            }
+            if new.is_empty() {
+                return Poll::Ready(Ok(0));
+            }
+            let (bytes, unread) = (new[..new.len().min(JOB_LIMIT)].to_vec(), this.cursor.unread().len());
+            let ending = Ending(Arc::default());
+            this.cursor.write_ended = Some(ending.0.clone());
+            this.start_at_cursor(JobKind::FileWrite, move |descriptor| {
+                let (_ending, rewound) = (ending, descriptor.rewind(unread));
+                Finished::Write { written: uninterrupted(|| (&descriptor.file).write(&bytes)), bytes, rewound }
+            });
+        }
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let finished = ready!(self.cursor.poll_job(cx))?;
+        self.cursor.file_away(finished);
+        Poll::Ready(self.cursor.write_error.take().map_or(Ok(()), Err))
+    }
+
+    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
+    }
+}
+
+impl AsyncSeek for File {
+    fn poll_seek(self: Pin<&mut Self>, cx: &mut Context<'_>, wanted: SeekFrom) -> Poll<io::Result<u64>> {
+        let this = self.get_mut();
+        loop {
+            match ready!(this.cursor.poll_job(cx))? {
+                Some(Finished::Seek { target, position, .. }) if target == wanted => return Poll::Ready(position),
+                other => this.cursor.file_away(other),
+            }
+            let unread = this.cursor.unread().len();
+            this.start_at_cursor(JobKind::FileRead, move |descriptor| {
+                let rewound = descriptor.rewind(unread);
+                Finished::Seek { target: wanted, position: (&descriptor.file).seek(wanted), rewound }
+            });
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! An open file, and the calls on it that leave its cursor alone.
+
+mod cursor;
+
+use std::fs::{Metadata, Permissions};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::fs::FileExt;
+use std::panic::Location;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cursor::Cursor;
+
+use super::OpenOptions;
+use super::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
+use super::lane::Job;
+use crate::pool::JobKind;
+use crate::schedule::{PhaseWait, Slot, queue_callback};
+use crate::state;
+use crate::sys::cached_read;
+use crate::work::Site;
+
+/// An open file. It implements `AsyncRead`, `AsyncWrite` and `AsyncSeek`, and resumes in the poll phase.
+///
+/// Nothing is written behind: when a write returns, the OS has the bytes, so there is no need to
+/// flush. Each call costs a turn, so put a `BufReader` or `BufWriter` around many small ones.
+///
+/// # Cancel safety
+///
+/// A cancelled read loses nothing: the next read gets its bytes. A cancelled write or seek still
+/// happens, before any later call on this `File`. If the next call repeats it, perhaps with more
+/// bytes at the end, that call takes its result and nothing happens twice. Otherwise the error of a
+/// cancelled write goes to the next write or flush.
+///
+/// ```
+/// use futures::{AsyncReadExt, AsyncWriteExt};
+/// use phaseloop::fs::File;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("greeting");
+/// phaseloop::block_on(async {
+///     let mut file = File::create(&path).await?;
+///     file.write_all(b"hello").await?;
+///     file.write_all_at(b"j", 0).await?;
+///     file.sync_all().await?;
+///
+///     let mut text = String::new();
+///     File::open(&path).await?.read_to_string(&mut text).await?;
+///     assert_eq!(text, "jello");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
+pub struct File {
+    descriptor: Arc<Descriptor>,
+    site: Site,
+    has_ref: AtomicBool,
+    cursor: Cursor,
+}
+
+impl File {
+    /// Opens a file for reading.
+    #[track_caller]
+    pub fn open(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> + Send {
+        OpenOptions::new().read(true).open(path)
+    }
+
+    /// Creates a file for writing, or empties the one that is there.
+    #[track_caller]
+    pub fn create(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> + Send {
+        OpenOptions::new().write(true).create(true).truncate(true).open(path)
+    }
+
+    /// Creates a file for reading and writing, and fails if the path exists.
+    #[track_caller]
+    pub fn create_new(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> + Send {
+        OpenOptions::new().read(true).write(true).create_new(true).open(path)
+    }
+
+    /// The same as [`OpenOptions::new`].
+    pub fn options() -> OpenOptions {
+        OpenOptions::new()
+    }
+
+    /// Takes over an open file, and asks the OS for its type. All its reads go through the pool.
+    #[track_caller]
+    pub fn from_std(file: std::fs::File) -> Self {
+        Self::new(Descriptor::inspect(file, false), Location::caller())
+    }
+
+    /// Gives the file back, with its cursor just after the last byte that was returned by a read.
+    ///
+    /// # Errors
+    ///
+    /// That of a cancelled write, or of a pipe that cannot take back the bytes of a cancelled read.
+    pub async fn into_std(mut self) -> io::Result<std::fs::File> {
+        self.settle().await?;
+        // A cancelled positional call may still be using the descriptor.
+        Arc::try_unwrap(self.descriptor).map_or_else(|shared| shared.file.try_clone(), |only| Ok(only.file))
+    }
+
+    /// A second handle to the same open file. The two share one cursor.
+    pub async fn try_clone(&self) -> io::Result<Self> {
+        let file = self.call(JobKind::FileRead, |file| file.try_clone()).await?;
+        Ok(Self::new(Descriptor { file, nature: self.descriptor.nature }, self.site))
+    }
+
+    /// The file's size, type, permissions and times.
+    pub async fn metadata(&self) -> io::Result<Metadata> {
+        self.call(JobKind::FileRead, |file| file.metadata()).await
+    }
+
+    /// Changes the file's permissions.
+    pub async fn set_permissions(&self, permissions: Permissions) -> io::Result<()> {
+        self.call(JobKind::FileWrite, |file| file.set_permissions(permissions)).await
+    }
+
+    /// Cuts the file to `size` bytes, or extends it with zeros. The cursor stays where it is.
+    pub async fn set_len(&self, size: u64) -> io::Result<()> {
+        self.edit(move |file| file.set_len(size)).await
+    }
+
+    /// Waits until the file's content and metadata are on the device.
+    pub async fn sync_all(&self) -> io::Result<()> {
+        self.call(JobKind::FileWrite, |file| file.sync_all()).await
+    }
+
+    /// Waits until the file's content is on the device.
+    pub async fn sync_data(&self) -> io::Result<()> {
+        self.call(JobKind::FileWrite, |file| file.sync_data()).await
+    }
+
+    /// Reads from `offset`, and leaves the cursor alone. It may read less than there is; zero means
+    /// the end of the file. Any number of tasks can call it at once, and cancelling it loses nothing.
+    pub async fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        if self.descriptor.nature == Nature::Local && self.cursor.write_in_flight().is_none() {
+            PhaseWait::new(Slot::Poll, self.site).await;
+            let length = buffer.len().min(INLINE_LIMIT);
+            if let Some(count) = cached_read::read(&self.descriptor.file, &mut buffer[..length], Some(offset)) {
+                return Ok(count);
+            }
+        }
+        let length = buffer.len().min(JOB_LIMIT);
+        let read = move |file: &std::fs::File| fill(Vec::new(), length, |bytes| file.read_at(bytes, offset));
+        let bytes = self.call(JobKind::FileRead, read).await?;
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        Ok(bytes.len())
+    }
+
+    /// Fills `buffer` from `offset`, or fails with `UnexpectedEof`.
+    pub async fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match self.read_at(&mut buffer[filled..], offset + filled as u64).await? {
+                0 => {
+                    return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file ends before the buffer is full"));
+                }
+                count => filled += count,
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes at `offset`, perhaps less than all of `bytes`, and leaves the cursor alone. On Linux, a
+    /// file that was opened to append takes the bytes at its end instead.
+    pub async fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        let bytes = bytes[..bytes.len().min(JOB_LIMIT)].to_vec();
+        self.edit(move |file| uninterrupted(|| file.write_at(&bytes, offset))).await
+    }
+
+    /// Writes all of `bytes` at `offset`, as one job: cancelling it does not leave half of them out.
+    pub async fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let bytes = bytes.to_vec();
+        self.edit(move |file| file.write_all_at(&bytes, offset)).await
+    }
+
+    /// Lets the file's calls on the pool hold the loop alive, as they do at first.
+    pub fn ref_(&self) {
+        self.set_ref(true);
+    }
+
+    /// The file's calls on the pool no longer hold the loop alive. This is for a pipe or a device
+    /// that may never answer.
+    pub fn unref(&self) {
+        self.set_ref(false);
+    }
+
+    /// Whether the file's calls on the pool hold the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.has_ref.load(Ordering::Relaxed)
+    }
+
+    /// Drops the file, and runs `callback` in the close phase. A cancelled call that is still on the
+    /// pool keeps the descriptor open until it ends.
+    #[track_caller]
+    pub fn close_then(self, callback: impl FnOnce() + 'static) {
+        drop(self);
+        let site = Location::caller();
+        state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+    }
+
+    pub(super) fn new(descriptor: Descriptor, site: Site) -> Self {
+        Self { descriptor: Arc::new(descriptor), site, has_ref: AtomicBool::new(true), cursor: Cursor::default() }
+    }
+
+    fn set_ref(&self, has_ref: bool) {
+        self.has_ref.store(has_ref, Ordering::Relaxed);
+        self.cursor.set_ref(has_ref);
+    }
+
+    fn start<T: Send + 'static>(&self, kind: JobKind, work: impl FnOnce(&Descriptor) -> T + Send + 'static) -> Job<T> {
+        let descriptor = self.descriptor.clone();
+        let job = Job::start(descriptor.lane(kind), self.site, move || work(&descriptor));
+        if !self.has_ref() {
+            job.handle.unref();
+        }
+        job
+    }
+
+    /// Runs `call` after a cancelled write, if there is one. That write is ahead in the same queue,
+    /// so a thread already has it when this one starts to wait.
+    async fn call<T: Send + 'static>(
+        &self,
+        kind: JobKind,
+        call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let earlier = self.cursor.write_in_flight();
+        let job = self.start(kind, move |descriptor| {
+            earlier.iter().for_each(|write| *write.wait());
+            call(&descriptor.file)
+        });
+        job.await?
+    }
+
+    async fn edit<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let result = self.call(JobKind::FileWrite, call).await;
+        self.cursor.edited.store(true, Ordering::Relaxed);
+        result
+    }
+}
+
+impl From<std::fs::File> for File {
+    #[track_caller]
+    fn from(file: std::fs::File) -> Self {
+        Self::from_std(file)
+    }
+}
+
+impl AsFd for File {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.file.as_fd()
+    }
+}
+
+impl AsRawFd for File {
+    fn as_raw_fd(&self) -> RawFd {
+        self.descriptor.file.as_raw_fd()
+    }
+}
+
+impl std::fmt::Debug for File {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("File").field("fd", &self.as_raw_fd()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,197 @@
+//! Turns a stream's chunks into events.
+//!
+//! An async call does the reading. It runs as a microtask, so it leaves each event to a tick: what a
+//! listener queues then runs in the order that follows a callback, ticks first.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+
+use futures_core::Stream;
+
+use crate::fs::ReadStream;
+use crate::promise::Promise;
+use crate::schedule::{PhaseWait, Slot, next_tick};
+use crate::state::{self, Ambient, State, WakeCause};
+
+pub(super) enum Event {
+    Open,
+    Data(Vec<u8>),
+    End,
+    Error(io::Error),
+    Close,
+}
+
+type OnEvent = Box<dyn FnMut(&Event)>;
+
+struct Listener {
+    wants: fn(&Event) -> bool,
+    ambient: Option<Box<Ambient>>,
+    /// Events come only from ticks, so a listener is never called from inside itself.
+    call: RefCell<OnEvent>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+enum Mode {
+    #[default]
+    Unstarted,
+    Flowing,
+    Paused,
+}
+
+#[derive(Default)]
+pub(super) struct Flow {
+    listeners: RefCell<Vec<Rc<Listener>>>,
+    mode: Cell<Mode>,
+    /// Data has been asked for, so the stream reads ahead even while it is paused.
+    wanted: Cell<bool>,
+    /// A chunk or the end, which has been read and not yet emitted.
+    held: RefCell<Option<Event>>,
+    destroyed: Cell<bool>,
+    handles_lost: Cell<bool>,
+    closed: Cell<bool>,
+    reader: Cell<Option<Waker>>,
+}
+
+/// Listeners often hold a handle of their own stream. This breaks that cycle, also in a shutdown.
+struct Running(Rc<Flow>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.destroyed.set(true);
+        self.0.closed.set(true);
+        self.0.held.take();
+        self.0.listeners.take();
+    }
+}
+
+impl Flow {
+    #[track_caller]
+    pub(super) fn start(stream: ReadStream) -> Rc<Self> {
+        let flow = Rc::new(Self::default());
+        let running = Running(flow.clone());
+        Promise::<()>::from_async(async move {
+            let error = running.0.read_all(stream).await.err();
+            running.0.destroyed.set(true);
+            next_tick(move || running.0.finish(error));
+            Ok(())
+        });
+        flow
+    }
+
+    pub(super) fn listen(&self, wants: fn(&Event) -> bool, ambient: Option<Box<Ambient>>, call: OnEvent) {
+        if !self.closed.get() {
+            self.listeners.borrow_mut().push(Rc::new(Listener { wants, ambient, call: RefCell::new(call) }));
+        }
+    }
+
+    pub(super) fn pause(&self) {
+        self.mode.set(Mode::Paused);
+    }
+
+    pub(super) fn resume(self: &Rc<Self>) {
+        if self.mode.replace(Mode::Flowing) != Mode::Flowing && !self.destroyed.get() {
+            self.wanted.set(true);
+            self.emit_held_soon();
+        }
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.mode.get() == Mode::Paused
+    }
+
+    pub(super) fn destroy(&self) {
+        self.destroyed.set(true);
+        self.wake_reader();
+    }
+
+    pub(super) fn is_destroyed(&self) -> bool {
+        self.destroyed.get()
+    }
+
+    pub(super) fn lose_handles(&self) {
+        self.handles_lost.set(true);
+        self.wake_reader();
+    }
+
+    async fn read_all(self: &Rc<Self>, mut stream: ReadStream) -> io::Result<()> {
+        if poll_fn(|cx| stream.poll_open(cx)).await? {
+            let flow = self.clone();
+            next_tick(move || _ = flow.emit(&Event::Open));
+        }
+        let outcome = poll_fn(|cx| self.poll_read(&mut stream, cx)).await;
+        self.destroyed.set(true);
+        let site = stream.site;
+        drop(stream);
+        // Node closes the file on its pool, and so hears of it in the next poll phase.
+        PhaseWait::new(Slot::Poll, site).await;
+        outcome
+    }
+
+    /// Ready when there is nothing more to read, or nobody left who could ask for it.
+    fn poll_read(self: &Rc<Self>, stream: &mut ReadStream, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.destroyed.get() || (self.handles_lost.get() && self.mode.get() != Mode::Flowing) {
+            return Poll::Ready(Ok(()));
+        }
+        self.reader.set(Some(cx.waker().clone()));
+        if self.wanted.get() && self.held.borrow().is_none() {
+            let chunk = ready!(Pin::new(stream).poll_next(cx)).transpose()?;
+            self.held.replace(Some(chunk.map_or(Event::End, Event::Data)));
+            self.emit_held_soon();
+        }
+        Poll::Pending
+    }
+
+    fn emit_held_soon(self: &Rc<Self>) {
+        let flow = self.clone();
+        next_tick(move || {
+            // First, so that the stream outlives a listener's panic. The reader runs after this tick.
+            flow.wake_reader();
+            if flow.mode.get() == Mode::Flowing
+                && !flow.destroyed.get()
+                && let Some(event) = flow.held.take()
+            {
+                flow.destroyed.set(matches!(event, Event::End));
+                flow.emit(&event);
+            }
+        });
+    }
+
+    /// The wake burns no fuel: there is one for each read, and each read takes a turn.
+    fn wake_reader(&self) {
+        if let Some(reader) = self.reader.take() {
+            match state::is_inside_runtime() {
+                true => _ = state::try_with(|state| state.wake_for(WakeCause::Event, reader)),
+                false => reader.wake(),
+            }
+        }
+    }
+
+    fn finish(&self, error: Option<io::Error>) {
+        let failure = error.map(Event::Error);
+        if let Some(event @ Event::Error(error)) = &failure {
+            assert!(self.emit(event), "a `ReadStream` failed, and has no `on_error` listener: {error}");
+        }
+        self.emit(&Event::Close);
+    }
+
+    /// Returns whether anyone listened.
+    fn emit(&self, event: &Event) -> bool {
+        let count = self.listeners.borrow().len();
+        let mut heard = false;
+        for listener in (0..count).map_while(|index| self.listeners.borrow().get(index).cloned()) {
+            if (listener.wants)(event) {
+                heard = true;
+                let call = || listener.call.borrow_mut()(event);
+                match &listener.ambient {
+                    Some(ambient) => ambient.run(call),
+                    None => State::with_locals(None, call),
+                }
+            }
+        }
+        heard
+    }
+}

@@ -1,0 +1,185 @@
+//! Watching files and directories for changes.
+
+use std::collections::{HashMap, VecDeque};
+use std::ffi::OsString;
+use std::io;
+use std::panic::Location;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_core::Stream;
+use mio::Interest;
+
+use crate::io::Source;
+use crate::reactor::{Direction, Label};
+use crate::sys::watch::{Change, Notifier, Report, WatchId};
+
+/// Watches a file, or a directory and its entries: Node's `fs.watch`. See [`Watcher`].
+///
+/// # Errors
+///
+/// Those of [`Watcher::add`], and `Unsupported` on a system other than Linux.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// use phaseloop::fs::{self, Change};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// phaseloop::block_on(async {
+///     let mut watcher = fs::watch(folder)?;
+///     fs::write(folder.join("new"), "").await?;
+///     let event = watcher.next_event().await?.unwrap();
+///     assert_eq!((event.change, event.path), (Change::Created, folder.join("new")));
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
+#[track_caller]
+pub fn watch(path: impl AsRef<Path>) -> io::Result<Watcher> {
+    let label = Label { kind: &"file watcher", site: Location::caller() };
+    let source = Source::new(Notifier::new()?, Interest::READABLE, label)?;
+    let mut watcher = Watcher { source, directories: HashMap::new(), events: VecDeque::new() };
+    watcher.add(path)?;
+    Ok(watcher)
+}
+
+/// One change that a [`Watcher`] saw.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct WatchEvent {
+    /// What happened.
+    pub change: Change,
+    /// The watched path as it was given, joined with the name of the entry if it is a directory.
+    pub path: PathBuf,
+}
+
+/// A `Stream` of changes, from [`watch`], which has an example.
+///
+/// A file is watched by its name in its directory, so the watch outlasts an editor that saves by
+/// replacing it. A write through a hard link or a mount elsewhere is not seen. Subdirectories are not
+/// entered: [`add`](Self::add) each. When a directory is removed or moved, the watches in it report
+/// [`Change::Removed`] and end, and the stream ends with its last watch. If the OS drops changes,
+/// every watched path reports [`Change::Overflow`].
+///
+/// A wait resumes in the poll phase and holds the loop alive. Cancelling it loses nothing.
+#[derive(Debug)]
+pub struct Watcher {
+    source: Source<Notifier>,
+    directories: HashMap<WatchId, Targets>,
+    events: VecDeque<WatchEvent>,
+}
+
+/// The paths that were given for one directory: by the name of a file, or under `None` for all of it.
+type Targets = HashMap<Option<OsString>, Vec<PathBuf>>;
+
+impl Watcher {
+    /// Watches another path. The OS allows few watchers (often 128) but many paths in each.
+    ///
+    /// The path is looked up in this call, so every later change is seen. Symbolic links are followed
+    /// now, and not again.
+    ///
+    /// # Errors
+    ///
+    /// If the path does not exist or its directory cannot be read, or with `ENOSPC` at the OS's limit
+    /// on watches.
+    pub fn add(&mut self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        let mut directory = path.canonicalize()?;
+        let name = directory.file_name().filter(|_| !directory.is_dir()).map(ToOwned::to_owned);
+        if name.is_some() {
+            directory.pop();
+        }
+        let id = self.source.get_ref().add(&directory)?;
+        let paths = self.directories.entry(id).or_default().entry(name).or_default();
+        if !paths.iter().any(|known| known == path) {
+            paths.push(path.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Stops watching a path, as it was given. Returns whether it was watched.
+    pub fn remove(&mut self, path: impl AsRef<Path>) -> bool {
+        let mut found = false;
+        self.directories.retain(|id, targets| {
+            targets.retain(|_, paths| {
+                found |= paths.extract_if(.., |known| known == path.as_ref()).count() > 0;
+                !paths.is_empty()
+            });
+            if targets.is_empty() {
+                self.source.get_ref().remove(id.clone());
+            }
+            !targets.is_empty()
+        });
+        found
+    }
+
+    /// The next change, or `None` when nothing is watched any more.
+    pub async fn next_event(&mut self) -> io::Result<Option<WatchEvent>> {
+        std::future::poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
+    }
+
+    /// Lets a wait hold the loop alive, as it does at first.
+    pub fn ref_(&self) {
+        self.source.set_ref(true);
+    }
+
+    /// A wait no longer holds the loop alive: Node's `persistent: false`.
+    pub fn unref(&self) {
+        self.source.set_ref(false);
+    }
+
+    /// Whether a wait holds the loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.source.has_ref()
+    }
+
+    /// Stops watching now, and runs `callback` in the close phase.
+    #[track_caller]
+    pub fn close_then(self, callback: impl FnOnce() + 'static) {
+        self.source.close_then(callback);
+    }
+
+    fn translate(&mut self, report: Report) {
+        let mut tell = |change, path| self.events.push_back(WatchEvent { change, path });
+        match report {
+            Report::Changed(id, name, change) => {
+                let Some(targets) = self.directories.get(&id) else { return };
+                targets.get(&name).into_iter().flatten().for_each(|path| tell(change, path.clone()));
+                if let Some(name) = name {
+                    targets.get(&None).into_iter().flatten().for_each(|directory| tell(change, directory.join(&name)));
+                }
+            }
+            Report::Gone(id) => {
+                let Some(targets) = self.directories.remove(&id) else { return };
+                targets.into_values().flatten().for_each(|path| tell(Change::Removed, path));
+                self.source.get_ref().remove(id);
+            }
+            Report::Overflow => {
+                let paths = self.directories.values().flat_map(HashMap::values).flatten();
+                paths.for_each(|path| tell(Change::Overflow, path.clone()));
+            }
+        }
+    }
+}
+
+impl Stream for Watcher {
+    type Item = io::Result<WatchEvent>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        while self.events.is_empty() && !self.directories.is_empty() {
+            ready!(self.source.poll_ready(cx, Direction::Read))?;
+            match self.source.get_mut().read() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.source.set_ready(Direction::Read, false)
+                }
+                reports => reports?.into_iter().for_each(|report| self.translate(report)),
+            }
+        }
+        Poll::Ready(self.events.pop_front().map(Ok))
+    }
+}

@@ -67,7 +67,8 @@ pub(crate) trait Observer {
     fn follows_work(&self) -> bool {
         false
     }
-    /// Returns the id under which the other `callback_` methods will speak of it.
+    /// Returns the id under which the other `callback_` methods will speak of it: the number of
+    /// callbacks made so far, so that all the observers of a loop agree. One that needs none gives zero.
     fn callback_made(&self, origin: Origin) -> u64 {
         0
     }
@@ -84,5 +85,5 @@ pub(crate) trait Observer {
     /// The innermost callback or poll has returned or unwound.
     fn work_ends(&self) {}
     /// The program has something to say on the timeline.
-    fn mark(&self, text: &str) {}
+    fn mark(&self, text: &str, note: Option<&str>) {}
 }

@@ -1,14 +1,47 @@
-//! See inside the loop.
+//! See inside the loop: who blocks it, why it is alive, and what it did.
+//!
+//! | Symptom | Tool |
+//! |---|---|
+//! | slow | [`Metrics`] say how slow, and the [`Watchdog`] says who |
+//! | stuck | the [`Watchdog`], or [`on_only_tasks_left`] if the loop is asleep |
+//! | will not exit | [`why_alive`], [`why_alive_on_signal`] |
+//! | a surprising order | the [`Timeline`] |
+//!
+//! Metrics, the watchdog and the timeline are switched on by [`Diagnostics`]. The last two also
+//! need no change to a program:
+//!
+//! ```sh
+//! PHASELOOP_DIAGNOSTICS=watchdog=50ms,timeline=run.html ./server
+//! ```
 
+mod alive;
+mod environment;
+mod fan_out;
 mod metrics;
 mod settings;
+mod timeline;
+mod watchdog;
 
+pub use alive::{Alive, Holder, on_only_tasks_left, why_alive, why_alive_on_signal};
 pub use metrics::{Distribution, Metrics, Snapshot};
 pub use settings::Diagnostics;
+pub use timeline::{Event, EventKind, Recording, Timeline, TimelinePage, mark, mark_with_note};
+pub use watchdog::{Stall, StallKind, Watchdog};
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// No user code runs under these locks, so poison carries no meaning.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One write, so that the reports of several loops do not mix, and no panic if nobody reads.
+fn tell_stderr(report: impl Display) {
+    let _ = io::stderr().write_all(format!("phaseloop: {report}\n").as_bytes());
+}
+
+fn invalid(message: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message.into())
 }

@@ -1,8 +1,12 @@
 //! Metrics, the timeline, the watchdog and why-is-it-alive.
 
+mod alive;
+mod environment;
 mod metrics;
 #[path = "../support/mod.rs"]
 mod support;
+mod timeline;
+mod watchdog;
 
 use std::time::{Duration, Instant};
 

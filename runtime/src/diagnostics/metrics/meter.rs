@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Snapshot;
-use crate::diagnostics::lock;
+use crate::diagnostics::{invalid, lock};
 use crate::directory::LoopId;
 use crate::observer::{JobObserver, Observer, TaskOrigin};
 use crate::phase::Phase;
@@ -94,8 +94,7 @@ pub(super) struct Meter {
 impl Meter {
     pub(super) fn attach(ledger: Arc<Mutex<Ledger>>) -> io::Result<Self> {
         if std::mem::replace(&mut lock(&ledger).attached, true) {
-            let message = "these `Metrics` already belong to a runtime: make one `Metrics` for each";
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+            return Err(invalid("these `Metrics` already belong to a runtime: make one `Metrics` for each"));
         }
         Ok(Self { ledger, turns: 0.into(), deferred_polls: 0.into(), asleep: false.into(), closed: false.into() })
     }

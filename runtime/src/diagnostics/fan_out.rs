@@ -1,0 +1,63 @@
+//! Several observers as one.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::key::Key;
+use crate::observer::{JobObserver, Observer, Origin, TaskOrigin};
+use crate::phase::{Phase, Queue};
+
+pub(super) struct FanOut(pub(super) Vec<Rc<dyn Observer>>);
+
+macro_rules! tell_each {
+    ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
+        fn $method(&self, $($argument: $type),*) {
+            self.0.iter().for_each(|observer| observer.$method($(<$type as Clone>::clone(&$argument)),*));
+        }
+    )*};
+}
+
+impl Observer for FanOut {
+    tell_each! {
+        driving(driving: bool);
+        closing();
+        turn_begins(turn: u64);
+        phase_begins(phase: Phase);
+        wait_begins(timeout: Option<Duration>);
+        wait_ends();
+        timer_is_late(by: Duration);
+        task_deferred();
+        job_delivered(key: Key);
+        callback_queued(id: u64, origin: Origin);
+        callback_begins(id: u64, origin: Origin);
+        callback_dropped(id: u64);
+        task_queued(task: TaskOrigin, queue: Queue);
+        poll_begins(task: TaskOrigin);
+        work_ends();
+        mark(text: &str, note: Option<&str>);
+    }
+
+    fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {
+        Box::new(JobFanOut(self.0.iter().map(|observer| observer.job_queued(job.clone())).collect()))
+    }
+
+    fn follows_work(&self) -> bool {
+        self.0.iter().any(|observer| observer.follows_work())
+    }
+
+    fn callback_made(&self, origin: Origin) -> u64 {
+        self.0.iter().map(|observer| observer.callback_made(origin)).max().unwrap_or(0)
+    }
+}
+
+struct JobFanOut(Vec<Box<dyn JobObserver>>);
+
+impl JobObserver for JobFanOut {
+    fn started(&mut self) {
+        self.0.iter_mut().for_each(|observer| observer.started());
+    }
+
+    fn finished(&mut self) {
+        self.0.iter_mut().for_each(|observer| observer.finished());
+    }
+}

@@ -1,0 +1,98 @@
+//! Chrome's trace-event format, which Perfetto reads.
+
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Event, EventKind, Recording};
+
+const TURNS_TRACK: usize = 1;
+/// The pool's lanes follow it.
+const LOOP_TRACK: usize = 2;
+
+impl Recording {
+    /// Writes Chrome's trace-event JSON, for <https://ui.perfetto.dev>. Turns, the loop and the pool
+    /// each have tracks, and arrows lead from what scheduled an event to the event. Writes are buffered.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`.
+    pub fn write_chrome_trace(&self, out: impl Write) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        let about = json!({ "dropped_events": self.dropped, "program_was_still_running": self.is_interim });
+        write!(out, "{{\"displayTimeUnit\":\"ns\",\"otherData\":{about},\"traceEvents\":[")?;
+        let events = self.events.iter().flat_map(|event| [self.slice(event)].into_iter().chain(self.arrow(event)));
+        let (mut separator, process) = ("\n", std::process::id());
+        for mut entry in self.track_names().chain(self.loss()).chain(self.turns()).chain(events) {
+            entry["pid"] = process.into();
+            out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
+            serde_json::to_writer(&mut out, &entry)?;
+        }
+        out.write_all(b"\n]}\n")?;
+        out.flush()
+    }
+
+    fn track_names(&self) -> impl Iterator<Item = Value> {
+        let lanes = self.events.iter().map(|event| event.lane).max().unwrap_or(0);
+        let names = ["turns".into(), "loop".into()].into_iter().chain((1..=lanes).map(|lane| format!("pool {lane}")));
+        let name = |(name, track)| json!({ "ph": "M", "name": "thread_name", "tid": track, "args": { "name": name } });
+        names.zip(TURNS_TRACK..).map(name)
+    }
+
+    fn loss(&self) -> Option<Value> {
+        let (name, at) = (format!("{} events were dropped", self.dropped), self.events.first()?.start);
+        (self.dropped > 0).then(|| json!({ "ph": "i", "s": "g", "name": name, "tid": TURNS_TRACK, "ts": micros(at) }))
+    }
+
+    fn turns(&self) -> impl Iterator<Item = Value> {
+        self.events.chunk_by(|a, b| a.turn == b.turn).filter_map(|events| {
+            let mut phases = events.iter().filter(|event| event.kind == EventKind::Phase);
+            let first = phases.next()?;
+            let (name, end) = (format!("turn {}", first.turn), self.end_of(phases.next_back().unwrap_or(first)));
+            let (start, length) = (micros(first.start), micros(end - first.start));
+            Some(json!({ "ph": "X", "cat": "turn", "name": name, "tid": TURNS_TRACK, "ts": start, "dur": length }))
+        })
+    }
+
+    fn slice(&self, event: &Event) -> Value {
+        let mut arguments = json!({
+            "id": event.id,
+            "turn": event.turn,
+            "phase": event.phase.to_string(),
+            "queue": event.queue.map(|queue| queue.to_string()),
+            "location": event.location.map(ToString::to_string),
+            "scheduled_by": event.cause,
+            "waited_us": event.queued.map(|queued| micros(event.start - queued)),
+            "note": event.note.as_deref(),
+        });
+        arguments.as_object_mut().into_iter().for_each(|known| known.retain(|_, value| !value.is_null()));
+        let (track, kind) = (LOOP_TRACK + event.lane, event.kind.noun());
+        let mut entry =
+            json!({ "ph": "i", "cat": kind, "name": event.label(), "tid": track, "ts": micros(event.start) });
+        entry["args"] = arguments;
+        match event.kind {
+            EventKind::Mark => {}
+            EventKind::Cancelled | EventKind::Waiting => entry["name"] = format!("{} ({kind})", event.label()).into(),
+            _ => (entry["ph"], entry["dur"]) = ("X".into(), micros(self.end_of(event) - event.start).into()),
+        }
+        entry
+    }
+
+    /// Each end of an arrow must lie inside a slice.
+    fn arrow(&self, event: &Event) -> impl Iterator<Item = Value> {
+        let has_run = matches!(event.kind, EventKind::Callback | EventKind::Poll | EventKind::Job);
+        let ends = self.cause_of(event).filter(|_| has_run).map(|cause| {
+            let from = event.queued.filter(|at| (cause.start..self.end_of(cause)).contains(at)).unwrap_or(cause.start);
+            [("s", cause.lane, from), ("f", event.lane, event.start)]
+        });
+        ends.into_iter().flatten().map(|(end, lane, at)| {
+            let (id, track, at) = (event.id, LOOP_TRACK + lane, micros(at));
+            json!({ "ph": end, "bp": "e", "cat": "link", "name": "scheduled", "id": id, "tid": track, "ts": at })
+        })
+    }
+}
+
+fn micros(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1000.0
+}

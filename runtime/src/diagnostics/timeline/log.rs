@@ -1,0 +1,133 @@
+//! The bounded buffer, and the work that waits to enter it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use slab::Slab;
+
+use super::{Event, EventKind, Recording};
+use crate::key::Key;
+use crate::phase::Phase;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Subject {
+    Callback(u64),
+    Task(Key),
+    Job(Key),
+}
+
+pub(super) struct Log {
+    events: VecDeque<Event>,
+    capacity: usize,
+    next_id: u64,
+    began: Instant,
+    latest: Duration,
+    /// The drafts of events that may yet begin. They live only as long as the work itself does.
+    pub(super) waiting: foldhash::HashMap<Subject, Event>,
+    /// By slot in the loop's task table, the key of its tenant and that one's latest event.
+    pub(super) last_run: foldhash::HashMap<u32, (Key, u64)>,
+    pub(super) lanes: Slab<()>,
+    pub(super) turn: u64,
+    pub(super) phase: Phase,
+    pub(super) is_driven: bool,
+    pub(super) is_attached: bool,
+    pub(super) on_change: Option<crossbeam_channel::Sender<()>>,
+    has_changed: bool,
+}
+
+impl Log {
+    pub(super) fn new(capacity: usize) -> Self {
+        Self {
+            events: VecDeque::new(),
+            capacity,
+            next_id: 0,
+            began: Instant::now(),
+            latest: Duration::ZERO,
+            waiting: Default::default(),
+            last_run: Default::default(),
+            lanes: Slab::new(),
+            turn: 0,
+            phase: Phase::Main,
+            is_driven: false,
+            is_attached: false,
+            on_change: None,
+            has_changed: false,
+        }
+    }
+
+    /// The time of a change. No two are equal, so the times alone give the order.
+    pub(super) fn stamp(&mut self) -> Duration {
+        if !std::mem::replace(&mut self.has_changed, true) {
+            self.on_change.iter().for_each(|listener| _ = listener.try_send(()));
+        }
+        self.latest = self.began.elapsed().max(self.latest + Duration::from_nanos(1));
+        self.latest
+    }
+
+    pub(super) fn begin(&mut self, draft: Event) -> u64 {
+        let (id, start) = (self.next_id, self.stamp());
+        let end = matches!(draft.kind, EventKind::Mark | EventKind::Cancelled).then_some(start);
+        self.next_id += 1;
+        if self.events.len() == self.capacity {
+            self.events.pop_front();
+        }
+        if self.capacity > 0 {
+            self.events.push_back(Event { id, start, end, turn: self.turn, phase: self.phase, ..draft });
+        }
+        id
+    }
+
+    pub(super) fn end(&mut self, id: u64) {
+        let end = Some(self.stamp());
+        if let Some(index) = id.checked_sub(self.dropped()) {
+            self.events[index as usize].end = end;
+        }
+    }
+
+    pub(super) fn cancel(&mut self, subject: Subject) {
+        if let Some(draft) = self.waiting.remove(&subject).filter(|draft| draft.queued.is_some()) {
+            self.begin(Event { kind: EventKind::Cancelled, ..draft });
+        }
+    }
+
+    pub(super) fn last_run_of(&self, key: Key) -> Option<u64> {
+        self.last_run.get(&key.index).filter(|(tenant, _)| *tenant == key).map(|(_, id)| *id)
+    }
+
+    pub(super) fn recording(&mut self) -> Recording {
+        self.has_changed = false;
+        let end = if self.is_driven { self.began.elapsed().max(self.latest) } else { self.latest };
+        let mut queued: Vec<_> = self.waiting.values().filter(|draft| draft.queued.is_some()).collect();
+        queued.sort_unstable_by_key(|draft| draft.queued);
+        let dropped = self.dropped() + queued.len().saturating_sub(self.capacity) as u64;
+        let (kind, turn, phase) = (EventKind::Waiting, self.turn, self.phase);
+        let waiting = queued.into_iter().take(self.capacity).zip(self.next_id..);
+        let waiting = waiting.map(|(draft, id)| Event { id, kind, turn, phase, start: end, ..draft.clone() });
+        Recording { events: self.events.iter().cloned().chain(waiting).collect(), dropped, end, is_interim: false }
+    }
+
+    fn dropped(&self) -> u64 {
+        self.next_id - self.events.len() as u64
+    }
+}
+
+/// An event that has not begun.
+pub(super) fn draft(kind: EventKind) -> Event {
+    Event {
+        id: 0,
+        kind,
+        api: "",
+        text: None,
+        note: None,
+        location: None,
+        turn: 0,
+        phase: Phase::Main,
+        queue: None,
+        awaited: None,
+        queued: None,
+        start: Duration::ZERO,
+        end: None,
+        cause: None,
+        lane: 0,
+    }
+}

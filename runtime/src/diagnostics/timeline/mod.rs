@@ -1,0 +1,104 @@
+//! A record of what a loop did, and in what order.
+
+mod chrome;
+mod event;
+mod log;
+mod page;
+mod recorder;
+
+use std::fmt::{self, Display};
+use std::io;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+
+pub use event::{Event, EventKind, Recording};
+use log::Log;
+pub use page::TimelinePage;
+
+use super::lock;
+use crate::observer::Observer;
+use crate::state;
+
+/// Records one loop's phases, callbacks, polls and pool jobs, each linked to what scheduled it.
+/// Clones share the record, and any thread can read it at any time.
+///
+/// It keeps the latest events, and counts those that it drops. Its times are real, even under
+/// virtual time. It serves one runtime.
+///
+/// ```
+/// use phaseloop::diagnostics::{Diagnostics, Timeline, mark};
+///
+/// let timeline = Timeline::new();
+/// let runtime = phaseloop::Runtime::builder().diagnostics(Diagnostics::new().timeline(&timeline)).build()?;
+/// runtime.run(|| {
+///     phaseloop::set_immediate(|| mark("hello"));
+/// });
+///
+/// let recording = timeline.recording();
+/// let immediate = recording.events().iter().find(|event| event.api == "set_immediate").unwrap();
+/// assert_eq!(recording.cause_of(immediate).unwrap().api, "main");
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("trace.json");
+/// recording.write_chrome_trace(std::fs::File::create(path)?)?;
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct Timeline(Arc<Mutex<Log>>);
+
+impl Timeline {
+    /// A timeline that keeps 100,000 events, to give to
+    /// [`Diagnostics::timeline`](super::Diagnostics::timeline).
+    pub fn new() -> Self {
+        Self::with_capacity(100_000)
+    }
+
+    /// A timeline that keeps this many events. Memory is taken as they come.
+    pub fn with_capacity(events: usize) -> Self {
+        Self(Arc::new(Mutex::new(Log::new(events))))
+    }
+
+    /// A copy of what has been recorded so far.
+    pub fn recording(&self) -> Recording {
+        lock(&self.0).recording()
+    }
+
+    /// Gets a message at the first change after each `recording`.
+    pub(super) fn changes(&self) -> crossbeam_channel::Receiver<()> {
+        let (sender, changes) = crossbeam_channel::bounded(1);
+        lock(&self.0).on_change = Some(sender);
+        changes
+    }
+
+    pub(super) fn attach(&self) -> io::Result<Rc<dyn Observer>> {
+        Ok(Rc::new(recorder::Recorder::attach(self.0.clone())?))
+    }
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Timeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timeline").finish_non_exhaustive()
+    }
+}
+
+/// Puts a line on the current loop's timeline, of which the first 1,000 characters are kept. With
+/// no timeline, or outside a runtime, it does nothing. See [`Timeline`] for an example.
+pub fn mark(text: impl Display) {
+    put_mark(&text, None);
+}
+
+/// [`mark`], with an explanation that the page shows beside the line.
+pub fn mark_with_note(text: impl Display, note: impl Display) {
+    put_mark(&text, Some(&note));
+}
+
+fn put_mark(text: &dyn Display, note: Option<&dyn Display>) {
+    state::try_with(|state| {
+        state.observe_work(|observer| observer.mark(&text.to_string(), note.map(ToString::to_string).as_deref()));
+    });
+}

@@ -1,0 +1,173 @@
+// The time axis. Its cost follows the number of pixels, not the number of events.
+
+const GUTTER = 62;
+const ROW_HEIGHT = 25;
+const RULER_HEIGHT = 20;
+const MOST_ROWS_OF_A_KIND = 4;
+/** Longer recordings open in real time, since their steps would be too thin to read. */
+const MOST_EVEN_STEPS = 400;
+
+class Axis {
+  constructor(canvas, model) {
+    Object.assign(this, { canvas, model, step: 0, isEven: model.steps.length <= MOST_EVEN_STEPS });
+    const { turns, phases, work, pool } = model.rows;
+    const group = (title, rows, colour) =>
+      rows.filter(Boolean).slice(0, MOST_ROWS_OF_A_KIND).map((spans, row) => ({ title: row ? '' : title, spans, colour }));
+    this.rows = [
+      { title: 'turn', spans: turns, colour: turn => (turn.turn % 2 ? '#cfd6e4' : '#e4e8f0'), ink: '#1c2333' },
+      { title: 'phase', spans: phases, colour: phase => phaseColour(phase.phase) },
+      ...group('code', work, colourOf),
+      ...group('pool', pool, colourOf),
+    ];
+    this.fit();
+  }
+
+  get length() {
+    return this.isEven ? this.model.steps.length : this.model.end + 2;
+  }
+
+  get width() {
+    return this.canvas.clientWidth - GUTTER;
+  }
+
+  /** A time's place on the scale. With even steps, what ends between two ends just before the second. */
+  place(time) {
+    if (!this.isEven) return time;
+    const before = countWhile(this.model.steps, step => step.at < time);
+    return this.model.steps[before]?.at === time ? before : before - 0.04;
+  }
+
+  x(time) {
+    return GUTTER + (this.place(time) - this.from) / this.span * this.width;
+  }
+
+  timeAt(x) {
+    const place = this.from + (x - GUTTER) / this.width * this.span;
+    const { steps } = this.model;
+    return this.isEven ? steps[Math.max(0, Math.min(steps.length - 1, Math.floor(place)))].at : place;
+  }
+
+  view(from, span) {
+    this.span = Math.min(this.length, Math.max(span, this.isEven ? 4 : 100));
+    this.from = Math.max(0, Math.min(from, this.length - this.span));
+    this.draw();
+  }
+
+  fit() {
+    this.view(0, this.length);
+  }
+
+  zoom(factor, x = this.x(this.model.steps[this.step].at)) {
+    const share = (x - GUTTER) / this.width;
+    this.view(this.from + this.span * share * (1 - factor), this.span * factor);
+  }
+
+  pan(pixels) {
+    this.view(this.from - pixels / this.width * this.span, this.span);
+  }
+
+  setEven(isEven) {
+    this.isEven = isEven;
+    this.view(0, isEven && this.length > MOST_EVEN_STEPS ? 40 : this.length);
+    this.show(this.step);
+  }
+
+  show(step) {
+    this.step = step;
+    const place = this.place(this.model.steps[step].at);
+    const isInView = place >= this.from && place < this.from + this.span * 0.97;
+    this.view(isInView ? this.from : place - this.span / 3, this.span);
+  }
+
+  spanAt(x, y) {
+    const spans = this.rows[Math.floor(y / ROW_HEIGHT)]?.spans ?? [];
+    const span = spans[countWhile(spans, span => this.x(span.start) <= x + 1) - 1];
+    return span && this.x(span.end) >= x - 2 ? span : undefined;
+  }
+
+  draw() {
+    const { canvas } = this;
+    const bottom = this.rows.length * ROW_HEIGHT;
+    canvas.style.height = `${bottom + RULER_HEIGHT}px`;
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = canvas.clientHeight * devicePixelRatio;
+    const pen = this.pen = canvas.getContext('2d');
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.font = '12px system-ui, sans-serif';
+    pen.textBaseline = 'middle';
+    pen.fillStyle = '#5f6a80';
+    this.rows.forEach((row, index) => pen.fillText(row.title, 0, (index + 0.5) * ROW_HEIGHT));
+    pen.fillText('time', 0, bottom + 13);
+    pen.rect(GUTTER - 1, 0, this.width + 1, canvas.clientHeight);
+    pen.clip();
+    this.rows.forEach((row, index) => this.drawRow(row, index));
+    this.drawRow({ spans: this.model.rows.sleeps, colour: () => '#d6e6fa', ink: phaseColour('poll') }, 1);
+    this.drawRuler(bottom);
+    this.drawCursor(bottom);
+  }
+
+  drawRow({ spans, colour, ink = 'white' }, row) {
+    const { pen } = this;
+    const [top, edge] = [row * ROW_HEIGHT + 1, GUTTER + this.width];
+    for (let done = GUTTER, index = -1; done < edge;) {
+      index = Math.max(index + 1, countWhile(spans, span => this.x(span.end) < done));
+      const span = spans[index];
+      if (!span) return;
+      const left = Math.max(GUTTER, this.x(span.start));
+      const width = Math.max(1, Math.min(edge, this.x(span.end)) - left);
+      pen.fillStyle = colour(span);
+      pen.beginPath();
+      pen.roundRect(left, top, width, ROW_HEIGHT - 3, width > 8 ? 4 : 0);
+      pen.fill();
+      if (width > 24) {
+        pen.save();
+        pen.clip();
+        pen.fillStyle = ink;
+        pen.fillText(span.label, left + 4, top + ROW_HEIGHT / 2 - 1);
+        pen.restore();
+      }
+      done = left + width;
+    }
+  }
+
+  drawRuler(top) {
+    const { pen } = this;
+    const wanted = this.span * 110 / this.width;
+    const power = 10 ** Math.floor(Math.log10(wanted));
+    const gap = this.isEven ? Math.ceil(wanted) : power * [1, 2, 5, 10].find(size => size * power >= wanted);
+    const digits = this.isEven ? 4 : Math.min(15, 2 + Math.ceil(Math.log10((this.from + this.span) / gap)));
+    pen.fillStyle = '#5f6a80';
+    for (let place = Math.ceil(this.from / gap) * gap; place < this.from + this.span * 0.96; place += gap) {
+      const time = this.isEven ? this.model.steps[place].at : place;
+      pen.fillRect(this.x(time), top + 2, 1, 15);
+      pen.fillText(formatTime(time, digits), this.x(time) + 4, top + 13);
+    }
+  }
+
+  /** The present step, with the future paled, and a line from what scheduled the step's event. */
+  drawCursor(bottom) {
+    const { pen } = this;
+    const { at, event, type } = this.model.steps[this.step];
+    const x = Math.min(GUTTER + this.width - 2, this.x(at) + (this.isEven ? this.width / this.span * 0.96 : 0));
+    pen.fillStyle = '#ffffff8c';
+    pen.fillRect(Math.max(x, GUTTER), 0, this.width, bottom);
+    pen.fillStyle = pen.strokeStyle = '#1c2333';
+    pen.fillRect(x, 0, 2, bottom);
+    if (!event?.cause || !['callback', 'poll', 'job'].includes(type)) return;
+    const [from, to] = [event.cause, event].map(span => {
+      const row = this.rows.findIndex(({ spans }) => spans[countWhile(spans, it => it.start < span.start)] === span);
+      return { x: this.x(span.start) + 4, y: (row + 1) * ROW_HEIGHT - 2, row };
+    });
+    if (from.row < 0 || to.row < 0) return;
+    const sag = Math.max(from.y, to.y) + 8;
+    pen.lineWidth = 1.5;
+    pen.beginPath();
+    pen.moveTo(from.x, from.y);
+    pen.bezierCurveTo(from.x, sag, to.x, sag, to.x, to.y);
+    pen.stroke();
+    pen.beginPath();
+    pen.arc(from.x, from.y, 3, 0, 2 * Math.PI);
+    pen.arc(to.x, to.y, 3, 0, 2 * Math.PI);
+    pen.fill();
+  }
+}

@@ -1,0 +1,147 @@
+// Turns a recording's events into steps, stays in queues, and rows for the time axis.
+// No two changes in a recording have the same time, so a time alone says what the loop looked like.
+
+// In the order of a turn. Those that are not `usual` appear only in recordings that have them.
+const PHASES = new Map([
+  ['main', { colour: '#475569', usual: true, role: 'The main script runs once, before the loop begins to turn.' }],
+  ['pending', { colour: '#8a6a12', usual: true, role: 'Results that were known at once, but had to wait for their caller to return.' }],
+  ['prepare', { colour: '#5b7a16', role: 'Hooks that run just before the loop polls.' }],
+  ['poll', { colour: '#1d6fd1', usual: true, role: 'Asks the OS for I/O, sleeps if nothing else is ready, and delivers the results.' }],
+  ['check', { colour: '#14804a', usual: true, role: 'Runs the immediates that were queued before this phase began.' }],
+  ['close', { colour: '#b4323c', usual: true, role: 'Runs the callbacks of handles that were closed.' }],
+  ['timers', { colour: '#c8560a', usual: true, role: 'Runs the timeouts, intervals and sleeps that are due.' }],
+  ['render', { colour: '#0e7f86', role: 'Runs the hooks and animation callbacks of a frame.' }],
+  ['idle', { colour: '#6b7280', role: 'Runs idle callbacks in the time that is left.' }],
+  ['before-exit', { colour: '#7c4a2d', role: 'Nothing is alive. These listeners may still add work.' }],
+]);
+const phaseColour = phase => PHASES.get(phase).colour;
+
+const QUEUES = new Map([
+  ['tick', { title: 'ticks', colour: '#be2a83', usual: true, why: 'Ticks run as soon as the running code returns, before microtasks.' }],
+  ['microtask', { title: 'microtasks', colour: '#7443d6', usual: true, why: 'Microtasks run after the ticks, before the loop moves on.' }],
+  ['deferred', { title: 'deferred', colour: '#7443d6', why: 'It has had its share of this turn, so I/O and timers go first.' }],
+  ['input', { title: 'input', colour: phaseColour('pending') }],
+  ['pending', { title: 'pending', colour: phaseColour('pending'), why: 'It waits for the pending phase.' }],
+  ['I/O', { title: 'I/O', colour: phaseColour('poll'), usual: true, why: 'It runs in a poll phase, once its result is there.' }],
+  ['immediate', { title: 'immediates', colour: phaseColour('check'), usual: true, why: 'It waits for the check phase.' }],
+  ['close', { title: 'close', colour: phaseColour('close'), why: 'It waits for the close phase.' }],
+  ['timer', { title: 'timers', colour: phaseColour('timers'), usual: true, why: 'It runs in the first timers phase after its delay.' }],
+  ['hook', { title: 'hooks', colour: phaseColour('prepare') }],
+  ['frame', { title: 'frame', colour: phaseColour('render') }],
+  ['idle', { title: 'idle', colour: phaseColour('idle') }],
+  ['before-exit', { title: 'before exit', colour: phaseColour('before-exit') }],
+  ['pool', { title: 'thread pool', colour: '#0e7f86', why: 'Another thread does the work, so the loop can go on.' }],
+]);
+const colourOf = event => QUEUES.get(event.queue)?.colour ?? phaseColour(event.phase);
+
+/** The number of leading items of a sorted list that pass `test`. */
+function countWhile(list, test) {
+  let [low, high] = [0, list.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (test(list[middle])) low = middle + 1; else high = middle;
+  }
+  return low;
+}
+
+function formatTime(nanos, digits = 3) {
+  const [size, unit] = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']].find(([size]) => Math.abs(nanos) >= size) ?? [1, 'ns'];
+  return `${Number((nanos / size).toPrecision(digits))} ${unit}`;
+}
+
+function readEvents(json) {
+  const [end, words, rows] = JSON.parse(json);
+  const events = rows.map(([texts, [queued, start, ended], turn, lane, causeIndex]) => {
+    const [kind, label, note, site, phase, queue, awaited] = texts.map(number => words[number]);
+    const isJob = queued !== null && !queue;
+    return {
+      kind, label, note, site, phase, awaited, queued, start, turn, lane, causeIndex,
+      queue: isJob ? 'pool' : queue,
+      end: ended ?? end + 1,
+      hasEnded: ended !== null,
+    };
+  });
+  for (const event of events) event.cause = events[event.causeIndex];
+  return { events, end };
+}
+
+class Model {
+  steps = [];
+  marks = [];
+  /** By queue, who was in it from when to when, in the order in which they ran. */
+  stays = new Map();
+  /** Each row of the axis is sorted, and its spans do not overlap. `work` is by depth of nesting. */
+  rows = { turns: [], phases: [], sleeps: [], work: [[]], pool: [] };
+
+  constructor(json) {
+    const { events, end } = readEvents(json);
+    this.end = end;
+    for (const event of events) {
+      this.addSteps(event);
+      this.addToRows(event);
+    }
+    this.steps.push({ type: 'end', at: end + 2, event: events.findLast(event => !event.lane) });
+    this.steps.sort((a, b) => a.at - b.at);
+    this.firstEvent = events[0];
+    this.usedPhases = new Set(events.map(event => event.phase));
+  }
+
+  addSteps(event) {
+    // What was queued before the oldest event that is left has no step, but is still in its queue.
+    const step = (type, at) => at >= 0 && this.steps.push({ type, at, event });
+    const stay = (queue, from, to, awaiting) => {
+      if (!this.stays.has(queue)) this.stays.set(queue, []);
+      this.stays.get(queue).push({ from, to, event, awaiting });
+    };
+    if (event.awaited && event.cause) {
+      const began = event.cause.end - 0.5;
+      step('await', began);
+      stay(event.awaited, began, event.queued, true);
+    }
+    if (event.queued !== null) {
+      step('queued', event.queued);
+      stay(event.queue, event.queued, { job: event.end, waiting: Infinity }[event.kind] ?? event.start);
+    }
+    if (event.kind !== 'waiting') step(event.kind, event.start);
+    if (event.kind === 'job' && event.hasEnded) step('job-done', event.end);
+  }
+
+  addToRows(event) {
+    const { turns, phases, sleeps, work, pool } = this.rows;
+    if (event.kind === 'mark') this.marks.push(event);
+    if (event.kind === 'sleep') sleeps.push(event);
+    if (event.kind === 'job') (pool[event.lane - 1] ??= []).push(event);
+    if (event.kind === 'callback' || event.kind === 'poll') {
+      const free = work.find(row => !(row.at(-1)?.end > event.start));
+      if (free) free.push(event); else work.push([event]);
+    }
+    if (event.kind === 'phase') {
+      phases.push(event);
+      if (turns.at(-1)?.turn !== event.turn) {
+        turns.push({ turn: event.turn, start: event.start, label: event.turn ? `turn ${event.turn}` : 'start' });
+      }
+      turns.at(-1).end = event.end;
+    }
+  }
+
+  /** The last step at or before `time`. */
+  stepAt(time) {
+    return Math.max(0, countWhile(this.steps, step => step.at <= time) - 1);
+  }
+
+  /** What the loop looked like at `time`. */
+  sceneAt(time) {
+    const latest = row => row[countWhile(row, span => span.start <= time) - 1];
+    const isOpen = span => span?.end > time;
+    // The start of the first phase may have been dropped, but every event knows its own.
+    const { phase = 'main', turn = 0 } = latest(this.rows.phases) ?? this.firstEvent ?? {};
+    return {
+      phase,
+      turn,
+      isAsleep: isOpen(latest(this.rows.sleeps)),
+      running: this.rows.work.map(latest).filter(isOpen),
+      printed: countWhile(this.marks, mark => mark.start <= time),
+      inQueue: queue => (this.stays.get(queue) ?? []).filter(stay => stay.from <= time && time < stay.to),
+    };
+  }
+}

@@ -1,0 +1,75 @@
+//! Names what blocks the loop, while it does.
+
+mod stall;
+mod watch;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+pub use stall::{Stall, StallKind};
+
+use super::{invalid, tell_stderr};
+use crate::observer::Observer;
+
+type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
+
+/// Reports a callback or a poll that runs past a threshold while it is still running, and a chain
+/// of ticks or microtasks that goes on for as long. Each gets one report.
+///
+/// It has a thread, which does not wake while the loop is idle, and ends when the runtime is
+/// dropped. It measures real time, even under virtual time.
+///
+/// ```
+/// use std::time::Duration;
+/// use phaseloop::diagnostics::{Diagnostics, Watchdog};
+///
+/// let (reports, reported) = std::sync::mpsc::channel();
+/// let watchdog = Watchdog::new(Duration::from_millis(10)).on_stall(move |stall| _ = reports.send(stall));
+/// let runtime = phaseloop::Runtime::builder().diagnostics(Diagnostics::new().watchdog(watchdog)).build()?;
+/// runtime.run(|| {
+///     phaseloop::set_immediate(move || println!("{}", reported.recv().unwrap()));
+/// });
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone)]
+#[must_use = "a watchdog does nothing until it is given to `Diagnostics::watchdog`"]
+pub struct Watchdog {
+    threshold: Duration,
+    hook: Hook,
+}
+
+impl Watchdog {
+    /// A watchdog that reports to standard error. A threshold of zero fails the runtime's `build`.
+    pub fn new(threshold: Duration) -> Self {
+        Self { threshold, hook: Arc::new(tell_stderr) }
+    }
+
+    /// Reports to `hook` instead. It runs on the watchdog's thread, since the loop's is blocked. If
+    /// it panics, the watchdog goes on. Dropping the runtime waits for it to return.
+    pub fn on_stall(mut self, hook: impl Fn(Stall) + Send + Sync + 'static) -> Self {
+        self.hook = Arc::new(hook);
+        self
+    }
+
+    pub(super) fn start(self) -> io::Result<Rc<dyn Observer>> {
+        if self.threshold.is_zero() {
+            return Err(invalid("the watchdog's threshold must be more than zero"));
+        }
+        Ok(Rc::new(watch::Watch::start(self)?))
+    }
+}
+
+/// A threshold of 100 ms.
+impl Default for Watchdog {
+    fn default() -> Self {
+        Self::new(Duration::from_millis(100))
+    }
+}
+
+impl fmt::Debug for Watchdog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watchdog").field("threshold", &self.threshold).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,64 @@
+//! A watchdog's report.
+
+use std::fmt;
+use std::panic::Location;
+use std::time::Duration;
+
+use crate::phase::Phase;
+
+/// Something that has kept the loop from turning for longer than the threshold. `Display` gives one
+/// line for people. See [`Watchdog`](super::Watchdog) for an example.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stall {
+    /// What blocks the loop. For a chain, `api`, `name` and `location` are those of its latest link.
+    pub kind: StallKind,
+    /// The call that made a callback, such as "set_timeout", or the kind of a task, such as "task".
+    pub api: &'static str,
+    /// A task's name, if it has one.
+    pub name: Option<String>,
+    /// The line that made the callback or the task. The blocking call is somewhere inside that.
+    pub location: &'static Location<'static>,
+    /// The phase that the loop is in.
+    pub phase: Phase,
+    /// How long the loop has been blocked so far.
+    pub elapsed: Duration,
+    /// It ran past the threshold, but returned before the watchdog's thread had looked.
+    pub has_ended: bool,
+}
+
+/// What blocks a loop. See [`Stall`].
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum StallKind {
+    /// One call of a callback.
+    Callback,
+    /// One poll of a future.
+    Poll,
+    /// Ticks that queue more ticks, so that the checkpoint does not end.
+    TickChain {
+        /// How many have run in this checkpoint.
+        length: u64,
+    },
+    /// The same with microtasks, promise reactions or awaited promises.
+    MicrotaskChain {
+        /// How many have run in this checkpoint.
+        length: u64,
+    },
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kind, api, name, location, phase, elapsed, has_ended } = self;
+        let tense = if *has_ended { "was" } else { "has been" };
+        write!(f, "the loop {tense} blocked for {elapsed:.0?} in the {phase} phase by ")?;
+        match kind {
+            StallKind::Callback => write!(f, "the {api} callback"),
+            StallKind::Poll => write!(f, "a poll of the {api}"),
+            StallKind::TickChain { length } => write!(f, "a chain of {length} ticks, the latest a {api}"),
+            StallKind::MicrotaskChain { length } => write!(f, "a chain of {length} microtasks, the latest a {api}"),
+        }?;
+        name.iter().try_for_each(|name| write!(f, " {name:?}"))?;
+        write!(f, " made at {location}")
+    }
+}

@@ -1,0 +1,114 @@
+//! Each test runs itself again, as the program that has the variable set.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{fs, thread};
+
+use phaseloop::diagnostics::{Diagnostics, Timeline, mark};
+use phaseloop::{run, set_immediate};
+use serde_json::Value;
+
+use crate::support::{is_rerun, rerun};
+use crate::{PATIENCE, eventually, runtime_with};
+
+fn program(value: &str, folder: &Path) -> Command {
+    let mut command = rerun();
+    command.env("PHASELOOP_DIAGNOSTICS", value).current_dir(folder).stdout(Stdio::null()).stderr(Stdio::piped());
+    command
+}
+
+/// The marks of a trace, and whether it says that the program went on after it.
+fn read_trace(path: &Path) -> Option<(String, bool)> {
+    let trace: Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+    let marks = trace["traceEvents"].as_array()?.iter().filter(|entry| entry["cat"] == "mark");
+    let marks: Vec<_> = marks.filter_map(|mark| mark["name"].as_str()).collect();
+    Some((marks.join(" "), trace["otherData"]["program_was_still_running"].as_bool()?))
+}
+
+#[test]
+fn the_watchdog_reports_to_standard_error() {
+    if is_rerun() {
+        return run(|| drop(set_immediate(|| thread::sleep(PATIENCE))));
+    }
+    let mut child = program("watchdog=5ms", Path::new(".")).spawn().unwrap();
+    let report =
+        BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap).find(|it| it.contains("check"));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let report = report.unwrap();
+    assert!(report.starts_with("phaseloop: the loop has been blocked for ") && report.contains(file!()), "{report}");
+}
+
+#[test]
+fn every_runtime_and_child_gets_a_file_of_its_own_and_none_is_overwritten() {
+    if is_rerun() {
+        if std::env::var_os("IS_GRANDCHILD").is_some() {
+            return run(|| mark("child"));
+        }
+        let own = Timeline::new();
+        let first = runtime_with(Diagnostics::new().timeline(&own));
+        run(|| mark("second"));
+        assert!(rerun().env("IS_GRANDCHILD", "1").status().unwrap().success());
+        std::env::set_current_dir("/").unwrap();
+        first.run(|| phaseloop::next_tick(|| mark("first")));
+        return assert!(own.recording().events().iter().any(|event| event.api == "next_tick"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("run.json"), "precious").unwrap();
+    let output = program("timeline=run.json", folder.path()).output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{stderr}");
+    for (name, marks) in [("run.2.json", "first"), ("run.3.json", "second"), ("run.4.json", "child")] {
+        assert_eq!(read_trace(&folder.path().join(name)), Some((marks.into(), false)));
+        assert!(stderr.contains(name), "{stderr}");
+    }
+    assert_eq!(fs::read_to_string(folder.path().join("run.json")).unwrap(), "precious");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4);
+}
+
+#[test]
+fn a_killed_program_leaves_its_timeline_and_the_file_says_so() {
+    if is_rerun() {
+        return run(|| {
+            set_immediate(|| mark("served"));
+            phaseloop::set_timeout(PATIENCE * 2, || ());
+        });
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    let mut child = program("timeline=run.json", folder.path()).spawn().unwrap();
+    eventually(|| read_trace(&path).filter(|(marks, _)| marks == "served"));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(read_trace(&path), Some(("served".into(), true)));
+}
+
+#[test]
+fn an_exit_from_inside_a_callback_loses_nothing() {
+    if is_rerun() {
+        return run(|| {
+            mark("last words");
+            std::process::exit(3);
+        });
+    }
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(program("timeline=run.html", folder.path()).output().unwrap().status.code(), Some(3));
+    let page = fs::read_to_string(folder.path().join("run.html")).unwrap();
+    assert!(page.contains("\"last words\"") && page.contains("\"interim\":false"));
+    let files: BTreeSet<_> = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().file_name()).collect();
+    assert_eq!(files, ["run.html".into()].into());
+}
+
+#[test]
+fn a_bad_value_fails_the_build_with_its_cause() {
+    if is_rerun() {
+        return eprint!("{}", phaseloop::Runtime::new().unwrap_err());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for (value, cause) in
+        [("watchdgo", "\"watchdgo\" is neither"), ("timeline=missing/run.html", "\"missing/run.html\": No such")]
+    {
+        let message = String::from_utf8(program(value, folder.path()).output().unwrap().stderr).unwrap();
+        assert!(message.starts_with("PHASELOOP_DIAGNOSTICS") && message.contains(cause), "{message}");
+    }
+}

@@ -1,1 +1,107 @@
-//! The standard descriptors.
+//! Pipes and terminals, some of which are shared with other programs and must keep their flags.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use super::check;
+
+/// The most that a blocking pipe takes without waiting, once it has called itself writable.
+pub(crate) const SURE_WRITE: usize = libc::PIPE_BUF;
+
+/// Only for a descriptor that no other program has.
+pub(crate) fn set_nonblocking(fd: BorrowedFd<'_>, on: bool) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and `FIONBIO` reads one integer.
+    check(unsafe { libc::ioctl(fd.as_raw_fd(), libc::FIONBIO, &libc::c_int::from(on)) }).map(drop)
+}
+
+/// Whether a read would return at once, with data, the end or an error.
+pub(crate) fn is_readable(fd: BorrowedFd<'_>) -> bool {
+    is_ready(fd, libc::POLLIN) || access_mode(fd) == Some(libc::O_WRONLY)
+}
+
+/// Whether a small write would return at once, if only with an error.
+pub(crate) fn is_writable(fd: BorrowedFd<'_>) -> bool {
+    is_ready(fd, libc::POLLOUT) || access_mode(fd) == Some(libc::O_RDONLY)
+}
+
+/// The wrong end of a pipe fails every call at once, but never calls itself ready.
+fn access_mode(fd: BorrowedFd<'_>) -> Option<libc::c_int> {
+    // SAFETY: the descriptor is open, and `F_GETFL` takes no argument.
+    check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_GETFL) }).ok().map(|flags| flags & libc::O_ACCMODE)
+}
+
+fn is_ready(fd: BorrowedFd<'_>, events: libc::c_short) -> bool {
+    let mut question = libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 };
+    loop {
+        // SAFETY: the list has the one entry that the call is told of.
+        match check(unsafe { libc::poll(&mut question, 1, 0) }) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            answer => return answer.is_ok_and(|count| count > 0),
+        }
+    }
+}
+
+/// One `read`, past std's buffer.
+pub(crate) fn read(fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+    // SAFETY: the descriptor is open, and the buffer has room for as many bytes as are asked for.
+    check(unsafe { libc::read(fd.as_raw_fd(), buffer.as_mut_ptr().cast(), buffer.len()) }).map(|count| count as usize)
+}
+
+/// Writes to a socket without waiting, whatever its flags say.
+pub(crate) fn send_now(socket: &File, bytes: &[u8]) -> io::Result<usize> {
+    socket2::SockRef::from(socket).send_with_flags(bytes, libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL)
+}
+
+/// Opens the pipe or terminal behind `shared` again, for writes that do not wait. The new descriptor
+/// has flags of its own. This takes `/proc`, and the right to open the device.
+#[cfg(target_os = "linux")]
+pub(crate) fn reopen_nonblocking(shared: &File) -> Option<File> {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+    /// `/dev/tty`, `/dev/console` and `/dev/ptmx`, which may lead to another terminal each time.
+    const TERMINAL_ALIASES: libc::c_uint = 5;
+
+    if access_mode(shared.as_fd())? == libc::O_RDONLY || libc::major(shared.metadata().ok()?.rdev()) == TERMINAL_ALIASES
+    {
+        return None;
+    }
+    let path = format!("/proc/self/fd/{}", shared.as_raw_fd());
+    File::options().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn reopen_nonblocking(_: &File) -> Option<File> {
+    None
+}
+
+/// Runs `write` so that a pipe without a reader gives an error, and raises no `SIGPIPE`.
+#[cfg(target_os = "linux")]
+pub(crate) fn without_sigpipe<R>(write: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+    use std::{mem, ptr};
+
+    // SAFETY: all zeros are a valid, empty `sigset_t`, and the calls touch only the two sets.
+    let (sigpipe, before) = unsafe {
+        let (mut sigpipe, mut before): (libc::sigset_t, libc::sigset_t) = mem::zeroed();
+        libc::sigaddset(&mut sigpipe, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &sigpipe, &mut before);
+        (sigpipe, before)
+    };
+    let written = write();
+    // SAFETY: the sets and the timeout are valid, and the null pointers ask for no report.
+    unsafe {
+        // The kernel aims the signal at the writing thread, where it now waits to be taken. A write
+        // that lost its reader half way raises it too, and still returns a count.
+        libc::sigtimedwait(&sigpipe, ptr::null_mut(), &mem::zeroed());
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+    }
+    written
+}
+
+/// Here the signal is aimed at the whole process, so one thread cannot hold it back. Rust programs
+/// ignore it unless they ask otherwise.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn without_sigpipe<R>(write: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+    write()
+}

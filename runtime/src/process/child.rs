@@ -1,0 +1,208 @@
+//! A child that has been started.
+
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::pin::Pin;
+use std::process::{ExitStatus, Output};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+
+use futures_io::AsyncRead;
+
+use super::{ChildStderr, ChildStdin, ChildStdout, exit, orphans};
+use crate::io::Source;
+use crate::reactor::Direction;
+use crate::schedule::close_then;
+use crate::signal::SignalKind;
+use crate::sys;
+use crate::work::Site;
+
+/// A child process, started by a [`Command`](super::Command).
+///
+/// It holds the loop alive while something waits for it. Dropping it leaves the child running,
+/// unless [`kill_on_drop`](super::Command::kill_on_drop) was set; either way it is reaped.
+///
+/// ```
+/// use phaseloop::process::Command;
+/// use phaseloop::time::timeout;
+/// use std::time::Duration;
+///
+/// # phaseloop::block_on(async {
+/// let mut child = Command::new("sleep").arg("60").spawn()?;
+/// if timeout(Duration::from_millis(10), child.wait()).await.is_err() {
+///     child.kill().await?;
+/// }
+/// assert!(!child.wait().await?.success());
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+#[derive(Debug)]
+pub struct Child {
+    /// The child's standard input, if it is piped.
+    pub stdin: Option<ChildStdin>,
+    /// The child's standard output, if it is piped.
+    pub stdout: Option<ChildStdout>,
+    /// The child's standard error, if it is piped.
+    pub stderr: Option<ChildStderr>,
+    process: Process,
+    exit: Option<Source<OwnedFd>>,
+    has_ref: AtomicBool,
+    site: Site,
+}
+
+/// Apart from [`Child`], whose pipes could not be moved out if it had a destructor.
+#[derive(Debug)]
+struct Process {
+    /// `None` once it is reaped, and its pid may be another process's.
+    unreaped: Option<std::process::Child>,
+    status: Option<ExitStatus>,
+    kill_on_drop: bool,
+}
+
+impl Process {
+    fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        let Some(child) = &mut self.unreaped else {
+            return self.status.map(Some).ok_or_else(|| io::Error::from_raw_os_error(libc::ECHILD));
+        };
+        // An error means that other code has reaped it.
+        self.status = child.try_wait().inspect_err(|_| self.unreaped = None)?;
+        self.unreaped.take_if(|_| self.status.is_some());
+        Ok(self.status)
+    }
+
+    fn send_signal(&mut self, kind: SignalKind) -> io::Result<()> {
+        let _ = self.try_wait();
+        self.unreaped.as_ref().map_or(Ok(()), |child| sys::process::send_signal(child, kind.into()))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.kill_on_drop {
+            let _ = self.send_signal(SignalKind::kill());
+        }
+        self.unreaped.take().into_iter().for_each(orphans::adopt);
+    }
+}
+
+impl Child {
+    pub(super) fn new(mut child: std::process::Child, kill_on_drop: bool, site: Site) -> io::Result<Self> {
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let exit = exit::watch_by_pidfd(&child, site).ok();
+        // If this fails half way, the caller gets no handle with which to end the child.
+        let mut process = Process { unreaped: Some(child), status: None, kill_on_drop: true };
+        let stdin = stdin.map(|pipe| ChildStdin::new(pipe.into(), site)).transpose()?;
+        let stdout = stdout.map(|pipe| ChildStdout::new(pipe.into(), site)).transpose()?;
+        let stderr = stderr.map(|pipe| ChildStderr::new(pipe.into(), site)).transpose()?;
+        process.kill_on_drop = kill_on_drop;
+        Ok(Self { stdin, stdout, stderr, process, exit, has_ref: AtomicBool::new(true), site })
+    }
+
+    /// Its pid, or `None` once it has been reaped and the number may be another process's.
+    pub fn id(&self) -> Option<u32> {
+        self.process.unreaped.as_ref().map(std::process::Child::id)
+    }
+
+    /// Waits for it to end, and resumes in the poll phase. Later calls give the same status at once.
+    ///
+    /// It first closes [`stdin`](Self::stdin), so that a child that reads to the end is not waited
+    /// for in vain; take the pipe out to keep it open. Cancelling loses nothing else.
+    ///
+    /// # Errors
+    ///
+    /// `ECHILD` if other code has reaped the child, or if `SIGCHLD` is ignored. Where there is no
+    /// pidfd, waiting takes a thread and a pipe; if the OS refuses them, the call can be repeated.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.stdin = None;
+        loop {
+            if let Some(child) = &self.process.unreaped {
+                let exit = match &mut self.exit {
+                    Some(exit) => exit,
+                    none => none.insert(exit::watch_by_thread(child, self.site)?),
+                };
+                exit.set_ref(*self.has_ref.get_mut());
+                exit.ready(Direction::Read).await?;
+            }
+            // It has fired. If that was too early, the thread takes over.
+            self.exit = None;
+            if let Some(status) = self.process.try_wait()? {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// Its status, if it has ended.
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.process.try_wait()
+    }
+
+    /// Closes its input, collects the outputs that are piped, and waits for it to end.
+    ///
+    /// The outputs are kept in memory whatever their size. Cancelling drops them and the child.
+    pub async fn wait_with_output(mut self) -> io::Result<Output> {
+        self.stdin = None;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        // Both at once, or the child could block on the pipe that is not being read.
+        poll_fn(|cx| {
+            match (collect(&mut self.stdout, &mut stdout, cx)?, collect(&mut self.stderr, &mut stderr, cx)?) {
+                (Poll::Ready(()), Poll::Ready(())) => Poll::Ready(io::Result::Ok(())),
+                _ => Poll::Pending,
+            }
+        })
+        .await?;
+        Ok(Output { status: self.wait().await?, stdout, stderr })
+    }
+
+    /// Sends it a signal. Nothing is sent to a child that has ended, and that is no error.
+    pub fn send_signal(&mut self, kind: SignalKind) -> io::Result<()> {
+        self.process.send_signal(kind)
+    }
+
+    /// Sends it `SIGKILL`, and does not wait.
+    pub fn start_kill(&mut self) -> io::Result<()> {
+        self.send_signal(SignalKind::kill())
+    }
+
+    /// Sends it `SIGKILL`, and [waits](Self::wait) for it to end.
+    pub async fn kill(&mut self) -> io::Result<()> {
+        self.start_kill()?;
+        self.wait().await.map(drop)
+    }
+
+    /// Drops the handle and its pipes now, and runs `callback` in the close phase.
+    #[track_caller]
+    pub fn close_then(self, callback: impl FnOnce() + 'static) {
+        close_then(self, callback);
+    }
+
+    /// Lets it hold the loop alive while something waits for it, as it does at first.
+    pub fn ref_(&self) {
+        self.has_ref.store(true, Ordering::Relaxed);
+    }
+
+    /// Stops it from holding the loop alive. Each of its pipes has a ref of its own.
+    pub fn unref(&self) {
+        self.has_ref.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether it holds the loop alive while something waits for it.
+    pub fn has_ref(&self) -> bool {
+        self.has_ref.load(Ordering::Relaxed)
+    }
+}
+
+/// Reads `pipe` to its end, and then closes it.
+fn collect(
+    pipe: &mut Option<impl AsyncRead + Unpin>,
+    into: &mut Vec<u8>,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<()>> {
+    let mut chunk = [0; 32 * 1024];
+    while let Some(open) = pipe {
+        match ready!(Pin::new(open).poll_read(cx, &mut chunk))? {
+            0 => *pipe = None,
+            count => into.extend_from_slice(&chunk[..count]),
+        }
+    }
+    Poll::Ready(Ok(()))
+}

@@ -1,0 +1,248 @@
+//! Describes a child, and starts it.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::panic::Location;
+use std::path::Path;
+use std::process::{ExitStatus, Output, Stdio};
+
+use super::parent::{self, FD_VARIABLE, MODE_VARIABLE};
+use super::{Channel, Child, orphans};
+use crate::schedule::{PhaseWait, Slot};
+use crate::state;
+use crate::sys::process::Bequest;
+use crate::work::Site;
+
+/// Builds and starts a child process, as `std::process::Command` does. No shell is involved.
+///
+/// ```
+/// use phaseloop::process::Command;
+///
+/// # phaseloop::block_on(async {
+/// let status = Command::new("sh").args(["-c", "exit $CODE"]).env("CODE", "3").status().await?;
+/// assert_eq!(status.code(), Some(3));
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+#[derive(Debug)]
+pub struct Command {
+    inner: std::process::Command,
+    kill_on_drop: bool,
+    /// std does not tell whether these were set.
+    chose_stdout: bool,
+    chose_stderr: bool,
+    /// Only for a command that forks, because it costs std its fast way to start a child.
+    bequest: Option<Bequest>,
+}
+
+impl From<std::process::Command> for Command {
+    fn from(inner: std::process::Command) -> Self {
+        Self { inner, kill_on_drop: false, chose_stdout: false, chose_stderr: false, bequest: None }
+    }
+}
+
+impl Command {
+    /// A command that runs `program` with this process's environment, directory and standard streams.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        std::process::Command::new(program).into()
+    }
+
+    /// Adds an argument.
+    pub fn arg(&mut self, argument: impl AsRef<OsStr>) -> &mut Self {
+        self.inner.arg(argument);
+        self
+    }
+
+    /// Adds arguments.
+    pub fn args(&mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        self.inner.args(arguments);
+        self
+    }
+
+    /// Sets the name under which the child sees itself.
+    pub fn arg0(&mut self, name: impl AsRef<OsStr>) -> &mut Self {
+        self.inner.arg0(name);
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.inner.env(name, value);
+        self
+    }
+
+    /// Sets environment variables.
+    pub fn envs(&mut self, variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> &mut Self {
+        self.inner.envs(variables);
+        self
+    }
+
+    /// Keeps an environment variable from the child.
+    pub fn env_remove(&mut self, name: impl AsRef<OsStr>) -> &mut Self {
+        self.inner.env_remove(name);
+        self
+    }
+
+    /// Starts the child's environment from nothing.
+    pub fn env_clear(&mut self) -> &mut Self {
+        self.inner.env_clear();
+        self
+    }
+
+    /// Sets the child's working directory.
+    pub fn current_dir(&mut self, directory: impl AsRef<Path>) -> &mut Self {
+        self.inner.current_dir(directory);
+        self
+    }
+
+    /// Sets the child's standard input.
+    pub fn stdin(&mut self, stream: impl Into<Stdio>) -> &mut Self {
+        self.inner.stdin(stream);
+        self
+    }
+
+    /// Sets the child's standard output.
+    pub fn stdout(&mut self, stream: impl Into<Stdio>) -> &mut Self {
+        self.inner.stdout(stream);
+        self.chose_stdout = true;
+        self
+    }
+
+    /// Sets the child's standard error.
+    pub fn stderr(&mut self, stream: impl Into<Stdio>) -> &mut Self {
+        self.inner.stderr(stream);
+        self.chose_stderr = true;
+        self
+    }
+
+    /// Sets the child's user.
+    pub fn uid(&mut self, id: u32) -> &mut Self {
+        self.inner.uid(id);
+        self
+    }
+
+    /// Sets the child's group.
+    pub fn gid(&mut self, id: u32) -> &mut Self {
+        self.inner.gid(id);
+        self
+    }
+
+    /// Sets the child's process group. With 0 it leads a new one, which the terminal's Ctrl-C misses.
+    pub fn process_group(&mut self, id: i32) -> &mut Self {
+        self.inner.process_group(id);
+        self
+    }
+
+    /// Whether dropping the [`Child`] sends it `SIGKILL`. By default it does not.
+    pub fn kill_on_drop(&mut self, kill: bool) -> &mut Self {
+        self.kill_on_drop = kill;
+        self
+    }
+
+    /// Whether dropping the [`Child`] sends it `SIGKILL`.
+    pub fn get_kill_on_drop(&self) -> bool {
+        self.kill_on_drop
+    }
+
+    /// The command inside.
+    pub fn as_std(&self) -> &std::process::Command {
+        &self.inner
+    }
+
+    /// The command inside, for what only it offers, such as `pre_exec`.
+    pub fn as_std_mut(&mut self) -> &mut std::process::Command {
+        &mut self.inner
+    }
+
+    /// Gives up the command inside.
+    pub fn into_std(self) -> std::process::Command {
+        self.inner
+    }
+
+    /// Starts the child. As in Node, the call returns once the program has been loaded.
+    ///
+    /// # Errors
+    ///
+    /// The OS's, such as `NotFound` for a program or a directory that does not exist.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime.
+    #[track_caller]
+    pub fn spawn(&mut self) -> io::Result<Child> {
+        state::with("Command::spawn", |_| ());
+        self.start(Location::caller())
+    }
+
+    /// Starts the child with a message [`Channel`], as Node's `fork` does. A Node child finds it at
+    /// `process.send`, and a Rust child at [`parent_channel`](super::parent_channel).
+    ///
+    /// It fails and panics as [`spawn`](Self::spawn) does.
+    #[track_caller]
+    pub fn fork(&mut self) -> io::Result<(Child, Channel)> {
+        state::with("Command::fork", |_| ());
+        let (ours, theirs) = UnixStream::pair()?;
+        let site = Location::caller();
+        let channel = Channel::new(ours, site)?;
+        let bequest = self.bequest.take().unwrap_or_else(|| Bequest::install(&mut self.inner));
+        self.env(FD_VARIABLE, theirs.as_raw_fd().to_string()).env(MODE_VARIABLE, "json");
+        let child = bequest.during(theirs.as_fd(), || self.start(site));
+        self.env_remove(FD_VARIABLE).env_remove(MODE_VARIABLE).bequest = Some(bequest);
+        Ok((child?, channel))
+    }
+
+    /// Starts the child now, and waits for it to end. Streams that are piped are closed at once.
+    ///
+    /// It resumes in the poll phase, or in the pending phase with an error of
+    /// [`spawn`](Self::spawn). Cancelling it drops the [`Child`].
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime.
+    #[track_caller]
+    pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
+        let started = or_pending_error(self.spawn(), Location::caller());
+        async {
+            let mut child = started.await?;
+            (child.stdout, child.stderr) = (None, None);
+            child.wait().await
+        }
+    }
+
+    /// Starts the child now, and [collects](Child::wait_with_output) its standard output and error,
+    /// except where [`stdout`](Self::stdout) or [`stderr`](Self::stderr) has sent them elsewhere.
+    ///
+    /// It resumes, is cancelled and panics as [`status`](Self::status) does.
+    #[track_caller]
+    pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
+        self.set_unchosen_outputs(Stdio::piped);
+        let started = or_pending_error(self.spawn(), Location::caller());
+        self.set_unchosen_outputs(Stdio::inherit);
+        async { started.await?.wait_with_output().await }
+    }
+
+    fn start(&mut self, site: Site) -> io::Result<Child> {
+        parent::withhold_channel(&mut self.inner);
+        orphans::ensure_reaper();
+        Child::new(self.inner.spawn()?, self.kill_on_drop, site)
+    }
+
+    fn set_unchosen_outputs(&mut self, stream: fn() -> Stdio) {
+        if !self.chose_stdout {
+            self.inner.stdout(stream());
+        }
+        if !self.chose_stderr {
+            self.inner.stderr(stream());
+        }
+    }
+}
+
+/// Keeps an error out of the call that caused it, so that a loop of retries cannot starve the rest.
+async fn or_pending_error(started: io::Result<Child>, site: Site) -> io::Result<Child> {
+    if started.is_err() {
+        PhaseWait::new(Slot::Pending, site).await;
+    }
+    started
+}

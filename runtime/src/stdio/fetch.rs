@@ -1,0 +1,142 @@
+//! Brings standard input into the one buffer that all its handles share.
+//!
+//! The loop waits for input, so a wait that is given up has taken nothing. The pool then reads it:
+//! the descriptor blocks, and another program may have been quicker.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker, ready};
+
+use slab::Slab;
+
+use super::LineSplitter;
+use super::watch::Watch;
+use crate::directory::LoopId;
+use crate::pool::JobKind;
+use crate::reactor::{Direction, Label};
+use crate::task::{JoinHandle, submit};
+use crate::work::Site;
+use crate::{state, sys};
+
+const READ_SIZE: usize = 64 * 1024;
+
+pub(super) struct Input {
+    pub(super) buffer: LineSplitter,
+    /// What follows the buffer: the end, or an error. It is reported once, as a terminal can go on.
+    pub(super) ending: Option<io::Result<()>>,
+    /// How many reads have finished.
+    reads: u64,
+    /// The handles that wait, since one handle's read may bring what another waits for.
+    waiters: Slab<Option<Waker>>,
+}
+
+static INPUT: Mutex<Input> =
+    Mutex::new(Input { buffer: LineSplitter::new(), ending: None, reads: 0, waiters: Slab::new() });
+
+/// Held from a read until its bytes are in the buffer, which keeps them in order.
+static READING: Mutex<()> = Mutex::new(());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The pool's part. It reads nothing if there has been a read since its caller looked at the buffer.
+fn read_once(reads_seen: u64) {
+    let (_reading, stdin) = (lock(&READING), io::stdin());
+    if lock(&INPUT).reads != reads_seen || !sys::stdio::is_readable(stdin.as_fd()) {
+        return;
+    }
+    let mut chunk = vec![0; READ_SIZE];
+    let result = sys::stdio::read(stdin.as_fd(), &mut chunk);
+    let mut input = lock(&INPUT);
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return,
+        Ok(count @ 1..) => input.buffer.push(&chunk[..count]),
+        ending => input.ending = Some(ending.map(drop)),
+    }
+    input.reads += 1;
+    let waiters: Vec<Waker> = input.waiters.iter_mut().filter_map(|(_, waker)| waker.take()).collect();
+    drop(input);
+    waiters.into_iter().for_each(Waker::wake);
+}
+
+/// One handle's wait for input.
+#[derive(Debug)]
+pub(super) struct Fetch {
+    watch: Watch,
+    job: Option<(LoopId, JoinHandle<()>)>,
+    /// Its place among the waiters.
+    place: Option<usize>,
+    site: Site,
+}
+
+impl Fetch {
+    pub(super) fn new(site: Site) -> Self {
+        Self { watch: Watch::new(Direction::Read, Label { kind: &"stdin", site }), job: None, place: None, site }
+    }
+
+    /// Fetches input until `take` finds what it wants. It must find something if there is an ending.
+    pub(super) fn poll<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        has_ref: bool,
+        mut take: impl FnMut(&mut Input) -> Option<io::Result<R>>,
+    ) -> Poll<io::Result<R>> {
+        let result = loop {
+            ready!(state::with("stdin", |state| state.spend_budget(cx)));
+            let mut waker = Some(cx.waker().clone());
+            let mut input = lock(&INPUT);
+            if let Some(result) = take(&mut input) {
+                break result;
+            }
+            let place = *self.place.get_or_insert_with(|| input.waiters.insert(None));
+            std::mem::swap(&mut input.waiters[place], &mut waker);
+            let reads_seen = input.reads;
+            drop(input);
+            if let Err(error) = ready!(self.poll_step(cx, has_ref, reads_seen)) {
+                break Err(error);
+            }
+        };
+        self.stop();
+        Poll::Ready(result)
+    }
+
+    fn poll_step(&mut self, cx: &mut Context<'_>, has_ref: bool, reads_seen: u64) -> Poll<io::Result<()>> {
+        let (current, stdin) = (state::with("stdin", |state| state.id), io::stdin());
+        let (_, job) = match &mut self.job {
+            Some(job) if job.0 == current => job,
+            _ if !sys::stdio::is_readable(stdin.as_fd()) => return self.watch.poll(cx, stdin.as_fd(), has_ref),
+            other => {
+                self.watch.stop();
+                let read = move || read_once(reads_seen);
+                other.insert((current, state::with("stdin", |state| submit(state, JobKind::Slow, self.site, read))))
+            }
+        };
+        if !has_ref {
+            job.unref();
+        }
+        let finished = ready!(Pin::new(job).poll(cx));
+        self.job = None;
+        Poll::Ready(finished.map_err(io::Error::from))
+    }
+
+    pub(super) fn set_ref(&self, has_ref: bool) {
+        self.watch.set_ref(has_ref);
+        self.job.iter().for_each(|(_, job)| if has_ref { job.ref_() } else { job.unref() });
+    }
+
+    /// Lets go of the loop. A read that is under way still goes to the buffer.
+    pub(super) fn stop(&mut self) {
+        self.watch.stop();
+        self.job.take().iter().for_each(|(_, job)| job.unref());
+        let _waker = self.place.take().map(|place| lock(&INPUT).waiters.remove(place));
+    }
+}
+
+impl Drop for Fetch {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

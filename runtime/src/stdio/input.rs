@@ -1,0 +1,154 @@
+//! Standard input, by byte and by line.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+use futures_io::AsyncRead;
+
+use super::TooLong;
+use super::fetch::{Fetch, Input};
+use crate::schedule::close_then;
+
+/// A handle to standard input.
+#[track_caller]
+pub fn stdin() -> Stdin {
+    Stdin { fetch: Fetch::new(Location::caller()), limit: Stdin::DEFAULT_LINE_LIMIT, has_ref: AtomicBool::new(true) }
+}
+
+/// Standard input. It reads lines, and implements `AsyncRead`.
+///
+/// All handles, on all loops, share one buffer, so nothing is lost when a read is cancelled or a
+/// handle is dropped. `std::io::stdin` has another buffer: use one or the other.
+///
+/// A read that finds nothing in the buffer resumes in the poll phase. It holds the loop alive while
+/// it waits, and never delays the program's exit. Reading outside a runtime panics.
+///
+/// ```no_run
+/// use phaseloop::{stdio::stdin, time::timeout};
+/// use std::time::Duration;
+///
+/// # phaseloop::block_on(async {
+/// match timeout(Duration::from_secs(5), stdin().next_line()).await {
+///     Ok(line) => println!("hello, {}", line?.unwrap_or_default()),
+///     Err(_) => println!("no answer"),
+/// }
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+#[derive(Debug)]
+pub struct Stdin {
+    fetch: Fetch,
+    limit: usize,
+    has_ref: AtomicBool,
+}
+
+impl Stdin {
+    /// The default limit on the length of a line: 1 MiB.
+    pub const DEFAULT_LINE_LIMIT: usize = 1024 * 1024;
+
+    /// The next line without its LF or CRLF, or `None` at the end of input. The last line needs no
+    /// ending. Cancelling this loses nothing, not even the start of a line.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidData` in place of a line that is over the limit or is not UTF-8; the next call gives
+    /// the next line. For the latter, the error holds a `FromUtf8Error` with the bytes.
+    pub async fn next_line(&mut self) -> io::Result<Option<String>> {
+        /// A cancelled read must not hold the loop for as long as the handle lives.
+        struct Waiting<'a>(&'a mut Stdin);
+        impl Drop for Waiting<'_> {
+            fn drop(&mut self) {
+                self.0.fetch.stop();
+            }
+        }
+        let waiting = Waiting(self);
+        poll_fn(|cx| waiting.0.poll_next_line(cx)).await
+    }
+
+    /// The lines as a `Stream`.
+    pub fn lines(self) -> Lines {
+        Lines(self)
+    }
+
+    /// Sets the most bytes in a line that this handle reads.
+    pub fn set_line_limit(&mut self, bytes: usize) {
+        self.limit = bytes;
+    }
+
+    /// Drops this handle now, and runs `callback` in the close phase. The stream stays open.
+    #[track_caller]
+    pub fn close_then(self, callback: impl FnOnce() + 'static) {
+        close_then(self, callback);
+    }
+
+    /// Lets it hold the loop alive while a read waits, as it does at first.
+    pub fn ref_(&self) {
+        self.set_ref(true);
+    }
+
+    /// Stops it from holding the loop alive.
+    pub fn unref(&self) {
+        self.set_ref(false);
+    }
+
+    /// Whether it holds the loop alive while a read waits.
+    pub fn has_ref(&self) -> bool {
+        self.has_ref.load(Ordering::Relaxed)
+    }
+
+    fn set_ref(&self, has_ref: bool) {
+        self.has_ref.store(has_ref, Ordering::Relaxed);
+        self.fetch.set_ref(has_ref);
+    }
+
+    fn poll_next_line(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
+        self.fetch.poll(cx, *self.has_ref.get_mut(), |input| take_line(input, self.limit))
+    }
+}
+
+fn take_line(input: &mut Input, limit: usize) -> Option<io::Result<Option<String>>> {
+    let has_ended = matches!(input.ending, Some(Ok(())));
+    let line = input.buffer.next_line(limit).or_else(|| has_ended.then(|| input.buffer.last_line(limit))?);
+    let text = match line {
+        None => return Some(input.ending.take()?.map(|()| None)),
+        Some(Ok(bytes)) => String::from_utf8(bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error)),
+        Some(Err(TooLong)) => {
+            Err(io::Error::new(ErrorKind::InvalidData, format!("skipped a line over the limit of {limit} bytes")))
+        }
+    };
+    Some(text.map(Some))
+}
+
+impl AsyncRead for Stdin {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let Self { fetch, has_ref, .. } = self.get_mut();
+        fetch.poll(cx, *has_ref.get_mut(), |input| match input.buffer.take_bytes(buffer) {
+            0 if !buffer.is_empty() => Some(input.ending.take()?.map(|()| 0)),
+            count => Some(Ok(count)),
+        })
+    }
+}
+
+/// The lines of standard input as a `Stream`. Each item is as [`Stdin::next_line`] gives it.
+#[derive(Debug)]
+pub struct Lines(Stdin);
+
+impl Lines {
+    /// Gives the handle back. Nothing that was read ahead is lost.
+    pub fn into_inner(mut self) -> Stdin {
+        self.0.fetch.stop();
+        self.0
+    }
+}
+
+impl Stream for Lines {
+    type Item = io::Result<String>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.0.poll_next_line(cx).map(Result::transpose)
+    }
+}

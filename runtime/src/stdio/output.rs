@@ -1,0 +1,146 @@
+//! Standard output and standard error.
+
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+
+use futures_io::AsyncWrite;
+
+use super::sink::Sink;
+use super::watch::Watch;
+use crate::reactor::{Direction, Label};
+use crate::schedule::close_then;
+use crate::state;
+use crate::sys::stdio::{is_writable, without_sigpipe};
+
+/// `S` is std's handle to the same stream.
+#[derive(Debug)]
+struct Writer<S> {
+    stream: S,
+    /// Opened by the first write, which can report an error.
+    sink: Option<Sink>,
+    watch: Watch,
+    has_ref: AtomicBool,
+}
+
+impl<S: Write + AsFd> Writer<S> {
+    fn new(stream: S, label: Label) -> Self {
+        Self { stream, sink: None, watch: Watch::new(Direction::Write, label), has_ref: AtomicBool::new(true) }
+    }
+
+    fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(state::with("stdout or stderr", |state| state.spend_budget(cx)));
+            match without_sigpipe(|| self.try_write(bytes)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    ready!(self.watch.poll(cx, self.stream.as_fd(), *self.has_ref.get_mut()))?;
+                }
+                written => {
+                    self.watch.stop();
+                    return Poll::Ready(written);
+                }
+            }
+        }
+    }
+
+    fn try_write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !is_writable(self.stream.as_fd()) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        // What `print!` has left in std's buffer came first.
+        self.stream.flush()?;
+        match &mut self.sink {
+            Some(sink) => sink.write(bytes),
+            none => none.insert(Sink::open(self.stream.as_fd())?).write(bytes),
+        }
+    }
+
+    fn set_ref(&self, has_ref: bool) {
+        self.has_ref.store(has_ref, Ordering::Relaxed);
+        self.watch.set_ref(has_ref);
+    }
+}
+
+/// A handle to standard output.
+#[track_caller]
+pub fn stdout() -> Stdout {
+    Stdout(Writer::new(io::stdout(), Label { kind: &"stdout", site: Location::caller() }))
+}
+
+/// A handle to standard error.
+#[track_caller]
+pub fn stderr() -> Stderr {
+    Stderr(Writer::new(io::stderr(), Label { kind: &"stderr", site: Location::caller() }))
+}
+
+/// Standard output. It implements `AsyncWrite`.
+///
+/// Nothing is written behind: when a write returns, the OS has the bytes. So there is no need to
+/// flush, no exit loses them, and they keep their order with other handles and with `print!`. A
+/// cancelled write has written nothing. Closing a handle leaves the stream open.
+///
+/// While a pipe, a socket or a terminal is full, a write waits and the loop goes on; it resumes in
+/// the poll phase. A file is written on the loop's thread, as in Node, and so is a terminal that
+/// cannot be opened again through `/proc`. Once the reader is gone, a write fails with `BrokenPipe`.
+/// Writing outside a runtime panics.
+///
+/// ```
+/// use futures::AsyncWriteExt;
+///
+/// phaseloop::block_on(async { phaseloop::stdio::stdout().write_all(b"hello\n").await })?;
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Debug)]
+pub struct Stdout(Writer<io::Stdout>);
+
+/// Standard error. It works as [`Stdout`] does.
+#[derive(Debug)]
+pub struct Stderr(Writer<io::Stderr>);
+
+macro_rules! output_stream {
+    ($name:ident) => {
+        impl $name {
+            /// Drops this handle now, and runs `callback` in the close phase. The stream stays open.
+            #[track_caller]
+            pub fn close_then(self, callback: impl FnOnce() + 'static) {
+                close_then(self, callback);
+            }
+
+            /// Lets it hold the loop alive while a write waits, as it does at first.
+            pub fn ref_(&self) {
+                self.0.set_ref(true);
+            }
+
+            /// Stops it from holding the loop alive.
+            pub fn unref(&self) {
+                self.0.set_ref(false);
+            }
+
+            /// Whether it holds the loop alive while a write waits.
+            pub fn has_ref(&self) -> bool {
+                self.0.has_ref.load(Ordering::Relaxed)
+            }
+        }
+
+        impl AsyncWrite for $name {
+            fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+                self.0.poll_write(cx, bytes)
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+                Poll::Ready(Ok(()))
+            }
+
+            fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.poll_flush(cx)
+            }
+        }
+    };
+}
+
+output_stream!(Stdout);
+output_stream!(Stderr);

@@ -1,4 +1,4 @@
-use futures::AsyncWriteExt;
+use futures::{AsyncWriteExt, StreamExt};
 use phaseloop::io::AsyncFd;
 use phaseloop::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, UnixDatagram, UnixListener, UnixStream};
 use phaseloop::process::{Command, Stdio};
@@ -36,6 +36,9 @@ fn a_child_inherits_only_what_it_was_given() {
             let _pairs = (UnixStream::pair()?, UnixDatagram::pair()?, UnixDatagram::unbound()?);
             let _wrapped = AsyncFd::new(std::io::pipe()?.0)?;
             let _files = (fs::File::create(folder.path().join("file")).await?, fs::File::open("Cargo.toml").await?);
+            let _directories = (fs::read_dir(folder.path()).await?, fs::watch(folder.path())?);
+            let mut chunks = fs::ReadStream::open("Cargo.toml").chunk_size(1);
+            chunks.next().await.unwrap()?;
             let _signal = signal(SignalKind::hangup())?;
             let _children = (cat(), Command::new("cat").stdin(Stdio::piped()).stderr(Stdio::piped()).fork()?);
             let (mut input, mut output) = (stdio::stdin(), stdio::stdout());

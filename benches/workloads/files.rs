@@ -4,6 +4,7 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
+use super::runtimes::idle_listener;
 use super::{Runtime, Sample, Size, Stopwatch};
 
 const SMALL_FILE: usize = 4096;
@@ -24,6 +25,7 @@ fn cached_file(length: usize) -> NamedTempFile {
 pub(super) fn read<R: Runtime>(runtime: R, size: Size) -> Sample {
     let file = cached_file(SMALL_FILE);
     runtime.run(async move {
+        let _listener = idle_listener::<R>().await;
         let expected = R::read(file.path()).await;
         assert!(expected.iter().copied().eq((0..SMALL_FILE).map(byte_at)));
         let watch = Stopwatch::start();
@@ -39,6 +41,7 @@ pub(super) fn stream<R: Runtime>(runtime: R, size: Size) -> Sample {
     let length = size.batch as usize * CHUNK;
     let file = cached_file(length);
     runtime.run(async move {
+        let _listener = idle_listener::<R>().await;
         let watch = Stopwatch::start();
         for _ in 0..size.batches() {
             let mut position = 0;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::channel::mpsc;
 
+use super::runtimes::idle_listener;
 use super::{Runtime, Sample, Size, Stopwatch, sum_below};
 
 pub(super) fn spawn_join<R: Runtime>(runtime: R, size: Size) -> Sample {
@@ -104,6 +105,7 @@ pub(super) fn remote_wake<R: Runtime>(runtime: R, size: Size) -> Sample {
 
 pub(super) fn turn<R: Runtime>(runtime: R, size: Size) -> Sample {
     runtime.run_turning(async move {
+        let _listener = idle_listener::<R>().await;
         let watch = Stopwatch::start();
         for _ in 0..size.count {
             R::turn().await;
@@ -115,6 +117,8 @@ pub(super) fn turn<R: Runtime>(runtime: R, size: Size) -> Sample {
 /// The system call alone, which no runtime can beat.
 pub(super) fn bare_poll(size: Size) -> Sample {
     let (mut poll, mut events) = (mio::Poll::new().unwrap(), mio::Events::with_capacity(1024));
+    let mut listener = mio::net::TcpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    poll.registry().register(&mut listener, mio::Token(0), mio::Interest::READABLE).unwrap();
     let watch = Stopwatch::start();
     for _ in 0..size.count {
         poll.poll(&mut events, Some(Duration::ZERO)).unwrap();

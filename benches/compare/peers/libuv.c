@@ -12,12 +12,30 @@
 static uv_loop_t *loop;
 static long count, batch, done;
 
+static uv_tcp_t listener;
+
+// Returns the port.
+static int listen_on_loopback(uv_connection_cb on_connection) {
+  struct sockaddr_in address;
+  int length = sizeof address;
+  uv_ip4_addr("127.0.0.1", 0, &address);
+  uv_tcp_init(loop, &listener);
+  CHECK(uv_tcp_bind(&listener, (struct sockaddr *)&address, 0));
+  CHECK(uv_listen((uv_stream_t *)&listener, 4096, on_connection));
+  CHECK(uv_tcp_getsockname(&listener, (struct sockaddr *)&address, &length));
+  return ntohs(address.sin_port);
+}
+
+static void ignore_connection(uv_stream_t *server, int status) {}
+
 static void on_turn(uv_idle_t *idle) {
   if (++done == count) uv_idle_stop(idle);
 }
 
 static void turn(void) {
   static uv_idle_t idle;
+  listen_on_loopback(ignore_connection);
+  uv_unref((uv_handle_t *)&listener);
   uv_idle_init(loop, &idle);
   uv_idle_start(&idle, on_turn);
   uv_run(loop, UV_RUN_DEFAULT);
@@ -90,26 +108,18 @@ static void on_read(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer)
   if (uv_write(request, stream, &reply, 1, on_written) < 0) free(request);
 }
 
-static void on_connection(uv_stream_t *listener, int status) {
+static void on_connection(uv_stream_t *server, int status) {
   CHECK(status);
   uv_tcp_t *stream = malloc(sizeof *stream);
   uv_tcp_init(loop, stream);
-  CHECK(uv_accept(listener, (uv_stream_t *)stream));
+  CHECK(uv_accept(server, (uv_stream_t *)stream));
   uv_tcp_nodelay(stream, 1);
   CHECK(uv_read_start((uv_stream_t *)stream, lend_buffer, on_read));
 }
 
 static void serve(void) {
-  uv_tcp_t listener;
-  struct sockaddr_in address;
-  int length = sizeof address;
   signal(SIGPIPE, SIG_IGN);
-  uv_ip4_addr("127.0.0.1", 0, &address);
-  uv_tcp_init(loop, &listener);
-  CHECK(uv_tcp_bind(&listener, (struct sockaddr *)&address, 0));
-  CHECK(uv_listen((uv_stream_t *)&listener, 4096, on_connection));
-  CHECK(uv_tcp_getsockname(&listener, (struct sockaddr *)&address, &length));
-  printf("%d\n", ntohs(address.sin_port));
+  printf("%d\n", listen_on_loopback(on_connection));
   fflush(stdout);
   uv_run(loop, UV_RUN_DEFAULT);
 }

@@ -2,6 +2,7 @@
 'use strict';
 const assert = require('node:assert');
 const fs = require('node:fs');
+const net = require('node:net');
 const path = require('node:path');
 
 const [, name, , count, batch, folder] = process.argv.slice(2);
@@ -139,6 +140,7 @@ const workloads = {
 };
 
 (async () => {
+  if (name === 'turn' || name.startsWith('file-')) net.createServer().listen(0, '127.0.0.1').unref();
   // The compiler gets a fifth of the work to warm up on.
   const warmUp = Math.ceil(count / 5);
   await workloads[name](warmUp, Math.min(warmUp, Number(batch)));

@@ -33,7 +33,7 @@ pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, S
     );
     let rounds = match options.smoke {
         true => "a smoke run, whose figures and verdicts mean nothing".to_owned(),
-        false => format!("medians of {} interleaved rounds, each sample from a new process", options.rounds),
+        false => format!("medians of interleaved rounds ({}), each sample from a new process", options.rounds),
     };
     let pinning = match peers.cpus.load == peers.cpus.server {
         true => "server and load share the only CPU",

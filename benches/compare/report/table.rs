@@ -12,7 +12,7 @@ const SECTIONS: [(Section, &str, &str, &[&str]); 5] = [
         Section::InProcess,
         "In one process",
         "The cost of one operation. Spread is the lowest and highest round. A ratio is that line's median over the \
-         first line's, so above 1 phaseloop is ahead. CPU is user and kernel time on all threads. The floor is a bare mio \
+         first line's, so above 1 phaseloop is ahead. CPU is user and kernel time on all threads. Turns and file reads run beside an idle listener. The floor is a bare mio \
          poll. A stall is the longest gap between one task's 50 µs sleeps, so timers that count whole milliseconds \
          cannot score under 1 to 2 ms.",
         &["polls"],

@@ -5,6 +5,7 @@ mod phaseloop;
 mod smol;
 mod tokio;
 
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -44,10 +45,23 @@ pub(crate) trait Runtime: Copy + Send + 'static {
 
     fn sleep_until(deadline: Instant) -> Self::Sleep;
 
+    /// Listens on loopback, and waits for one connection.
+    fn accept_one() -> impl Future<Output = ()>;
+
     fn read(path: &Path) -> impl Future<Output = Vec<u8>>;
 
     /// Opens `path`, and shows `on_chunk` each read of up to `size` bytes.
     fn stream(path: &Path, size: usize, on_chunk: impl FnMut(&[u8])) -> impl Future<Output = ()>;
+}
+
+const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+/// Keeps a listener waiting while the result lives. Any server has one, and it leaves the runtime
+/// no excuse to skip its poll of the OS.
+pub(super) async fn idle_listener<R: Runtime>() -> impl Sized {
+    let mut accept = Box::pin(R::accept_one());
+    assert!(futures::poll!(&mut accept).is_pending());
+    accept
 }
 
 async fn stream_futures_io(mut file: impl futures::AsyncRead + Unpin, size: usize, mut on_chunk: impl FnMut(&[u8])) {

@@ -5,7 +5,7 @@ use futures::FutureExt;
 use monoio::blocking::DefaultThreadPool;
 use monoio::{FusionDriver, RuntimeBuilder};
 
-use super::Runtime;
+use super::{LOOPBACK, Runtime};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Monoio;
@@ -58,6 +58,10 @@ impl Runtime for Monoio {
 
     fn sleep_until(deadline: Instant) -> Self::Sleep {
         monoio::time::sleep_until(deadline.into())
+    }
+
+    async fn accept_one() {
+        monoio::net::TcpListener::bind(LOOPBACK).unwrap().accept().await.unwrap();
     }
 
     async fn read(path: &Path) -> Vec<u8> {

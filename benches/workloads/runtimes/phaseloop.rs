@@ -5,7 +5,7 @@ use futures::FutureExt;
 use phaseloop::Builder;
 use phaseloop::diagnostics::{Diagnostics, Metrics};
 
-use super::{Runtime, stream_futures_io};
+use super::{LOOPBACK, Runtime, stream_futures_io};
 
 /// Holds the function that adds diagnostics to a runtime, if any.
 #[derive(Clone, Copy)]
@@ -45,6 +45,10 @@ impl Runtime for Phaseloop {
 
     fn sleep_until(deadline: Instant) -> Self::Sleep {
         phaseloop::time::sleep_until(deadline)
+    }
+
+    async fn accept_one() {
+        phaseloop::net::TcpListener::bind(LOOPBACK).unwrap().accept().await.unwrap();
     }
 
     async fn read(path: &Path) -> Vec<u8> {

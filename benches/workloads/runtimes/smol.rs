@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use async_executor::{LocalExecutor, StaticLocalExecutor};
 
-use super::{Runtime, stream_futures_io};
+use super::{LOOPBACK, Runtime, stream_futures_io};
 
 thread_local! {
     /// The quickest of smol's executors: it keeps no list of its tasks.
@@ -51,6 +51,10 @@ impl Runtime for Smol {
 
     fn sleep_until(deadline: Instant) -> Self::Sleep {
         smol::Timer::at(deadline)
+    }
+
+    async fn accept_one() {
+        smol::net::TcpListener::bind(LOOPBACK).await.unwrap().accept().await.unwrap();
     }
 
     async fn read(path: &Path) -> Vec<u8> {

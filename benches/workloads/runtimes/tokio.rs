@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use tokio::io::AsyncReadExt;
 
-use super::Runtime;
+use super::{LOOPBACK, Runtime};
 
 /// The current-thread scheduler. As a `LocalRuntime` it takes `!Send` tasks without a `LocalSet`'s cost.
 #[derive(Clone, Copy)]
@@ -40,6 +40,10 @@ impl Runtime for Tokio {
 
     fn sleep_until(deadline: Instant) -> Self::Sleep {
         tokio::time::sleep_until(deadline.into())
+    }
+
+    async fn accept_one() {
+        tokio::net::TcpListener::bind(LOOPBACK).await.unwrap().accept().await.unwrap();
     }
 
     async fn read(path: &Path) -> Vec<u8> {

@@ -55,7 +55,12 @@ macro_rules! on_all {
 
 macro_rules! on_all_and_with_diagnostics {
     ($work:path) => {
-        on_all!($work, "phaseloop+metrics" => Phaseloop::METRICS)
+        on_all!(
+            $work,
+            "phaseloop+metrics" => Phaseloop::METRICS,
+            "phaseloop+watchdog" => Phaseloop::WATCHDOG,
+            "phaseloop+timeline" => Phaseloop::TIMELINE
+        )
     };
 }
 

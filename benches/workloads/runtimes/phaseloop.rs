@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use phaseloop::Builder;
-use phaseloop::diagnostics::{Diagnostics, Metrics};
+use phaseloop::diagnostics::{Diagnostics, Metrics, Timeline, Watchdog};
 
 use super::{LOOPBACK, Runtime, stream_futures_io};
 
@@ -14,6 +14,10 @@ pub(crate) struct Phaseloop(fn(Builder) -> Builder);
 impl Phaseloop {
     pub(crate) const PLAIN: Self = Self(|builder| builder);
     pub(crate) const METRICS: Self = Self(|builder| builder.diagnostics(Diagnostics::new().metrics(&Metrics::new())));
+    pub(crate) const WATCHDOG: Self =
+        Self(|builder| builder.diagnostics(Diagnostics::new().watchdog(Watchdog::default())));
+    pub(crate) const TIMELINE: Self =
+        Self(|builder| builder.diagnostics(Diagnostics::new().timeline(&Timeline::new())));
 }
 
 impl Runtime for Phaseloop {

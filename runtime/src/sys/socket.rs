@@ -47,6 +47,15 @@ pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
     Socket::new(domain, kind, None).and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
 }
 
+/// Keeps the kernel from taking much more than `bytes` that it cannot send yet, where it can be told to.
+#[cfg(feature = "http")]
+pub(crate) fn limit_unsent(socket: &impl AsFd, bytes: u32) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return SockRef::from(socket).set_tcp_notsent_lowat(bytes);
+    #[cfg(not(target_os = "linux"))]
+    Ok(_ = (socket, bytes))
+}
+
 /// Raises the soft limit on open descriptors to the hard one, and returns it.
 pub(crate) fn raise_descriptor_limit() -> io::Result<u64> {
     /// macOS reports no hard limit, but refuses a soft one over its `OPEN_MAX`.

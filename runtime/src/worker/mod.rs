@@ -1,1 +1,42 @@
-//! worker
+//! Threads with a loop of their own, and typed ports between loops: Node's `worker_threads`.
+//!
+//! ```
+//! use phaseloop::worker;
+//!
+//! phaseloop::block_on(async {
+//!     let (mut here, mut there) = worker::bounded::<u64, String>(16);
+//!     let worker = worker::spawn(async move || {
+//!         while let Some(number) = there.recv().await {
+//!             let _ = there.send(format!("{number}! = {}", (1..=number).product::<u64>())).await;
+//!         }
+//!         "done"
+//!     })?;
+//!     here.send(5).await.unwrap();
+//!     assert_eq!(here.recv().await.unwrap(), "5! = 120");
+//!     drop(here);
+//!     assert_eq!(worker.await?, "done");
+//!     std::io::Result::Ok(())
+//! })?;
+//! # std::io::Result::Ok(())
+//! ```
+//!
+//! For one call that blocks or computes, [`spawn_blocking`](crate::spawn_blocking) is lighter.
+
+mod builder;
+mod deliveries;
+mod error;
+mod lane;
+mod port;
+mod subscription;
+mod thread;
+
+#[doc(no_inline)]
+pub use std::sync::mpsc::{SendError, TryRecvError, TrySendError};
+
+pub use builder::{Builder, spawn};
+pub use error::WorkerError;
+pub use lane::Sender;
+pub use port::{Port, bounded, channel};
+pub use subscription::Subscription;
+pub use thread::Worker;
+pub(crate) use thread::end_this_loop;

@@ -77,10 +77,10 @@ impl Table {
         self.spare.extend(self.hands[seat].dealt.drain(..).map(|(_, connection)| connection));
     }
 
-    /// The bells of the sleeping seats that now have something to take.
+    /// The bells of the sleeping seats that have something to take, or must ask to be dealt to again.
     fn bells_to_ring(&mut self) -> Vec<Bell> {
         let any_spare = !self.spare.is_empty();
-        let due = self.hands.iter_mut().filter(|hand| any_spare || !hand.dealt.is_empty());
+        let due = self.hands.iter_mut().filter(|hand| any_spare || hand.passed_over || !hand.dealt.is_empty());
         due.filter_map(|hand| std::mem::take(&mut hand.asleep).then(|| hand.bell.clone())?).collect()
     }
 }
@@ -94,7 +94,7 @@ impl Dealer {
         Self(Arc::new(Mutex::new(Table { hands: (0..seats).map(|_| Hand::default()).collect(), ..Table::default() })))
     }
 
-    /// Only one `Seat` of each index may exist at a time.
+    /// A newer `Seat` of the same index takes the place of an older one.
     pub(crate) fn seat(&self, index: usize) -> Seat {
         Seat { dealer: self.clone(), index }
     }
@@ -180,10 +180,7 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.dealer.change(|table| {
-            table.hands[self.index].bell = None;
-            table.pass_over(self.index);
-        });
+        self.dealer.change(|table| table.pass_over(self.index));
     }
 }
 

@@ -1,0 +1,141 @@
+//! Gives each message a step of its own on the receiving loop, with a checkpoint after it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Waker;
+
+use crate::clock::{Born, Nanos};
+use crate::directory::LoopId;
+use crate::phase::{Phase, Queue};
+use crate::state::{self, Extension, Point, State, Step, WakeCause};
+use crate::work::{Callback, Hold, HoldDetail, Site, discard};
+
+/// The rest wait a turn, so that a flood of messages cannot starve I/O or timers.
+const STEPS_PER_TURN: usize = 1024;
+
+/// Who gets the step of a message.
+pub(super) enum Taker {
+    /// Is forgotten with its step, which is how its future knows that it may take one message.
+    Task(Waker),
+    Callback(Rc<dyn Fn()>),
+}
+
+struct Entry {
+    taker: Taker,
+    has_ref: bool,
+    site: Site,
+    born: Born,
+}
+
+/// Names a taker, from any thread. No two are ever the same, so a stale one names nobody.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(super) struct Address {
+    pub(super) owner: LoopId,
+    id: u64,
+}
+
+impl Address {
+    pub(super) fn new(state: &State) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { owner: state.id, id: NEXT.fetch_add(1, Ordering::Relaxed) }
+    }
+
+    pub(super) fn enlist(self, state: &State, taker: Taker, has_ref: bool, site: Site) {
+        let deliveries = state.extension::<Deliveries>();
+        deliveries.entries.borrow_mut().insert(self.id, Entry { taker, has_ref, site, born: state.clock.born() });
+        deliveries.holding.set(deliveries.holding.get() + usize::from(has_ref));
+    }
+
+    /// Gives a waiting task a new waker. Returns `false` if the task has had its step.
+    pub(super) fn renew(self, state: &State, waker: &Waker) -> bool {
+        let (deliveries, mut taker) = (state.extension::<Deliveries>(), Taker::Task(waker.clone()));
+        let mut entries = deliveries.entries.borrow_mut();
+        entries.get_mut(&self.id).map(|entry| std::mem::swap(&mut entry.taker, &mut taker)).is_some()
+    }
+
+    /// Queues one step.
+    pub(super) fn ring(self) {
+        self.on_loop(|deliveries, id| deliveries.due.borrow_mut().push_back(id));
+    }
+
+    pub(super) fn set_ref(self, has_ref: bool) {
+        self.on_loop(move |deliveries, id| {
+            if let Some(entry) = deliveries.entries.borrow_mut().get_mut(&id) {
+                let had_ref = std::mem::replace(&mut entry.has_ref, has_ref);
+                deliveries.holding.set(deliveries.holding.get() + usize::from(has_ref) - usize::from(had_ref));
+            }
+        });
+    }
+
+    pub(super) fn withdraw(self) {
+        self.on_loop(|deliveries, id| drop(deliveries.remove(id)));
+    }
+
+    fn on_loop(self, body: impl FnOnce(&Deliveries, u64) + Send + 'static) {
+        state::on_loop(self.owner, move |state| body(&state.extension(), self.id));
+    }
+}
+
+#[derive(Default)]
+struct Deliveries {
+    entries: RefCell<foldhash::HashMap<u64, Entry>>,
+    /// The entries that have a ref.
+    holding: Cell<usize>,
+    due: RefCell<VecDeque<u64>>,
+    steps_this_turn: Cell<usize>,
+}
+
+impl Deliveries {
+    fn remove(&self, id: u64) -> Option<Taker> {
+        let entry = self.entries.borrow_mut().remove(&id)?;
+        self.holding.set(self.holding.get() - usize::from(entry.has_ref));
+        Some(entry.taker)
+    }
+
+    fn step_of(&self, id: u64) -> Option<Callback> {
+        if let Taker::Callback(callback) = &self.entries.borrow().get(&id)?.taker {
+            let callback = callback.clone();
+            return Some(Box::new(move || callback()));
+        }
+        let Taker::Task(waker) = self.remove(id)? else { return None };
+        Some(Box::new(move || {
+            let woken = state::with("a message port", |state| state.wake_for(WakeCause::Event, waker));
+            woken.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+        }))
+    }
+}
+
+impl Extension for Deliveries {
+    fn next_step(&self, _: &State, point: Point) -> Option<Step> {
+        if point != Point::Check {
+            return None;
+        }
+        let steps = self.steps_this_turn.take();
+        if steps == STEPS_PER_TURN {
+            return None;
+        }
+        let callback = std::iter::from_fn(|| self.due.borrow_mut().pop_front()).find_map(|id| self.step_of(id))?;
+        self.steps_this_turn.set(steps + 1);
+        Some(Step { phase: Phase::Poll, queue: Queue::Io, callback })
+    }
+
+    fn deadline(&self, _: &State) -> Option<Nanos> {
+        (!self.due.borrow().is_empty()).then_some(0)
+    }
+
+    fn holds_loop(&self) -> bool {
+        self.holding.get() > 0
+    }
+
+    fn holds(&self) -> Vec<Hold> {
+        let hold =
+            |&Entry { site, born, .. }: &Entry| Hold { kind: "message port", site, born, detail: HoldDetail::None };
+        self.entries.borrow().values().filter(|entry| entry.has_ref).map(hold).collect()
+    }
+
+    fn abandon(&self) {
+        self.entries.take().into_values().for_each(discard);
+    }
+}

@@ -1,0 +1,219 @@
+//! One end of a two-way channel between loops.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{SendError, TryRecvError, TrySendError};
+use std::task::{Context, Poll};
+
+use super::Subscription;
+use super::deliveries::{Address, Taker};
+use super::lane::{Receiver, Sender, lane};
+use crate::schedule::{Slot, queue_callback};
+use crate::state;
+use crate::work::Site;
+
+/// Two connected ports with no limit on what waits, as in Node. The first sends `A` and receives `B`.
+///
+/// A sender that outruns its receiver fills memory; [`bounded`] makes it wait instead.
+///
+/// ```
+/// let (one, mut other) = phaseloop::worker::channel::<&str, ()>();
+/// one.try_send("ping").unwrap();
+/// assert_eq!(phaseloop::block_on(other.recv()), Some("ping"));
+/// ```
+#[track_caller]
+pub fn channel<A, B>() -> (Port<A, B>, Port<B, A>) {
+    bounded(usize::MAX)
+}
+
+/// Two connected ports that hold at most `capacity` messages in each direction. The
+/// [module](super) has an example.
+///
+/// # Panics
+///
+/// If `capacity` is zero.
+#[track_caller]
+pub fn bounded<A, B>(capacity: usize) -> (Port<A, B>, Port<B, A>) {
+    assert!(capacity > 0, "a bounded port needs a capacity of at least 1");
+    let ((send_a, receive_a), (send_b, receive_b)) = (lane(capacity), lane(capacity));
+    (Port::new(send_a, receive_b), Port::new(send_b, receive_a))
+}
+
+/// Sends `S` to another port, and receives `R` from it, in order. It is a `Stream` of `R`.
+///
+/// Each message arrives in the poll phase as a task of its own, so a checkpoint comes between any
+/// two. A port belongs to no loop, and can move between threads. It holds a loop alive while
+/// something there waits for a message, unless it is unref'd.
+///
+/// Dropping it closes it: the other port can send no more, and gets what was sent and then the end,
+/// once every [`sender`](Self::sender) is gone too. The [module](super) has an example.
+pub struct Port<S, R> {
+    sender: Sender<S>,
+    receiver: Receiver<R>,
+    waiting: Waiting,
+    has_ref: AtomicBool,
+    site: Site,
+}
+
+/// The taker of a task that waits for the next message.
+struct Waiting(Option<Address>);
+
+impl Waiting {
+    fn cancel(&mut self) {
+        self.0.take().into_iter().for_each(Address::withdraw);
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}
+
+impl<S, R> Port<S, R> {
+    #[track_caller]
+    fn new(sender: Sender<S>, receiver: Receiver<R>) -> Self {
+        Self { sender, receiver, waiting: Waiting(None), has_ref: AtomicBool::new(true), site: Location::caller() }
+    }
+
+    /// As [`Sender::send`].
+    pub async fn send(&self, message: S) -> Result<(), SendError<S>> {
+        self.sender.send(message).await
+    }
+
+    /// As [`Sender::try_send`].
+    pub fn try_send(&self, message: S) -> Result<(), TrySendError<S>> {
+        self.sender.try_send(message)
+    }
+
+    /// A sender of its own, for another task, callback or thread.
+    pub fn sender(&self) -> Sender<S> {
+        self.sender.clone()
+    }
+
+    /// Waits for the next message, or gives `None` at the end. It always resumes in the poll phase,
+    /// even if a message is there. Cancelling it loses nothing.
+    ///
+    /// # Panics
+    ///
+    /// If awaited outside a runtime.
+    pub async fn recv(&mut self) -> Option<R> {
+        struct Receiving<'a, S, R>(&'a mut Port<S, R>);
+
+        impl<S, R> Drop for Receiving<'_, S, R> {
+            fn drop(&mut self) {
+                self.0.waiting.cancel();
+            }
+        }
+
+        let receiving = Receiving(self);
+        poll_fn(|cx| receiving.0.poll_recv(cx)).await
+    }
+
+    /// Takes a message that is there, without a task of its own: Node's `receiveMessageOnPort`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none now, or none will come.
+    pub fn try_recv(&mut self) -> Result<R, TryRecvError> {
+        self.receiver.take()
+    }
+
+    /// Calls `callback` with each message, on the current loop, until the end. To go on sending,
+    /// take a [`sender`](Self::sender) first: without one, the other port sees the end.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime.
+    ///
+    /// ```
+    /// phaseloop::run(|| {
+    ///     let (here, there) = phaseloop::worker::channel::<u32, u32>();
+    ///     let double = async move || {
+    ///         let reply = there.sender();
+    ///         there.on_message(move |number| _ = reply.try_send(number * 2));
+    ///     };
+    ///     phaseloop::worker::spawn(double).unwrap();
+    ///     here.try_send(21).unwrap();
+    ///     here.on_message(|answer| assert_eq!(answer, 42));
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn on_message(self, callback: impl FnMut(R) + 'static) -> Subscription
+    where
+        R: 'static,
+    {
+        Subscription::start(self.receiver, self.has_ref.into_inner(), callback)
+    }
+
+    /// Lets it hold a loop alive while something waits on it, which is the default.
+    pub fn ref_(&self) {
+        self.set_ref(true);
+    }
+
+    /// Stops it from holding a loop alive.
+    pub fn unref(&self) {
+        self.set_ref(false);
+    }
+
+    /// Whether it holds a loop alive while something waits on it.
+    pub fn has_ref(&self) -> bool {
+        self.has_ref.load(Ordering::Relaxed)
+    }
+
+    /// Closes it now, and runs `callback` in the close phase.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime.
+    #[track_caller]
+    pub fn close_then(self, callback: impl FnOnce() + 'static) {
+        drop(self);
+        let site = Location::caller();
+        state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+    }
+
+    fn set_ref(&self, has_ref: bool) {
+        self.has_ref.store(has_ref, Ordering::Relaxed);
+        self.waiting.0.into_iter().for_each(|address| address.set_ref(has_ref));
+    }
+
+    fn poll_recv(&mut self, cx: &Context<'_>) -> Poll<Option<R>> {
+        state::with("Port::recv", |state| {
+            if let Some(address) = self.waiting.0.filter(|address| address.owner == state.id) {
+                if address.renew(state, cx.waker()) {
+                    return Poll::Pending;
+                }
+                self.waiting.0 = None;
+                match self.receiver.take() {
+                    Err(TryRecvError::Empty) => {}
+                    taken => return Poll::Ready(taken.ok()),
+                }
+            }
+            let address = Address::new(state);
+            // A spawned task holds the loop by itself, or has been unref'd so as not to.
+            let holds = self.has_ref() && !state.in_spawned_task.get();
+            address.enlist(state, Taker::Task(cx.waker().clone()), holds, self.site);
+            self.waiting = Waiting(Some(address));
+            self.receiver.watch(address);
+            Poll::Pending
+        })
+    }
+}
+
+impl<S, R> futures_core::Stream for Port<S, R> {
+    type Item = R;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<R>> {
+        self.get_mut().poll_recv(cx)
+    }
+}
+
+impl<S, R> fmt::Debug for Port<S, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Port").field("sender", &self.sender).field("has_ref", &self.has_ref()).finish_non_exhaustive()
+    }
+}

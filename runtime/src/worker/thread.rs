@@ -1,0 +1,202 @@
+//! A worker's thread, and the task that stands for it on its parent's loop.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::panic::resume_unwind;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll};
+use std::{fmt, io, thread};
+
+use super::builder::Configure;
+use super::{WorkerError, channel};
+use crate::task::spawn_named;
+use crate::work::catch;
+use crate::{Handle, JoinHandle, Runtime, state};
+
+/// A thread with a loop of its own. Awaiting it joins it: it resumes in the poll phase, once that
+/// loop has ended and dropped its work. Cancelling the wait loses nothing.
+///
+/// A worker holds its parent's loop alive until it ends, unless it is unref'd. Dropping this handle
+/// detaches it. A failure that nobody awaits then becomes a callback's panic on the parent's loop,
+/// as an `error` event with no listener does in Node. Dropping the parent's runtime terminates its
+/// workers, but does not wait for them.
+///
+/// Messages that it sent stay in their port, and may arrive after the join.
+///
+/// ```
+/// phaseloop::block_on(async {
+///     let worker = phaseloop::worker::spawn(std::future::pending::<()>).unwrap();
+///     worker.terminate();
+///     assert!(worker.await.unwrap_err().is_terminated());
+/// });
+/// ```
+pub struct Worker<T> {
+    task: JoinHandle<Outcome<T>>,
+    switch: Switch,
+}
+
+impl<T: Send + 'static> Worker<T> {
+    #[track_caller]
+    pub(super) fn start(
+        name: &str,
+        thread: thread::Builder,
+        configure: Configure,
+        main: impl AsyncFnOnce() -> T + Send + 'static,
+    ) -> io::Result<Self> {
+        let parent = state::with("worker::spawn", Handle::of);
+        let switch = Switch::default();
+        let (report, mut reports) = channel::<_, ()>();
+        let own_switch = switch.clone();
+        thread.spawn(move || {
+            let result = catch(|| live(configure, main, &own_switch));
+            let _ = report.try_send(result.unwrap_or_else(|payload| Err(WorkerError::panic(payload))));
+        })?;
+        let orphan_guard = TerminateOnDrop(switch.clone());
+        let task = spawn_named(name, async move {
+            let _guard = orphan_guard;
+            Outcome { result: reports.recv().await, parent }
+        });
+        Ok(Self { task, switch })
+    }
+}
+
+impl<T> Worker<T> {
+    /// Stops its loop at its next poll phase, and drops its tasks and callbacks. Rust code cannot be
+    /// interrupted, so a computation ends only when it awaits or returns.
+    pub fn terminate(&self) {
+        self.switch.terminate();
+    }
+
+    /// Whether it has ended, and its parent's loop has heard of that.
+    pub fn is_finished(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Lets it hold its parent's loop alive, which is the default.
+    pub fn ref_(&self) {
+        self.task.ref_();
+    }
+
+    /// Stops it from holding its parent's loop alive. Its ports have refs of their own.
+    pub fn unref(&self) {
+        self.task.unref();
+    }
+
+    /// Whether it holds its parent's loop alive.
+    pub fn has_ref(&self) -> bool {
+        self.task.has_ref()
+    }
+}
+
+impl<T: 'static> Future for Worker<T> {
+    type Output = Result<T, WorkerError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let result = Pin::new(&mut self.task).poll(cx).map(|joined| joined.ok()?.result.take());
+        result.map(|result| result.unwrap_or_else(|| Err(WorkerError::terminated())))
+    }
+}
+
+impl<T> fmt::Debug for Worker<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker").finish_non_exhaustive()
+    }
+}
+
+/// The whole life of a worker's loop.
+fn live<T: 'static>(
+    configure: Configure,
+    main: impl AsyncFnOnce() -> T + 'static,
+    switch: &Switch,
+) -> Result<T, WorkerError> {
+    let runtime = configure(Runtime::builder()).build().map_err(WorkerError::no_loop)?;
+    let result = Rc::new(Cell::new(None));
+    let slot = result.clone();
+    let main = async move {
+        let mut main = pin!(async move { main().await });
+        let polled = poll_fn(|cx| match catch(|| main.as_mut().poll(cx)) {
+            Ok(poll) => poll.map(Ok),
+            Err(payload) => Poll::Ready(Err(WorkerError::panic(payload))),
+        });
+        slot.set(Some(polled.await.inspect_err(|_| end_this_loop())));
+    };
+    if switch.connect(runtime.handle()) {
+        runtime.run(|| drop(spawn_named("worker's main", main)));
+    }
+    match result.take() {
+        Some(Ok(_)) if switch.lock().has_acted => Err(WorkerError::terminated()),
+        result => result.unwrap_or_else(|| Err(WorkerError::terminated())),
+    }
+}
+
+/// Ends the current worker once the running callback or poll has returned.
+pub(crate) fn end_this_loop() {
+    state::with("a worker", |state| state.stopping.set(true));
+}
+
+/// Terminates a loop that may not exist yet.
+#[derive(Clone, Default)]
+struct Switch(Arc<Mutex<Wiring>>);
+
+#[derive(Default)]
+struct Wiring {
+    target: Option<Handle>,
+    thrown: bool,
+    /// The loop was still alive when the order reached it.
+    has_acted: bool,
+}
+
+impl Switch {
+    /// Returns whether the loop is to run.
+    fn connect(&self, target: Handle) -> bool {
+        let mut wiring = self.lock();
+        wiring.target = Some(target);
+        !wiring.thrown
+    }
+
+    fn terminate(&self) {
+        let mut wiring = self.lock();
+        wiring.thrown = true;
+        let Some(target) = wiring.target.take() else { return };
+        drop(wiring);
+        let switch = self.clone();
+        // This fails only if the worker has ended already.
+        let _ = target.post(move || {
+            switch.lock().has_acted = true;
+            end_this_loop();
+        });
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Wiring> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct TerminateOnDrop(Switch);
+
+impl Drop for TerminateOnDrop {
+    fn drop(&mut self) {
+        self.0.terminate();
+    }
+}
+
+/// A worker's result. A failure that is dropped unread is raised on the parent's loop.
+struct Outcome<T> {
+    result: Option<Result<T, WorkerError>>,
+    parent: Handle,
+}
+
+impl<T> Drop for Outcome<T> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.result.take()
+            && !error.is_terminated()
+        {
+            let _ = self.parent.post(move || match error.try_into_panic() {
+                Ok(payload) => resume_unwind(payload),
+                Err(error) => panic!("{error}"),
+            });
+        }
+    }
+}

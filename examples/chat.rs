@@ -1,2 +1,146 @@
-//! The `chat` example.
-fn main() {}
+//! A chat server: each line from one client goes to all the others. A client that falls too far
+//! behind is dropped, so it can neither hold up the room nor fill memory.
+//!
+//! ```text
+//! cargo run --example chat -- 127.0.0.1:7000
+//! nc 127.0.0.1 7000
+//! ```
+
+mod listen;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::io;
+use std::pin::pin;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use futures::future::{Either, select};
+use futures::io::BufReader;
+use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
+use phaseloop::net::{TcpListener, TcpStream};
+use phaseloop::task::AbortHandle;
+
+/// In bytes, without the line's ending.
+const LONGEST_LINE: usize = 4096;
+
+/// How many bytes may wait for one client, beyond what the kernel holds.
+const LARGEST_BACKLOG: usize = 1024 * 1024;
+
+/// How long a client that has finished sending has to take what still waits for it.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+fn main() -> ExitCode {
+    listen::main("chat", "Passes each line from one client to all the others.", serve)
+}
+
+async fn serve(listener: TcpListener) -> io::Result<()> {
+    let room = Rc::new(Room::default());
+    for guest in 1.. {
+        let (client, _) = listener.accept().await?;
+        let (outbox, lines) = mpsc::unbounded();
+        let backlog = Rc::new(Cell::new(0));
+        let task = phaseloop::spawn(attend(room.clone(), guest, client, lines, backlog.clone())).abort_handle();
+        room.members.borrow_mut().insert(guest, Member { outbox, backlog, task });
+        room.send(|to| to == guest, &format!("* welcome, guest{guest}"));
+        room.send(|to| to != guest, &format!("* guest{guest} joined"));
+    }
+    Ok(())
+}
+
+/// All tasks are on one thread, so sharing takes no lock.
+#[derive(Default)]
+struct Room {
+    members: RefCell<BTreeMap<u64, Member>>,
+}
+
+struct Member {
+    outbox: UnboundedSender<Rc<str>>,
+    /// The bytes in `outbox`.
+    backlog: Rc<Cell<usize>>,
+    task: AbortHandle,
+}
+
+impl Room {
+    fn send(&self, is_for: impl Fn(u64) -> bool, text: &str) {
+        let line: Rc<str> = format!("{text}\n").into();
+        let mut too_slow = Vec::new();
+        for (&guest, member) in self.members.borrow().iter().filter(|(guest, _)| is_for(**guest)) {
+            member.backlog.set(member.backlog.get() + line.len());
+            let _ = member.outbox.unbounded_send(line.clone());
+            if member.backlog.get() > LARGEST_BACKLOG {
+                too_slow.push(guest);
+            }
+        }
+        // All go before any is announced, or each announcement would find the others again.
+        let dropped: Vec<_> = too_slow.iter().filter_map(|guest| self.members.borrow_mut().remove(guest)).collect();
+        dropped.iter().for_each(|member| member.task.abort());
+        too_slow.iter().for_each(|guest| self.send(|_| true, &format!("* guest{guest} was dropped: too slow")));
+    }
+
+    fn leave(&self, guest: u64) {
+        if self.members.borrow_mut().remove(&guest).is_some() {
+            self.send(|_| true, &format!("* guest{guest} left"));
+        }
+    }
+}
+
+async fn attend(room: Rc<Room>, guest: u64, client: TcpStream, lines: UnboundedReceiver<Rc<str>>, backlog: Rc<Cell<usize>>) {
+    let _ = client.set_nodelay(true);
+    let (hearing, telling) = (pin!(hear(&room, guest, &client)), pin!(tell(&client, lines, &backlog)));
+    match select(hearing, telling).await {
+        Either::Left((_, telling)) => {
+            room.leave(guest);
+            let _ = phaseloop::time::timeout(FAREWELL, telling).await;
+        }
+        // The client is gone, but what it said before it went may still be unread.
+        Either::Right((_, hearing)) => {
+            let _ = hearing.await;
+            room.leave(guest);
+        }
+    }
+}
+
+/// Passes the client's lines on, until it has no more.
+async fn hear(room: &Room, guest: u64, client: &TcpStream) -> io::Result<()> {
+    let (mut reader, mut line) = (BufReader::new(client), Vec::new());
+    let (mut skipping, mut since_pause) = (false, 0);
+    while (&mut reader).take((LONGEST_LINE + "\r\n".len()) as u64).read_until(b'\n', &mut line).await? > 0 {
+        let text = line.strip_suffix(b"\n").unwrap_or(&line);
+        let text = text.strip_suffix(b"\r").unwrap_or(text);
+        match (skipping, text.len() > LONGEST_LINE) {
+            (true, _) => {}
+            (false, true) => room.send(|to| to == guest, &format!("* not sent: over {LONGEST_LINE} bytes")),
+            (false, false) => room.send(|to| to != guest, &format!("guest{guest}: {}", printable(text))),
+        }
+        skipping = !line.ends_with(b"\n");
+        // The writers get a turn, so that one burst does not make every client look slow.
+        since_pause += line.len();
+        if since_pause >= LONGEST_LINE {
+            since_pause = 0;
+            phaseloop::yield_now().await;
+        }
+        line.clear();
+    }
+    Ok(())
+}
+
+/// One client must not be able to steer the terminals of the others.
+fn printable(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace(|letter: char| letter.is_control() && letter != '\t', "\u{fffd}")
+}
+
+/// Writes the client's outbox, many lines to a call, until the client has left the room.
+async fn tell(mut client: &TcpStream, mut lines: UnboundedReceiver<Rc<str>>, backlog: &Cell<usize>) -> io::Result<()> {
+    while let Some(first) = lines.next().await {
+        let mut batch = String::from(&*first);
+        while let Some(Some(line)) = lines.next().now_or_never() {
+            batch.push_str(&line);
+        }
+        client.write_all(batch.as_bytes()).await?;
+        backlog.set(backlog.get() - batch.len());
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! The command line of a server that takes one address.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use phaseloop::net::TcpListener;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:0";
+
+/// Listens where the arguments say, prints that address, and runs `serve`.
+pub(crate) fn main(name: &str, about: &str, serve: impl AsyncFnOnce(TcpListener) -> io::Result<()>) -> ExitCode {
+    let usage = format!("usage: {name} [HOST:PORT]");
+    let arguments: Vec<String> = std::env::args_os().skip(1).map(|text| text.to_string_lossy().into()).collect();
+    let outcome = match &arguments[..] {
+        _ if arguments.iter().any(|argument| argument == "--help" || argument == "-h") => {
+            let _ = writeln!(io::stdout(), "{usage}\n\n{about}\nThe default is {DEFAULT_ADDRESS}, a free port.");
+            Ok(())
+        }
+        [] => phaseloop::block_on(run(DEFAULT_ADDRESS, serve)),
+        [address] => phaseloop::block_on(run(address, serve)),
+        _ => Err(usage),
+    };
+    let Err(message) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(io::stderr(), "{name}: {message}");
+    ExitCode::FAILURE
+}
+
+async fn run(address: &str, serve: impl AsyncFnOnce(TcpListener) -> io::Result<()>) -> Result<(), String> {
+    // With a limit that stays low, the server still works; further clients wait for their turn.
+    let _ = phaseloop::io::raise_descriptor_limit();
+    let cannot_listen = |error| format!("cannot listen on {address:?}: {error}");
+    let listener = TcpListener::inherit_or_bind(address).map_err(cannot_listen)?;
+    let _ = writeln!(io::stdout(), "listening on {}", listener.local_addr().map_err(cannot_listen)?);
+    serve(listener).await.map_err(|error| format!("cannot accept: {error}"))
+}

@@ -1,0 +1,67 @@
+//! Sockets and `AsyncFd`, on real descriptors.
+//!
+//! The modules of `any_connection` are compiled twice, for TCP and for Unix sockets.
+#![allow(clippy::duplicate_mod, reason = "see above")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod activation;
+mod async_fd;
+mod datagrams;
+mod handles;
+mod names;
+mod tcp;
+mod unix;
+
+use std::pin::{Pin, pin};
+use std::process::Command;
+use std::time::Duration;
+
+use futures::future::{Either, select};
+
+/// Runs a test on a loop of its own. The deadline only turns a hang into a failure: it wins a tie, so
+/// that its own wake cannot stand in for a lost one.
+fn test(body: impl Future<Output = std::io::Result<()>>) {
+    phaseloop::block_on(async {
+        match select(pin!(phaseloop::time::sleep(Duration::from_secs(30))), pin!(body)).await {
+            Either::Left(_) => panic!("the test hangs"),
+            Either::Right((result, _)) => result.unwrap(),
+        }
+    });
+}
+
+/// Lets the loop see every event that is due.
+async fn settle() {
+    for _ in 0..3 {
+        phaseloop::yield_now().await;
+    }
+}
+
+/// Asserts that `future` waits, even after the loop has looked for events.
+async fn assert_waits(mut future: Pin<&mut impl Future>) {
+    assert!(futures::poll!(future.as_mut()).is_pending());
+    settle().await;
+    assert!(futures::poll!(future).is_pending());
+}
+
+/// Runs the calling test again, in a process that a shell starts after running `setup`.
+fn rerun_after(setup: &str, stdin: impl Into<std::process::Stdio>) {
+    let rerun = support::rerun();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("{setup}; exec \"$@\""), "sh"]).arg(rerun.get_program()).args(rerun.get_args());
+    let output = shell.envs(rerun.get_envs().filter_map(|(name, value)| Some((name, value?)))).stdin(stdin).output();
+    let output = output.unwrap();
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && stdout.contains(" 1 passed"), "{setup}: {}\n{stdout}\n{stderr}", output.status);
+}
+
+/// Counts how often `future` is polled.
+async fn count_polls<F: Future>(polls: &std::cell::Cell<u32>, future: F) -> F::Output {
+    let mut future = pin!(future);
+    std::future::poll_fn(|cx| {
+        polls.set(polls.get() + 1);
+        future.as_mut().poll(cx)
+    })
+    .await
+}

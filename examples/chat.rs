@@ -87,7 +87,13 @@ impl Room {
     }
 }
 
-async fn attend(room: Rc<Room>, guest: u64, client: TcpStream, lines: UnboundedReceiver<Rc<str>>, backlog: Rc<Cell<usize>>) {
+async fn attend(
+    room: Rc<Room>,
+    guest: u64,
+    client: TcpStream,
+    lines: UnboundedReceiver<Rc<str>>,
+    backlog: Rc<Cell<usize>>,
+) {
     let _ = client.set_nodelay(true);
     let (hearing, telling) = (pin!(hear(&room, guest, &client)), pin!(tell(&client, lines, &backlog)));
     match select(hearing, telling).await {

@@ -4,6 +4,9 @@ macro_rules! halves {
     ($stream:ident, $address:ty) => {
         impl $stream {
             /// Borrows a half to read from and a half to write to, for use side by side in one task.
+            ///
+            /// Where `futures::AsyncReadExt` is in scope, `stream.split()` is its method, which consumes
+            #[doc = concat!("the stream. Write `", stringify!($stream), "::split(&mut stream)` for this one.")]
             pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
                 (ReadHalf(self), WriteHalf(self))
             }

@@ -169,7 +169,8 @@ fn a_sender_waits_for_a_full_unix_socket_without_spinning() {
         test(async {
             let directory = tempfile::tempdir()?;
             let path = directory.path().join("socket");
-            let (receiver, filler, sender) = (UnixDatagram::bind(&path)?, UnixDatagram::unbound()?, UnixDatagram::unbound()?);
+            let (receiver, filler, sender) =
+                (UnixDatagram::bind(&path)?, UnixDatagram::unbound()?, UnixDatagram::unbound()?);
             filler.set_send_buffer_size(u32::MAX)?;
             while filler.try_send_to(b"x", &path).is_ok() || sender.try_send_to(b"x", &path).is_ok() {}
             if connected {

@@ -37,12 +37,9 @@ macro_rules! any_handle {
 
             #[test]
             fn holds_the_loop_only_with_a_ref_and_a_waiter() {
-                for (waits, refs, alive) in [
-                    (true, &[][..], true),
-                    (false, &[], false),
-                    (true, &[false], false),
-                    (true, &[false, true], true),
-                ] {
+                for (waits, refs, alive) in
+                    [(true, &[][..], true), (false, &[], false), (true, &[false], false), (true, &[false, true], true)]
+                {
                     let runtime = virtual_runtime();
                     let (handle, _quiet) = runtime.block_on(async { io::Result::Ok($make) }).unwrap();
                     let handle = Rc::new(handle);
@@ -52,7 +49,11 @@ macro_rules! any_handle {
                             drop(Promise::<_, Infallible>::from_async(async move { Ok($wait.await.is_ok()) }));
                         }
                         for &has_ref in refs {
-                            if has_ref { handle.ref_() } else { handle.unref() }
+                            if has_ref {
+                                handle.ref_()
+                            } else {
+                                handle.unref()
+                            }
                             assert_eq!(handle.has_ref(), has_ref);
                         }
                         Box::new(move || handle.unref())
@@ -73,7 +74,8 @@ macro_rules! any_handle {
             fn closes_at_once_and_calls_back_after_immediates_newest_first() {
                 in_own_process(|| {
                     let (runtime, log) = (Runtime::new().unwrap(), Log::default());
-                    let [(older, _a), (newer, _b)] = runtime.block_on(async { io::Result::Ok([$make, $make]) }).unwrap();
+                    let [(older, _a), (newer, _b)] =
+                        runtime.block_on(async { io::Result::Ok([$make, $make]) }).unwrap();
                     runtime.run(|| {
                         let (path, note) = (format!("/proc/self/fd/{}", older.as_raw_fd()), log.clone());
                         older.close_then(move || note.push(format!("older in {:?}", current_phase())));
@@ -149,6 +151,6 @@ fn handles_and_their_futures_can_cross_threads(
     send((udp.connect("localhost:1"), udp.send_to(&[], "localhost:1"), udp.recv_from(&mut []), udp.send(&[])));
     send((UnixStream::connect(""), unix_listener.accept(), datagram.send_to(&[], ""), datagram.recv(&mut [])));
     send((fd.readable(), fd.read_with(|_| Ok(()))));
-    shared((tcp.split(), unix.split()));
+    shared((TcpStream::split(&mut tcp), UnixStream::split(&mut unix)));
     shared((tcp_listener, tcp.into_split(), udp, unix_listener, unix.into_split(), datagram, fd));
 }

@@ -13,37 +13,12 @@ mod handles;
 mod names;
 mod tcp;
 mod unix;
+mod waiting;
 
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::process::Command;
-use std::time::Duration;
 
-use futures::future::{Either, select};
-
-/// Runs a test on a loop of its own. The deadline only turns a hang into a failure: it wins a tie, so
-/// that its own wake cannot stand in for a lost one.
-fn test(body: impl Future<Output = std::io::Result<()>>) {
-    phaseloop::block_on(async {
-        match select(pin!(phaseloop::time::sleep(Duration::from_secs(30))), pin!(body)).await {
-            Either::Left(_) => panic!("the test hangs"),
-            Either::Right((result, _)) => result.unwrap(),
-        }
-    });
-}
-
-/// Lets the loop see every event that is due.
-async fn settle() {
-    for _ in 0..3 {
-        phaseloop::yield_now().await;
-    }
-}
-
-/// Asserts that `future` waits, even after the loop has looked for events.
-async fn assert_waits(mut future: Pin<&mut impl Future>) {
-    assert!(futures::poll!(future.as_mut()).is_pending());
-    settle().await;
-    assert!(futures::poll!(future).is_pending());
-}
+use waiting::{assert_waits, settle, test};
 
 /// Runs the calling test again, in a process that a shell starts after running `setup`.
 fn rerun_after(setup: &str, stdin: impl Into<std::process::Stdio>) {

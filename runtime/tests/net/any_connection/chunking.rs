@@ -68,7 +68,10 @@ async fn receive(mut stream: &Stream, mut random: Rng) -> io::Result<Vec<u8>> {
                 perhaps(&mut random, stream.read_vectored(&mut [IoSliceMut::new(head), IoSliceMut::new(tail)])).await
             }
             2 => perhaps(&mut random, stream.peek(&mut buffer)).await.map(|_| None),
-            _ => perhaps(&mut random, async { stream.readable().await.and_then(|()| stream.try_read(&mut buffer)) }).await,
+            _ => {
+                perhaps(&mut random, async { stream.readable().await.and_then(|()| stream.try_read(&mut buffer)) })
+                    .await
+            }
         };
         match read? {
             Some(0) => return Ok(received),

@@ -23,7 +23,8 @@ fn the_backlog_is_served_when_descriptors_are_freed_without_a_spin_or_a_new_clie
         let mut hoard: Vec<_> = std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()).collect();
         let polls = Rc::new(Cell::new(0));
         let counted = polls.clone();
-        let accepted = spawn(async move { count_polls(&counted, listener.incoming().take(20).collect::<Vec<_>>()).await });
+        let accepted =
+            spawn(async move { count_polls(&counted, listener.incoming().take(20).collect::<Vec<_>>()).await });
         let mut clients = Vec::new();
         for _ in 0..20 {
             hoard.pop();

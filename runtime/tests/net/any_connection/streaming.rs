@@ -115,7 +115,7 @@ fn a_blocking_stream_from_std_does_not_block_the_loop() {
 fn closing_a_writer_ends_the_peers_reads_and_leaves_its_own() {
     test(async {
         let (mut near, mut far) = pair().await?;
-        let (reader, mut writer) = near.split();
+        let (reader, mut writer) = Stream::split(&mut near);
         writer.write_all(b"question").await?;
         writer.close().await?;
         assert_eq!(read_all(&far).await?, "question");

@@ -101,7 +101,8 @@ fn a_refusal_comes_in_the_poll_phase_and_a_failure_at_once_in_the_pending_phase(
 fn connect_gets_past_dead_and_silent_addresses_and_leaves_no_attempt_open() {
     in_own_process(|| {
         test(async {
-            let ((_dead, dead), (_silent, silent), (_listener, live)) = (refusing()?, silent().await?, Place::listen()?);
+            let ((_dead, dead), (_silent, silent), (_listener, live)) =
+                (refusing()?, silent().await?, Place::listen()?);
             let descriptors = count_own("fd");
             let stream = Stream::connect(&[dead, silent, dead, live.address()][..]).await?;
             assert_eq!(stream.peer_addr()?, live.address());

@@ -37,7 +37,8 @@ fn data_behind_a_passed_descriptor_arrives() {
         let length = size_of::<libc::cmsghdr>() + 4;
         let fields = [libc::SOL_SOCKET, libc::SCM_RIGHTS, far.as_raw_fd(), 0].map(i32::to_ne_bytes);
         let control = [&length.to_ne_bytes()[..], fields.as_flattened()].concat();
-        SockRef::from(&far).sendmsg(&MsgHdr::new().with_buffers(&[IoSlice::new(b"before")]).with_control(&control), 0)?;
+        SockRef::from(&far)
+            .sendmsg(&MsgHdr::new().with_buffers(&[IoSlice::new(b"before")]).with_control(&control), 0)?;
         far.write_all(b"after")?;
         let (mut stream, mut buffer) = (Stream::from_std(near)?, [0; 64]);
         assert_eq!(stream.read(&mut buffer).await?, 6);

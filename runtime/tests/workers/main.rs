@@ -1,0 +1,10 @@
+//! Message ports, workers, and the cluster that stands on them.
+
+#[path = "../support/mod.rs"]
+mod support;
+#[path = "../net/waiting.rs"]
+mod waiting;
+
+mod cluster;
+mod ports;
+mod threads;

@@ -44,8 +44,8 @@ async fn serve(listener: TcpListener) -> io::Result<()> {
         let backlog = Rc::new(Cell::new(0));
         let task = phaseloop::spawn(attend(room.clone(), guest, client, lines, backlog.clone())).abort_handle();
         room.members.borrow_mut().insert(guest, Member { outbox, backlog, task });
-        room.send(|to| to == guest, &format!("* welcome, guest{guest}"));
-        room.send(|to| to != guest, &format!("* guest{guest} joined"));
+        room.send(To::Only(guest), &format!("* welcome, guest{guest}"));
+        room.send(To::AllBut(guest), &format!("* guest{guest} joined"));
     }
     Ok(())
 }
@@ -63,11 +63,28 @@ struct Member {
     task: AbortHandle,
 }
 
+#[derive(Clone, Copy)]
+enum To {
+    All,
+    AllBut(u64),
+    Only(u64),
+}
+
+impl To {
+    fn includes(self, guest: u64) -> bool {
+        match self {
+            Self::All => true,
+            Self::AllBut(other) => guest != other,
+            Self::Only(one) => guest == one,
+        }
+    }
+}
+
 impl Room {
-    fn send(&self, is_for: impl Fn(u64) -> bool, text: &str) {
+    fn send(&self, to: To, text: &str) {
         let line: Rc<str> = format!("{text}\n").into();
         let mut too_slow = Vec::new();
-        for (&guest, member) in self.members.borrow().iter().filter(|(guest, _)| is_for(**guest)) {
+        for (&guest, member) in self.members.borrow().iter().filter(|(guest, _)| to.includes(**guest)) {
             member.backlog.set(member.backlog.get() + line.len());
             let _ = member.outbox.unbounded_send(line.clone());
             if member.backlog.get() > LARGEST_BACKLOG {
@@ -77,12 +94,12 @@ impl Room {
         // All go before any is announced, or each announcement would find the others again.
         let dropped: Vec<_> = too_slow.iter().filter_map(|guest| self.members.borrow_mut().remove(guest)).collect();
         dropped.iter().for_each(|member| member.task.abort());
-        too_slow.iter().for_each(|guest| self.send(|_| true, &format!("* guest{guest} was dropped: too slow")));
+        too_slow.iter().for_each(|guest| self.send(To::All, &format!("* guest{guest} was dropped: too slow")));
     }
 
     fn leave(&self, guest: u64) {
         if self.members.borrow_mut().remove(&guest).is_some() {
-            self.send(|_| true, &format!("* guest{guest} left"));
+            self.send(To::All, &format!("* guest{guest} left"));
         }
     }
 }
@@ -118,8 +135,8 @@ async fn hear(room: &Room, guest: u64, client: &TcpStream) -> io::Result<()> {
         let text = text.strip_suffix(b"\r").unwrap_or(text);
         match (skipping, text.len() > LONGEST_LINE) {
             (true, _) => {}
-            (false, true) => room.send(|to| to == guest, &format!("* not sent: over {LONGEST_LINE} bytes")),
-            (false, false) => room.send(|to| to != guest, &format!("guest{guest}: {}", printable(text))),
+            (false, true) => room.send(To::Only(guest), &format!("* not sent: over {LONGEST_LINE} bytes")),
+            (false, false) => room.send(To::AllBut(guest), &format!("guest{guest}: {}", printable(text))),
         }
         skipping = !line.ends_with(b"\n");
         // The writers get a turn, so that one burst does not make every client look slow.

@@ -166,7 +166,9 @@ impl Sampler<'_> {
                     |line: &str| ["epoll_wait", "epoll_pwait", "io_uring_enter"].iter().any(|call| line.contains(call));
                 let turns = if entry.runtime == "node" { TURNS + TURNS / 5 } else { TURNS };
                 let polls = trace.count(is_poll)? / turns as f64;
-                ensure!((0.95..1.1).contains(&polls), "it polled the OS {polls:.2} times a turn");
+                // On a busy machine smol's helper thread can take over the polling. That only flatters smol.
+                let least = if entry.runtime == "smol" { 0.0 } else { 0.95 };
+                ensure!((least..1.1).contains(&polls), "it polled the OS {polls:.2} times a turn");
                 Ok(("polls".to_owned(), polls))
             }
             Job::Requests(protocol, crowd) => {

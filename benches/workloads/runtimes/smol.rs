@@ -24,9 +24,15 @@ impl Runtime for Smol {
         smol::block_on(executor().run(executor().spawn(work)))
     }
 
-    /// smol polls the OS when its root future yields, and not when a task does.
+    /// smol polls the OS when its root future yields, and not when a task does. It skips the poll
+    /// while its helper thread is blocked in one, so a few sleeps first take the reactor from that thread.
     fn run_turning<T: 'static>(self, work: impl Future<Output = T> + 'static) -> T {
-        smol::block_on(work)
+        smol::block_on(async {
+            for _ in 0..3 {
+                smol::Timer::after(Duration::from_millis(1)).await;
+            }
+            work.await
+        })
     }
 
     fn spawn(task: impl Future<Output = u64> + Send + 'static) -> impl Future<Output = u64> {

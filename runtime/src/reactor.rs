@@ -145,6 +145,11 @@ impl Reactor {
         count < EVENTS_PER_POLL
     }
 
+    /// Whether the last wait had no room for more events, so that the OS may hold others.
+    pub(crate) fn was_full(&self) -> bool {
+        self.events.iter().count() >= EVENTS_PER_POLL
+    }
+
     /// Adds an event of the loop's own making to the next poll phase.
     pub(crate) fn inject(&mut self, key: Key, readiness: Readiness) {
         self.batch.push_back((key, readiness));

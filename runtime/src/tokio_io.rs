@@ -10,7 +10,7 @@ use tokio::io::ReadBuf;
 
 use crate::io::AsyncFd;
 use crate::net::{TcpStream, UnixStream, tcp, unix};
-use crate::fs;
+use crate::{fs, process, stdio};
 
 /// futures-io cannot read into uninitialised memory. A caller may offer megabytes of it at every attempt, so only
 /// this much is zeroed.
@@ -75,8 +75,9 @@ readers!(TcpStream, tcp::ReadHalf<'_>, tcp::OwnedReadHalf, UnixStream, unix::Rea
 writers!(vectored = true: TcpStream, tcp::WriteHalf<'_>, tcp::OwnedWriteHalf);
 writers!(vectored = true: UnixStream, unix::WriteHalf<'_>, unix::OwnedWriteHalf);
 
-readers!(AsyncFd<T> where T: AsFd, fs::File);
-writers!(vectored = false: AsyncFd<T> where T: AsFd, fs::File);
+readers!(AsyncFd<T> where T: AsFd, fs::File, process::ChildStdout, process::ChildStderr, stdio::Stdin);
+writers!(vectored = false: AsyncFd<T> where T: AsFd, fs::File, stdio::Stdout, stdio::Stderr);
+writers!(vectored = true: process::ChildStdin);
 
 #[cfg(feature = "tls")]
 readers!(crate::tls::TlsStream<S> where S: Unpin);

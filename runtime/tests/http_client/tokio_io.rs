@@ -1,6 +1,7 @@
 use std::io::IoSlice;
 
 use phaseloop::net::{TcpListener, TcpStream, UnixStream};
+use phaseloop::process::{Command, Stdio};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 /// More than a socket's buffer holds, and more than one read takes.
@@ -51,6 +52,13 @@ async fn tls_streams() {
 }
 
 #[phaseloop::test]
+async fn the_pipes_of_a_child() {
+    let mut child = Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    carries_everything(child.stdin.take().unwrap(), child.stdout.take().unwrap()).await;
+    assert!(child.wait().await.unwrap().success());
+}
+
+#[phaseloop::test]
 async fn files() {
     let directory = tempfile::tempdir().unwrap();
     let (from, to) = (directory.path().join("from"), directory.path().join("to"));
@@ -65,8 +73,14 @@ async fn files() {
 fn the_other_streams_have_the_traits() {
     fn reads<T: AsyncRead>() {}
     fn writes<T: AsyncWrite>() {}
+    reads::<phaseloop::stdio::Stdin>();
+    writes::<phaseloop::stdio::Stdout>();
+    writes::<phaseloop::stdio::Stderr>();
+    reads::<phaseloop::process::ChildStderr>();
     reads::<phaseloop::io::AsyncFd<std::io::PipeReader>>();
     writes::<phaseloop::io::AsyncFd<std::io::PipeWriter>>();
     #[cfg(feature = "http")]
-    (reads::<phaseloop::http::Upgraded>(), writes::<phaseloop::http::Upgraded>());
+    reads::<phaseloop::http::Upgraded>();
+    #[cfg(feature = "http")]
+    writes::<phaseloop::http::Upgraded>();
 }

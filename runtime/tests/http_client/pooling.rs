@@ -179,3 +179,13 @@ fn fetch_works_on_one_runtime_after_another_and_leaves_no_descriptor() {
         assert_eq!(count_own("fd"), before);
     });
 }
+
+#[phaseloop::test]
+async fn a_kept_connection_does_not_keep_the_task_locals_of_its_first_request() {
+    phaseloop::task_local!(static SESSION: Rc<()>);
+    let (url, session) = (serve(tell_peer), Rc::new(()));
+    for client in both_versions(Client::builder()) {
+        SESSION.scope(session.clone(), text(client.get(&url))).await;
+        assert_eq!(Rc::strong_count(&session), 1);
+    }
+}

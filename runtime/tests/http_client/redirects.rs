@@ -72,3 +72,12 @@ async fn a_redirect_that_cannot_be_followed_is_an_error() {
     assert_fails(post(307).send().await, ErrorKind::InvalidData, "cannot be sent twice");
     assert!(text(post(303)).await.starts_with("GET /end\n"));
 }
+
+#[phaseloop::test]
+async fn a_get_that_a_proxy_passes_on_can_be_redirected() {
+    let target = format!("{}/302?/end", serve(redirector));
+    let proxy = serve(async move |request: Request| {
+        Client::new().get(&target).body(request.into_body()).send().await.map(Response::from)
+    });
+    assert!(text(Client::new().get(proxy)).await.starts_with("GET /end\n"));
+}

@@ -1,6 +1,6 @@
 //! A request on its way, and its form on the wire.
 
-use std::io;
+use std::{fmt, io};
 
 use hyper::body::Body as _;
 use url::{Position, Url};
@@ -61,7 +61,8 @@ impl Message {
 
 /// Parses a URL that the client can request, relative to `base` if there is one.
 pub(super) fn parse_url(text: &str, base: Option<&Url>) -> io::Result<Url> {
-    let refuse = |cause: &dyn std::fmt::Display| invalid_input(format_args!("cannot request {text:?}: {cause}"));
+    let without_query = text.split('?').next().unwrap_or_default();
+    let refuse = |cause: &dyn fmt::Display| invalid_input(format_args!("cannot request {without_query:?}: {cause}"));
     let no_scheme = || refuse(&"the URL must start with http:// or https://");
     match Url::options().base_url(base).parse(text) {
         Ok(url) if url.has_host() && (!url.username().is_empty() || url.password().is_some()) => {

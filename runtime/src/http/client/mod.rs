@@ -24,7 +24,7 @@ pub use request::RequestBuilder;
 pub use response::ClientResponse;
 
 use self::pool::Pool;
-use super::{Body, Method, Request};
+use super::{Method, Request};
 
 /// Sends a GET request with a [`Client`] that has the default settings, and that the whole process shares.
 ///
@@ -32,13 +32,12 @@ use super::{Body, Method, Request};
 /// [`RequestBuilder::send`] for the phase, cancel safety, errors and panics.
 ///
 /// ```
-/// use phaseloop::http::{self, Body, Request, Response};
+/// use phaseloop::http;
 ///
 /// phaseloop::block_on(async {
 ///     let listener = phaseloop::net::TcpListener::bind("127.0.0.1:0")?;
 ///     let url = format!("http://{}/", listener.local_addr()?);
-///     let hello = async |_: Request<Body>| Response::new(Body::from("hello"));
-///     phaseloop::spawn(http::serve(listener, hello).into_future());
+///     phaseloop::spawn(http::serve(listener, async |_| "hello").into_future());
 ///
 ///     assert_eq!(http::fetch(url).await?.text().await?, "hello");
 ///     std::io::Result::Ok(())
@@ -61,12 +60,12 @@ pub fn fetch<U: AsRef<str>>(url: U) -> impl Future<Output = io::Result<ClientRes
 /// and does not ask for compression.
 ///
 /// ```
-/// use phaseloop::http::{self, Body, Client, Request, Response};
+/// use phaseloop::http::{self, Client, Request, Response};
 ///
 /// phaseloop::block_on(async {
 ///     let listener = phaseloop::net::TcpListener::bind("127.0.0.1:0")?;
 ///     let url = format!("http://{}/", listener.local_addr()?);
-///     let echo = async |request: Request<Body>| Response::new(request.into_body());
+///     let echo = async |request: Request| Response::new(request.into_body());
 ///     phaseloop::spawn(http::serve(listener, echo).into_future());
 ///
 ///     let client = Client::new();
@@ -128,7 +127,7 @@ impl Client {
     }
 
     /// Sends the method, absolute URI, headers and body of `request`, as [`RequestBuilder::send`] does.
-    pub fn execute(&self, request: Request<Body>) -> impl Future<Output = io::Result<ClientResponse>> + Send + use<> {
+    pub fn execute(&self, request: Request) -> impl Future<Output = io::Result<ClientResponse>> + Send + use<> {
         let (head, body) = request.into_parts();
         self.request(head.method, head.uri.to_string()).headers(head.headers).body(body).send()
     }

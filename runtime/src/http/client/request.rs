@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
+use hyper::body::Body as _;
 use serde::Serialize;
 
 use super::error::{Target, invalid_input};
@@ -73,7 +74,9 @@ impl RequestBuilder {
     /// if a chunk runs past it.
     pub fn body(self, body: impl Into<Body>) -> Self {
         self.edit(|message| {
-            message.body = Some(body.into());
+            // A stream that is already over, such as that of a GET which a proxy passes on, can be sent again.
+            let body = body.into();
+            message.body = Some(if body.is_end_stream() { Body::empty() } else { body });
             Ok(())
         })
     }

@@ -1,9 +1,9 @@
-//! Runs a program on a loop of its own, and notes where in the loop each line was said.
+//! Notes where in the loop each line of a program was said.
 
 use std::cell::RefCell;
 use std::path::Path;
 
-use phaseloop::{Phase, Queue, Runtime, current_phase, current_queue, current_turn};
+use phaseloop::{Phase, Queue, Runtime, current_phase, current_queue, current_turn, diagnostics};
 
 /// A main script. It is given the path of a small file.
 pub(crate) type Program = fn(&Path);
@@ -13,19 +13,34 @@ pub(crate) struct Line {
     pub(crate) phase: Phase,
     pub(crate) queue: Queue,
     pub(crate) text: String,
+    pub(crate) reason: &'static str,
+}
+
+struct Console {
+    lines: Vec<Line>,
+    explain: Box<dyn Fn(&str) -> &'static str>,
 }
 
 thread_local! {
-    static LINES: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+    static CONSOLE: RefCell<Option<Console>> = const { RefCell::new(None) };
 }
 
 /// The programs' `console.log`. Printing waits until the end, since its delay would decide races.
 pub(crate) fn say(text: impl Into<String>) {
-    let line = Line { turn: current_turn(), phase: current_phase(), queue: current_queue(), text: text.into() };
-    LINES.with_borrow_mut(|lines| lines.push(line));
+    CONSOLE.with_borrow_mut(|console| {
+        let (console, text) = (console.as_mut().expect("programs run under `record`"), text.into());
+        let reason = (console.explain)(&text);
+        diagnostics::mark_with_note(&text, reason);
+        console.lines.push(Line { turn: current_turn(), phase: current_phase(), queue: current_queue(), text, reason });
+    });
 }
 
-pub(crate) fn record(runtime: &Runtime, program: Program, file: &Path) -> Vec<Line> {
-    runtime.run(|| program(file));
-    LINES.take()
+pub(crate) fn record(
+    runtime: &Runtime,
+    script: impl FnOnce(),
+    explain: impl Fn(&str) -> &'static str + 'static,
+) -> Vec<Line> {
+    CONSOLE.set(Some(Console { lines: Vec::new(), explain: Box::new(explain) }));
+    runtime.run(script);
+    CONSOLE.take().map_or_else(Vec::new, |console| console.lines)
 }

@@ -20,7 +20,7 @@ pub(super) const DEMOS: &[Demo] = &[
     },
     Demo {
         name: "click-from-code",
-        title: "button.click() has none",
+        title: "button.click() runs all its listeners before any microtask",
         story: "A button has two listeners, each of which queues a promise reaction. The script clicks it.",
         program: programs::click_from_code,
         reasons: &[

@@ -20,7 +20,8 @@ use crate::sys;
 use crate::work::discard;
 
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
-/// The thread rests this many times as long as its last save took.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Between those two, the thread rests this many times as long as its last save took.
 const REST_FACTOR: u32 = 5;
 
 /// For `process::exit`, which drops no runtime.
@@ -136,6 +137,6 @@ fn keep_saving(target: &Target, changes: &Receiver<()>, stopped: &Receiver<()>) 
         }
         let began = Instant::now();
         target.save(false);
-        pause = LEAST_PAUSE.max(began.elapsed() * REST_FACTOR);
+        pause = (began.elapsed() * REST_FACTOR).clamp(LEAST_PAUSE, LONGEST_PAUSE);
     }
 }

@@ -5,11 +5,13 @@ const ROW_HEIGHT = 25;
 const RULER_HEIGHT = 20;
 const MOST_ROWS_OF_A_KIND = 4;
 /** Longer recordings open in real time, since their steps would be too thin to read. */
-const MOST_EVEN_STEPS = 400;
+const MOST_READABLE_STEPS = 400;
+/** On the scale of steps, one that begins a span has room for its label. The others have a width of 1. */
+const STEP_WIDTHS = { callback: 3, poll: 3, job: 2, sleep: 2, phase: 1.6 };
 
 class Axis {
   constructor(canvas, model) {
-    Object.assign(this, { canvas, model, step: 0, isEven: model.steps.length <= MOST_EVEN_STEPS });
+    Object.assign(this, { canvas, model, step: 0, isByStep: model.steps.length <= MOST_READABLE_STEPS });
     const { turns, phases, work, pool } = model.rows;
     const group = (title, rows, colour) =>
       rows.filter(Boolean).slice(0, MOST_ROWS_OF_A_KIND).map((spans, row) => ({ title: row ? '' : title, spans, colour }));
@@ -19,22 +21,20 @@ class Axis {
       ...group('code', work, colourOf),
       ...group('pool', pool, colourOf),
     ];
+    this.stepPlaces = [0];
+    for (const { type } of model.steps) this.stepPlaces.push(this.stepPlaces.at(-1) + (STEP_WIDTHS[type] ?? 1));
     this.fit();
   }
 
   get length() {
-    return this.isEven ? this.model.steps.length : this.model.end + 2;
+    return this.isByStep ? this.stepPlaces.at(-1) : this.model.end + 2;
   }
 
-  get width() {
-    return this.canvas.clientWidth - GUTTER;
-  }
-
-  /** A time's place on the scale. With even steps, what ends between two ends just before the second. */
+  /** A time's place on the scale. On that of steps, what ends between two ends just before the second. */
   place(time) {
-    if (!this.isEven) return time;
+    if (!this.isByStep) return time;
     const before = countWhile(this.model.steps, step => step.at < time);
-    return this.model.steps[before]?.at === time ? before : before - 0.04;
+    return this.stepPlaces[before] - (this.model.steps[before]?.at === time ? 0 : 0.06);
   }
 
   x(time) {
@@ -42,13 +42,17 @@ class Axis {
   }
 
   timeAt(x) {
-    const place = this.from + (x - GUTTER) / this.width * this.span;
+    return this.timeOf(this.from + (x - GUTTER) / this.width * this.span);
+  }
+
+  timeOf(place) {
+    if (!this.isByStep) return place;
     const { steps } = this.model;
-    return this.isEven ? steps[Math.max(0, Math.min(steps.length - 1, Math.floor(place)))].at : place;
+    return (steps[Math.max(0, countWhile(this.stepPlaces, start => start <= place) - 1)] ?? steps.at(-1)).at;
   }
 
   view(from, span) {
-    this.span = Math.min(this.length, Math.max(span, this.isEven ? 4 : 100));
+    this.span = Math.min(this.length, Math.max(span, this.isByStep ? 4 : 100));
     this.from = Math.max(0, Math.min(from, this.length - this.span));
     this.draw();
   }
@@ -66,9 +70,9 @@ class Axis {
     this.view(this.from - pixels / this.width * this.span, this.span);
   }
 
-  setEven(isEven) {
-    this.isEven = isEven;
-    this.view(0, isEven && this.length > MOST_EVEN_STEPS ? 40 : this.length);
+  setByStep(isByStep) {
+    this.isByStep = isByStep;
+    this.view(0, isByStep && this.model.steps.length > MOST_READABLE_STEPS ? 60 : this.length);
     this.show(this.step);
   }
 
@@ -89,6 +93,7 @@ class Axis {
     const { canvas } = this;
     const bottom = this.rows.length * ROW_HEIGHT;
     canvas.style.height = `${bottom + RULER_HEIGHT}px`;
+    this.width = canvas.clientWidth - GUTTER;
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     const pen = this.pen = canvas.getContext('2d');
@@ -116,29 +121,39 @@ class Axis {
       const left = Math.max(GUTTER, this.x(span.start));
       const width = Math.max(1, Math.min(edge, this.x(span.end)) - left);
       pen.fillStyle = colour(span);
-      pen.beginPath();
-      pen.roundRect(left, top, width, ROW_HEIGHT - 3, width > 8 ? 4 : 0);
-      pen.fill();
-      if (width > 24) {
-        pen.save();
-        pen.clip();
-        pen.fillStyle = ink;
-        pen.fillText(span.label, left + 4, top + ROW_HEIGHT / 2 - 1);
-        pen.restore();
+      if (width > 8) {
+        pen.beginPath();
+        pen.roundRect(left, top, width, ROW_HEIGHT - 3, 4);
+        pen.fill();
+      } else {
+        pen.fillRect(left, top, width, ROW_HEIGHT - 3);
       }
+      pen.fillStyle = ink;
+      if (width > 24) pen.fillText(this.fitted(span.label, width - 6), left + 4, top + ROW_HEIGHT / 2 - 1);
       done = left + width;
     }
+  }
+
+  /** A label that is too wide gives up its prefix, and then its end. */
+  fitted(label, width) {
+    const fits = text => this.pen.measureText(text).width <= width;
+    if (fits(label)) return label;
+    const core = label.replace(/^task “(.*)”$/s, '$1').replace(/^(\w+::|turn |set_|next_|queue_)/, '');
+    if (fits(core)) return core;
+    const letters = [...core];
+    const cut = length => `${letters.slice(0, length).join('')}…`;
+    return cut(countWhile([...letters.keys()], index => fits(cut(index + 1))));
   }
 
   drawRuler(top) {
     const { pen } = this;
     const wanted = this.span * 110 / this.width;
     const power = 10 ** Math.floor(Math.log10(wanted));
-    const gap = this.isEven ? Math.ceil(wanted) : power * [1, 2, 5, 10].find(size => size * power >= wanted);
-    const digits = this.isEven ? 4 : Math.min(15, 2 + Math.ceil(Math.log10((this.from + this.span) / gap)));
+    const gap = this.isByStep ? Math.max(3, wanted * 1.2) : power * [1, 2, 5, 10].find(size => size * power >= wanted);
+    const digits = this.isByStep ? 4 : Math.min(15, 2 + Math.ceil(Math.log10((this.from + this.span) / gap)));
     pen.fillStyle = '#5f6a80';
     for (let place = Math.ceil(this.from / gap) * gap; place < this.from + this.span * 0.96; place += gap) {
-      const time = this.isEven ? this.model.steps[place].at : place;
+      const time = this.timeOf(place);
       pen.fillRect(this.x(time), top + 2, 1, 15);
       pen.fillText(formatTime(time, digits), this.x(time) + 4, top + 13);
     }
@@ -148,7 +163,8 @@ class Axis {
   drawCursor(bottom) {
     const { pen } = this;
     const { at, event, type } = this.model.steps[this.step];
-    const x = Math.min(GUTTER + this.width - 2, this.x(at) + (this.isEven ? this.width / this.span * 0.96 : 0));
+    const stepEnd = this.isByStep ? this.model.steps[this.step + 1]?.at ?? Infinity : at;
+    const x = this.x(stepEnd) - (this.isByStep ? 2 : 0);
     pen.fillStyle = '#ffffff8c';
     pen.fillRect(Math.max(x, GUTTER), 0, this.width, bottom);
     pen.fillStyle = pen.strokeStyle = '#1c2333';

@@ -14,13 +14,14 @@ function openTab(index, step = 0) {
   model = new Model(eventTables[tab]);
   axis = new Axis(canvas, model);
   [...byId('tabs').children].forEach((button, index) => button.setAttribute('aria-pressed', index === tab));
+  byId('console').hidden = !model.marks.length;
   byId('description').textContent = about.description;
   byId('notice').textContent = [
     about.dropped ? `The buffer was full: ${about.dropped.toLocaleString('en')} events were dropped, the oldest first.` : '',
     about.interim ? 'The program was still running when this was saved. If it was killed, its last moments may be missing.' : '',
   ].join(' ').trim();
   byId('slider').max = model.steps.length - 1;
-  setEven(axis.isEven);
+  setByStep(axis.isByStep);
   setPlaying(false);
   show(step);
 }
@@ -48,10 +49,10 @@ function goToTurn(isForward) {
   else goTo(turns[countWhile(turns, turn => turn.start < now) - 1]?.start ?? 0);
 }
 
-function setEven(isEven) {
-  axis.setEven(isEven);
-  byId('even').setAttribute('aria-pressed', isEven);
-  byId('real').setAttribute('aria-pressed', !isEven);
+function setByStep(isByStep) {
+  axis.setByStep(isByStep);
+  byId('by-step').setAttribute('aria-pressed', isByStep);
+  byId('real').setAttribute('aria-pressed', !isByStep);
 }
 
 function setPlaying(isPlaying) {
@@ -71,9 +72,9 @@ const COMMANDS = [
   [null, ['ArrowUp'], () => goToTurn(false)],
   ['play', ['p', 'P'], () => setPlaying(!player)],
   [null, ['c', 'C'], () => byId('detail').querySelector('button')?.click()],
-  [null, ['t', 'T'], () => setEven(!axis.isEven)],
-  ['even', [], () => setEven(true)],
-  ['real', [], () => setEven(false)],
+  [null, ['t', 'T'], () => setByStep(!axis.isByStep)],
+  ['by-step', [], () => setByStep(true)],
+  ['real', [], () => setByStep(false)],
   ['zoom-in', ['+', '='], () => axis.zoom(0.5)],
   ['zoom-out', ['-'], () => axis.zoom(2)],
   ['fit', ['0'], () => axis.fit()],
@@ -96,7 +97,7 @@ function listenToPointer() {
     canvas.title = span ? `${span.label}: ${formatTime(span.end - span.start)}\n${span.site ?? ''}`.trim() : '';
   };
   canvas.onpointerup = ({ offsetX, offsetY }) => {
-    const span = axis.isEven ? undefined : axis.spanAt(offsetX, offsetY);
+    const span = axis.isByStep ? undefined : axis.spanAt(offsetX, offsetY);
     if (press && !press.isDrag) goTo(span?.start ?? axis.timeAt(offsetX));
     press = undefined;
   };

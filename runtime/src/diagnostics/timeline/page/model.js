@@ -3,7 +3,7 @@
 
 // In the order of a turn. Those that are not `usual` appear only in recordings that have them.
 const PHASES = new Map([
-  ['main', { colour: '#475569', usual: true, role: 'The main script runs once, before the loop begins to turn.' }],
+  ['main', { colour: '#475569', usual: true, role: 'The main script runs to its end before the loop turns.' }],
   ['pending', { colour: '#8a6a12', usual: true, role: 'Results that were known at once, but had to wait for their caller to return.' }],
   ['prepare', { colour: '#5b7a16', role: 'Hooks that run just before the loop polls.' }],
   ['poll', { colour: '#1d6fd1', usual: true, role: 'Asks the OS for I/O, sleeps if nothing else is ready, and delivers the results.' }],

@@ -25,13 +25,13 @@ function narrate({ type, event }, scene, about) {
   const queue = QUEUES.get(event?.queue);
   switch (type) {
     case 'phase':
-      return [event.phase === 'main' ? 'The program starts.' : `The loop enters the ${event.phase} phase.`,
+      return [event.phase === 'main' && !event.turn ? 'The program starts.' : `The loop enters the ${event.phase} phase.`,
         PHASES.get(event.phase).role];
     case 'sleep':
       return ['Nothing is ready, so the loop sleeps.',
         event.hasEnded ? `It wakes after ${formatTime(event.end - event.start)}.` : 'It was still asleep at the end.'];
     case 'await':
-      return [`${event.label} awaits, and gives way to the loop.`, `It now waits among the ${event.awaited} work.`];
+      return [`${event.label} awaits, and gives way to the loop.`, `Dashed, it waits in the ${QUEUES.get(event.awaited).title} row.`];
     case 'queued':
       if (event.queue === 'pool') return [`A ${event.label} goes to the thread pool.`, queue.why];
       return [`${event.label} ${event.awaited ? 'is woken, and ' : ''}joins the ${event.queue} queue.`, queue?.why];
@@ -118,8 +118,7 @@ function drawOutput(model, step, scene) {
     const colour = `color-mix(in srgb, ${colourOf(mark.cause ?? mark)} 70%, white)`;
     return element('li', mark.start === step.at ? 'fresh' : '', colour, place, element('span', '', null, mark.label));
   });
-  const hint = element('li', '', null, element('small', '', null, 'The program made no marks.'));
-  byId('output').replaceChildren(...(model.marks.length ? lines : [hint]));
+  byId('output').replaceChildren(...lines);
   byId('output').scrollTop = byId('output').scrollHeight;
 }
 

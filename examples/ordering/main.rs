@@ -63,7 +63,7 @@ fn run(demo: &'static Demo, profile: Profile, file: &Path, page: Option<&mut Tim
     let lines = record::record(&builder.build()?, || (demo.program)(file), move |text| demo.reason(profile, text));
     if let Some(page) = page {
         let name = format!("{} ({})", demo.name, report::name_of(profile));
-        page.add(&name, &format!("{} {}", demo.story, demo.race.unwrap_or_default()), timeline.recording());
+        page.add(name, format!("{} {}", demo.story, demo.race.unwrap_or_default()), timeline.recording());
     }
     Ok((profile, lines))
 }

@@ -118,7 +118,7 @@ pub(super) const DEMOS: &[Demo] = &[
             ("a", "Opening takes one poll, and reading at least one more."),
             ("setImmediate_a", "Check comes right after the poll that brought the data."),
             ("setTimeout_a", "It too runs once its millisecond has passed."),
-            ("end_a", "The file closes on the pool, and a later poll reports it."),
+            ("end_a", "The pool closes the file, and a later poll reports it."),
         ],
         exceptions: &[
             (Node10, "nextTick1", "One checkpoint follows the whole check phase."),

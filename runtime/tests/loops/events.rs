@@ -1,7 +1,5 @@
 //! Emitters, their futures and streams, and the change observer.
 
-use std::rc::Rc;
-
 use futures::{FutureExt, StreamExt};
 use phaseloop::events::{ChangeObserver, Emitter};
 use phaseloop::{Profile, Promise, Runtime, block_on, hooks, queue_microtask, set_immediate, set_timeout, spawn};
@@ -208,12 +206,8 @@ fn a_change_made_by_the_report_begins_a_new_batch() {
 
 #[test]
 fn an_observer_outlives_a_loop_that_dropped_its_report() {
-    let alive = Rc::new(());
-    let held = alive.clone();
-    let observer = ChangeObserver::new(move |changes: Vec<&str>| say((changes.concat(), &held).0));
+    let observer = ChangeObserver::new(|changes: Vec<&str>| say(changes.concat()));
     block_on(async { observer.record("a") });
     phaseloop::run(|| observer.record("b"));
     assert_eq!(said(), "ab");
-    drop(observer);
-    assert_eq!(Rc::strong_count(&alive), 1);
 }

@@ -4,7 +4,8 @@ use std::io;
 use std::net::SocketAddr;
 
 use super::transport::Duplex;
-use crate::net::{TcpListener, TcpStream};
+use crate::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use crate::sys;
 
 /// The kernel takes no more than this for a client that is not reading. Behind a send buffer of
 /// megabytes, a slow but steady reader would look stalled.
@@ -28,6 +29,15 @@ impl Accept for TcpListener {
         let (stream, peer) = self.accept().await?;
         // If these fail, the connection is dead already, and its first read will say so.
         let _ = stream.set_nodelay(nodelay);
+        let _ = sys::socket::limit_unsent(&stream, MOST_UNSENT);
         Ok((stream, Some(peer)))
+    }
+}
+
+impl Accept for UnixListener {
+    type Stream = UnixStream;
+
+    async fn next_connection(&self, _: bool) -> io::Result<(UnixStream, Option<SocketAddr>)> {
+        Ok((self.accept().await?.0, None))
     }
 }

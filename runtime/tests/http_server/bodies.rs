@@ -1,0 +1,32 @@
+//! `Body` on its own.
+
+use std::io::{self, ErrorKind};
+
+use futures::{StreamExt, stream};
+use phaseloop::http::{Body, Upgraded};
+
+const _: fn() = || {
+    fn send<T: Send>() {}
+    fn send_and_sync<T: Send + Sync>() {}
+    send_and_sync::<Body>();
+    send::<Upgraded>();
+};
+
+fn pieces() -> Body {
+    Body::from_stream(stream::iter([&b"a\xc3"[..], b"", b"\xa9b"].map(io::Result::Ok)))
+}
+
+#[phaseloop::test]
+async fn a_body_is_collected_up_to_its_limit_exactly() {
+    assert_eq!(pieces().text(4).await.unwrap(), "aéb");
+    assert_eq!(pieces().bytes(3).await.unwrap_err().kind(), ErrorKind::FileTooLarge);
+    assert_eq!(Body::empty().text(0).await.unwrap(), "");
+    assert_eq!(crate::wire::endless(|| ()).bytes(100_000).await.unwrap_err().kind(), ErrorKind::FileTooLarge);
+}
+
+#[phaseloop::test]
+async fn errors_keep_their_kind() {
+    let failing = Body::from_stream(pieces().chain(stream::iter([Err(ErrorKind::PermissionDenied.into())])));
+    assert_eq!(failing.bytes(100).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
+    assert_eq!(Body::from(vec![0xff]).text(1).await.unwrap_err().kind(), ErrorKind::InvalidData);
+}

@@ -1,0 +1,149 @@
+//! The kinds of handler, and what becomes of their failures.
+
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
+use std::future::{Ready, ready};
+use std::io;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use futures::{StreamExt, stream};
+use phaseloop::http::{self, Body, Request, Response, StatusCode};
+use phaseloop::time::{self, Sleep, sleep};
+
+use crate::wire::*;
+
+#[phaseloop::test(virtual_time)]
+async fn a_closure_may_hold_state_that_is_not_send() {
+    let seen = Rc::new(RefCell::new(Vec::new()));
+    let server = Running::new(async move |request: Request| {
+        seen.borrow_mut().push(request.uri().path().to_owned());
+        sleep(seconds(1)).await;
+        format!("{} from {:?}", seen.borrow().concat(), http::peer_addr())
+    });
+    assert_eq!(server.connect().await.get("/a").await.1, "/a from None");
+    assert_eq!(server.http2().await.get("/b").await.1, "/a/b from None");
+}
+
+#[phaseloop::test(virtual_time)]
+async fn each_kind_of_reply_becomes_its_response() {
+    let other_body = http_body_util::Full::new(&b"slice"[..]);
+    let servers = [
+        (Running::new(async |_| "text"), 200, "text"),
+        (Running::new(async |_| StatusCode::GONE), 410, ""),
+        (Running::new(async |_| (StatusCode::NOT_FOUND, "no".to_owned())), 404, "no"),
+        (Running::new(async |_| Response::builder().status(201).body(Body::from("made"))), 201, "made"),
+        (Running::new(move |_| async move { Ok::<_, Infallible>(Response::new(other_body)) }), 200, "slice"),
+    ];
+    for (server, status, body) in &servers {
+        assert_eq!(server.connect().await.get("/").await, (*status, (*body).to_owned()));
+    }
+    let response = servers[0].0.http2().await.send("GET", "/", Body::empty()).await.unwrap();
+    assert_eq!(response.headers()["content-type"], "text/plain; charset=utf-8");
+}
+
+/// Each clone is ready five seconds after it is first asked.
+#[derive(Default)]
+struct SlowToReady(Option<Sleep>);
+
+impl Clone for SlowToReady {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
+}
+
+impl tower_service::Service<Request> for SlowToReady {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = Ready<Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Pin::new(self.0.get_or_insert_with(|| sleep(seconds(5)))).poll(cx).map(Ok)
+    }
+
+    fn call(&mut self, _: Request) -> Self::Future {
+        assert!(self.0.as_ref().is_some_and(Sleep::is_elapsed));
+        ready(Ok(Response::new("hello".into())))
+    }
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_tower_service_is_called_once_it_is_ready() {
+    let (server, start) = (Running::new(SlowToReady::default()), time::now());
+    assert_eq!((server.connect().await.get("/").await, seconds_since(start)), (hello(), 5));
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_handler_that_panics_or_fails_costs_one_request() {
+    let server = Running::new(|request: Request| {
+        assert_ne!(request.uri(), "/at-once");
+        async move {
+            sleep(seconds(1)).await;
+            assert_ne!(request.uri(), "/later");
+            if request.uri() == "/error" { Err(io::Error::other("a secret")) } else { Ok("hello") }
+        }
+    });
+    let (mut client, http2) = (server.connect().await, server.http2().await);
+    let failed = (500, "internal server error\n".to_owned());
+    for path in ["/at-once", "/later", "/error"] {
+        assert_eq!((client.get(path).await, client.get("/").await), (failed.clone(), hello()));
+        assert_eq!(futures::join!(http2.get(path), http2.get("/")), (failed.clone(), hello()));
+    }
+    assert_eq!(server.errors.take(), ["a secret"; 2]);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_body_that_fails_or_panics_never_looks_whole() {
+    let server = Running::with(
+        async |request: Request| {
+            let panics = request.uri() == "/panic";
+            Response::new(Body::from_stream(stream::iter([Ok("half")]).chain(stream::once(async move {
+                sleep(seconds(1)).await;
+                assert!(!panics);
+                Err(io::Error::other("disk gone"))
+            }))))
+        },
+        |server| server.max_connections(1),
+    );
+    for path in ["/error", "/panic"] {
+        let mut client = server.connect().await;
+        client.ask(path).await;
+        assert!(client.rest().await.ends_with("\r\n4\r\nhalf\r\n"));
+    }
+    let client = server.http2().await;
+    for path in ["/panic", "/error"] {
+        assert!(client.send("GET", path, Body::empty()).await.unwrap().into_body().bytes(100).await.is_err());
+    }
+    assert_eq!(server.errors.take(), ["disk gone"; 2]);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_handler_is_dropped_when_its_client_has_gone() {
+    let finished = Rc::new(Cell::new(0));
+    let count = finished.clone();
+    let server = Running::new(async move |_| {
+        sleep(seconds(5)).await;
+        count.update(|count| count + 1);
+        "hello"
+    });
+    let (mut gone, mut gone_http2, mut stays) = (server.connect().await, server.connect().await, server.connect().await);
+    gone.ask("/").await;
+    gone_http2.send([HTTP2_OPENING, HTTP2_GET].concat()).await;
+    sleep(seconds(1)).await;
+    drop((gone, gone_http2));
+    assert_eq!((stays.get("/").await, finished.get()), (hello(), 1));
+}
+
+#[phaseloop::test(virtual_time)]
+async fn an_upgraded_stream_is_free_of_the_timeouts() {
+    let server = Running::new(routes);
+    let mut client = server.connect().await;
+    client.upgrade().await;
+    sleep(seconds(3600)).await;
+    client.send("late").await;
+    assert_eq!(client.until("late").await, "late");
+
+    let unasked = http::upgrade(&mut Request::new(())).await;
+    assert!(unasked.is_err());
+}

@@ -1,0 +1,16 @@
+//! The HTTP server, on real sockets.
+#![cfg(feature = "http")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod adapters;
+mod bodies;
+mod handlers;
+mod limits;
+mod stopping;
+mod tcp;
+mod timeouts;
+#[cfg(feature = "tls")]
+mod tls;
+mod wire;

@@ -1,0 +1,57 @@
+//! What is particular to TCP, on the real clock.
+
+use std::fs::File;
+
+use phaseloop::http::{self, Request};
+use phaseloop::net::{TcpListener, TcpStream};
+use phaseloop::time::{sleep, timeout};
+
+use crate::support::{in_own_process, ms};
+use crate::wire::*;
+
+#[phaseloop::test]
+async fn each_handler_sees_its_own_peer() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let handler = async |_: Request| {
+        sleep(ms(2)).await;
+        http::peer_addr().unwrap().to_string()
+    };
+    phaseloop::spawn(http::serve(listener, handler).into_future());
+    let (first, second) = (TcpStream::connect(address).await.unwrap(), TcpStream::connect(address).await.unwrap());
+    let expected = [&first, &second].map(|stream| stream.local_addr().unwrap().to_string());
+    let (mut http1, http2) = (Wire(first), Http2::over(second).await);
+    let (first, second) = futures::join!(http1.get("/"), http2.get("/"));
+    assert_eq!([first.1, second.1], expected);
+    assert_eq!(http::peer_addr(), None);
+}
+
+#[test]
+fn the_server_outlives_a_lack_of_descriptors() {
+    in_own_process(|| {
+        phaseloop::block_on(async {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let connect = || Wire(TcpStream::from_std(std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap()).unwrap());
+            let (mut first, mut second) = (connect(), connect());
+            crate::support::limit_descriptors(64);
+            let mut hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+            hoard.pop();
+            phaseloop::spawn(http::serve(listener, routes).into_future());
+
+            second.ask("/").await;
+            assert_eq!(first.get("/").await, hello());
+            assert!(timeout(ms(60), second.response()).await.is_err());
+            assert_eq!(first.get("/").await, hello());
+            drop(hoard);
+            assert_eq!(second.response().await, hello());
+        });
+    });
+}
+
+#[phaseloop::test]
+async fn a_socket_that_stops_listening_ends_the_server_with_an_error() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = http::serve(TcpListener::from_std(listener.try_clone().unwrap()).unwrap(), routes);
+    socket2::SockRef::from(&listener).shutdown(std::net::Shutdown::Read).unwrap();
+    assert_eq!(timeout(seconds(30), server).await.unwrap().unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+}

@@ -33,7 +33,7 @@ fn the_server_outlives_a_lack_of_descriptors() {
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();
             let connect = || Wire(TcpStream::from_std(std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap()).unwrap());
             let (mut first, mut second) = (connect(), connect());
-            crate::support::limit_descriptors(64);
+            rlimit::Resource::NOFILE.set(64, 64).unwrap();
             let mut hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
             hoard.pop();
             phaseloop::spawn(http::serve(listener, routes).into_future());

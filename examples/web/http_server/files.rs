@@ -1,0 +1,68 @@
+//! `/files/{name}`: streams a regular file that is directly inside one directory.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use futures::{AsyncReadExt, Stream};
+use phaseloop::fs::File;
+
+const CHUNK: u64 = 64 * 1024;
+
+pub(crate) async fn send(State(directory): State<Option<PathBuf>>, uri: Uri) -> Response {
+    let Some(directory) = directory else {
+        return (StatusCode::NOT_FOUND, "this server was started without --dir\n").into_response();
+    };
+    // axum's `Path` would refuse a name that is not UTF-8.
+    let name: Vec<u8> = percent_encoding::percent_decode_str(&uri.path()["/files/".len()..]).collect();
+    if name.contains(&b'/') || name.contains(&0) || name == b".." {
+        return refuse(&ErrorKind::NotFound.into());
+    }
+    let path = directory.join(OsStr::from_bytes(&name));
+    let kind = mime_guess::from_path(&path).first_or_octet_stream().to_string();
+    match phaseloop::spawn_blocking(move || open(&path)).await.unwrap_or_else(|error| Err(io::Error::other(error))) {
+        Ok((file, length)) => {
+            let headers = [(CONTENT_TYPE, &*kind), (CONTENT_LENGTH, &length.to_string()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+            (headers, Body::from_stream(chunks(File::from_std(file), length))).into_response()
+        }
+        Err(error) => refuse(&error),
+    }
+}
+
+/// The checks are on the open itself and on what it gave, so swapping the file meanwhile gains
+/// nothing. `O_NONBLOCK` keeps a FIFO from waiting for a writer.
+fn open(path: &Path) -> io::Result<(std::fs::File, u64)> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+    let file = std::fs::File::options().read(true).custom_flags(flags).open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(ErrorKind::NotFound.into()) }
+}
+
+/// Exactly `length` bytes, as the header has promised, or an error if the file has shrunk.
+fn chunks(file: File, length: u64) -> impl Stream<Item = io::Result<Vec<u8>>> {
+    futures::stream::try_unfold((file, length), async |(mut file, left)| {
+        if left == 0 {
+            return Ok(None);
+        }
+        let mut chunk = vec![0; left.min(CHUNK) as usize];
+        file.read_exact(&mut chunk).await?;
+        Ok(Some((chunk, (file, left.saturating_sub(CHUNK)))))
+    })
+}
+
+fn refuse(error: &io::Error) -> Response {
+    let is_link_or_socket = matches!(error.raw_os_error(), Some(libc::ELOOP | libc::ENXIO));
+    if is_link_or_socket || matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) {
+        return (StatusCode::NOT_FOUND, "no such file\n").into_response();
+    }
+    let is_forbidden = error.kind() == ErrorKind::PermissionDenied;
+    let status = if is_forbidden { StatusCode::FORBIDDEN } else { StatusCode::INTERNAL_SERVER_ERROR };
+    (status, format!("cannot read the file: {error}\n")).into_response()
+}

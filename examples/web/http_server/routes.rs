@@ -1,0 +1,45 @@
+//! The app. It is plain axum, and its handlers use the loop freely.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use phaseloop::diagnostics::Metrics;
+use serde_json::{Value, json};
+
+const LONGEST_DELAY_MS: u64 = 10 * 60 * 1000;
+
+pub(crate) fn app(directory: Option<PathBuf>, metrics: Arc<[Metrics]>) -> Router {
+    Router::new()
+        .route("/data", get(async || Json(json!({ "message": "hello" }))))
+        .route("/echo", post(async |body: Body| ([(CONTENT_TYPE, "application/octet-stream")], body)))
+        .route("/delay/{ms}", get(delay))
+        .route("/files/{name}", get(crate::files::send).with_state(directory))
+        .route("/metrics", get(report).with_state(metrics))
+        // Or axum would build the routes again for each request.
+        .with_state(())
+}
+
+async fn delay(Path(ms): Path<String>) -> Result<Json<Value>, (StatusCode, String)> {
+    let ms = ms.parse().ok().filter(|ms| *ms <= LONGEST_DELAY_MS).ok_or_else(|| {
+        (StatusCode::BAD_REQUEST, format!("the delay must be a whole number of milliseconds, from 0 to {LONGEST_DELAY_MS}\n"))
+    })?;
+    phaseloop::time::sleep(Duration::from_millis(ms)).await;
+    Ok(Json(json!({ "delayed_ms": ms })))
+}
+
+/// Whichever worker is asked reports on all of them.
+async fn report(State(metrics): State<Arc<[Metrics]>>) -> impl IntoResponse {
+    let text = match &*metrics {
+        [only] => only.prometheus(),
+        all => Metrics::prometheus_for(all.iter().enumerate()),
+    };
+    ([(CONTENT_TYPE, Metrics::PROMETHEUS_CONTENT_TYPE)], text)
+}

@@ -127,7 +127,8 @@ async fn a_handler_is_dropped_when_its_client_has_gone() {
         count.update(|count| count + 1);
         "hello"
     });
-    let (mut gone, mut gone_http2, mut stays) = (server.connect().await, server.connect().await, server.connect().await);
+    let (mut gone, mut gone_http2, mut stays) =
+        (server.connect().await, server.connect().await, server.connect().await);
     gone.ask("/").await;
     gone_http2.send([HTTP2_OPENING, HTTP2_GET].concat()).await;
     sleep(seconds(1)).await;

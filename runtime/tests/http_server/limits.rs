@@ -35,7 +35,9 @@ async fn a_malformed_request_costs_its_own_connection() {
 async fn an_oversized_head_gets_431() {
     let request = |size| format!("GET / HTTP/1.1\r\nhost: x\r\nfiller: {}\r\n\r\n", "x".repeat(size));
     let (usual, strict) = (Running::new(routes), Running::with(routes, |server| server.max_header_size(1000)));
-    for (server, size, status) in [(&usual, 32_000, 200), (&usual, 33_000, 431), (&strict, 900, 200), (&strict, 1000, 431)] {
+    for (server, size, status) in
+        [(&usual, 32_000, 200), (&usual, 33_000, 431), (&strict, 900, 200), (&strict, 1000, 431)]
+    {
         let mut client = server.connect().await;
         client.send(request(size)).await;
         assert_eq!(client.response().await.0, status, "{size}");

@@ -17,7 +17,10 @@ async fn a_stop_closes_the_idle_connection_and_finishes_the_active_one() {
 
     server.stop();
     assert_eq!(idle.closed().await, 0);
-    assert!(matches!(server.try_connect().await.unwrap_err().kind(), ErrorKind::ConnectionRefused | ErrorKind::NotFound));
+    assert!(matches!(
+        server.try_connect().await.unwrap_err().kind(),
+        ErrorKind::ConnectionRefused | ErrorKind::NotFound
+    ));
     let response = active.rest().await;
     assert!(response.contains("connection: close\r\n") && response.ends_with("hello"), "{response}");
     drop(active);

@@ -31,7 +31,11 @@ fn the_server_outlives_a_lack_of_descriptors() {
     in_own_process(|| {
         phaseloop::block_on(async {
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-            let connect = || Wire(TcpStream::from_std(std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap()).unwrap());
+            let connect = || {
+                Wire(
+                    TcpStream::from_std(std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap()).unwrap(),
+                )
+            };
             let (mut first, mut second) = (connect(), connect());
             rlimit::Resource::NOFILE.set(64, 64).unwrap();
             let mut hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();

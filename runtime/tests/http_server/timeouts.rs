@@ -172,7 +172,11 @@ async fn a_slow_reader_gets_all_of_a_body_that_was_handed_over_at_once() {
 #[phaseloop::test(virtual_time)]
 async fn timeouts_can_be_set_and_turned_off() {
     let server = Running::with(routes, |server| {
-        server.header_timeout(seconds(3)).idle_timeout(Duration::MAX).body_timeout(seconds(4)).write_timeout(Duration::MAX)
+        server
+            .header_timeout(seconds(3))
+            .idle_timeout(Duration::MAX)
+            .body_timeout(seconds(4))
+            .write_timeout(Duration::MAX)
     });
     assert_eq!(server.connect().await.closed().await, 3);
     let mut client = server.connect().await;

@@ -1,0 +1,11 @@
+//! The `http_server` example, run as a program, and axum on the loop.
+
+#[path = "../../../tests/support/mod.rs"]
+mod support;
+
+mod axum_handlers;
+mod clients;
+mod files;
+mod lifecycle;
+mod raw;
+mod routes;

@@ -77,11 +77,11 @@ async fn a_tower_service_is_called_once_it_is_ready() {
 #[phaseloop::test(virtual_time)]
 async fn a_handler_that_panics_or_fails_costs_one_request() {
     let server = Running::new(|request: Request| {
-        assert_ne!(request.uri(), "/at-once");
+        assert_ne!(request.uri().path(), "/at-once");
         async move {
             sleep(seconds(1)).await;
-            assert_ne!(request.uri(), "/later");
-            if request.uri() == "/error" { Err(io::Error::other("a secret")) } else { Ok("hello") }
+            assert_ne!(request.uri().path(), "/later");
+            if request.uri().path() == "/error" { Err(io::Error::other("a secret")) } else { Ok("hello") }
         }
     });
     let (mut client, http2) = (server.connect().await, server.http2().await);
@@ -97,7 +97,7 @@ async fn a_handler_that_panics_or_fails_costs_one_request() {
 async fn a_body_that_fails_or_panics_never_looks_whole() {
     let server = Running::with(
         async |request: Request| {
-            let panics = request.uri() == "/panic";
+            let panics = request.uri().path() == "/panic";
             Response::new(Body::from_stream(stream::iter([Ok("half")]).chain(stream::once(async move {
                 sleep(seconds(1)).await;
                 assert!(!panics);

@@ -8,6 +8,7 @@ mod adapters;
 mod bodies;
 mod handlers;
 mod limits;
+mod pipelining;
 mod stopping;
 mod tcp;
 mod timeouts;

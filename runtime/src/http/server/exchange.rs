@@ -65,7 +65,10 @@ pub(super) fn answer<H: Handler<K>, K>(
             }
         })
         .await;
-        let is_last = !is_http2 && connection.server.stage() != Stage::Serving;
+        let is_switch = outcome.as_ref().is_ok_and(|response| response.status() == StatusCode::SWITCHING_PROTOCOLS);
+        let stays_http1 = !(is_http2 || is_connect || is_switch);
+        connection.link.may_batch.set(stays_http1);
+        let is_last = connection.server.stage() != Stage::Serving;
         let mut response = match outcome {
             Ok(response) => response.map(|body| Outgoing::new(body, in_flight)),
             Err((status, message)) => {
@@ -77,7 +80,7 @@ pub(super) fn answer<H: Handler<K>, K>(
         if is_head && is_http2 {
             Outgoing::withhold(&mut response);
         }
-        if is_last && !is_connect && response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        if is_last && stays_http1 {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Ok(response)

@@ -36,6 +36,12 @@ pub(super) struct Link {
     pub(super) progressed: Flag,
     /// The last write had to wait.
     pub(super) blocked: Flag,
+    /// The latest response may wait for those of the requests behind it.
+    pub(super) may_batch: Flag,
+    /// Responses wait in the stream's batch.
+    pub(super) has_batch: Flag,
+    /// hyper has paused, so the batch must go out.
+    pub(super) batch_is_due: Flag,
     /// Everything is written, and the client has yet to close its side.
     pub(super) lingering: Flag,
     /// The client has nothing on its way, so closing need not wait for it.
@@ -63,6 +69,17 @@ pub(super) enum Side {
 impl Link {
     fn afterlife(&self) -> MutexGuard<'_, Afterlife> {
         self.afterlife.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Has the next poll write the batch, if there is one.
+    #[inline]
+    pub(super) fn call_for_batch(&self, cx: &Context<'_>) {
+        if self.has_batch.get() {
+            self.batch_is_due.set(true);
+            if !self.blocked.get() {
+                cx.waker().wake_by_ref();
+            }
+        }
     }
 
     /// Fails if the stream has been cut, and otherwise sees to it that a cut wakes the caller.

@@ -4,7 +4,7 @@ use std::future::{Pending, pending, poll_fn};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::connection::Connection;
 use super::shared::{Shared, Stage};
@@ -89,7 +89,8 @@ impl Supervisor {
                 if polled.is_ready() {
                     return polled.map(Some);
                 }
-                match std::task::ready!(self.poll_verdict(cx)) {
+                self.connection.link.call_for_batch(cx);
+                match ready!(self.poll_verdict(cx)) {
                     Verdict::Cut => break,
                     Verdict::Close => {
                         let now = read_clock(Clock::now);
@@ -123,7 +124,7 @@ impl Supervisor {
                 self.alarm = Some((deadline, time::timeout_at(clock::to_instant(deadline), pending())));
             }
             let Some((time, alarm)) = &mut self.alarm else { return Poll::Pending };
-            let _ = std::task::ready!(Pin::new(alarm).poll(cx));
+            let _ = ready!(Pin::new(alarm).poll(cx));
             let is_due = deadline <= *time;
             self.alarm = None;
             if is_due {
@@ -133,7 +134,8 @@ impl Supervisor {
     }
 
     fn is_sending(&self) -> bool {
-        self.connection.chunks.get() > 0 || self.connection.link.blocked.get()
+        let Connection { chunks, link, .. } = &*self.connection;
+        chunks.get() > 0 || link.blocked.get() || link.has_batch.get()
     }
 
     /// Puts a time to what has happened since the last look.

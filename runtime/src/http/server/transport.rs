@@ -1,11 +1,12 @@
-//! A connection's stream as hyper gets it: it notes what moves, and closes without losing a response.
+//! A connection's stream as hyper gets it. It notes what moves, writes the responses to pipelined
+//! requests together, and closes without losing a response.
 
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
@@ -13,22 +14,37 @@ use super::link::{Link, Side};
 
 const HTTP2_PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
+const LARGEST_BATCH: usize = 16 * 1024;
+
 pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Duplex for S {}
 
-pub(super) struct Transport<S> {
+pub(super) struct Transport<S: Duplex> {
     stream: S,
     link: Arc<Link>,
     /// What was read to tell the protocol, and the part of it that hyper has yet to get.
     opening: [u8; HTTP2_PREFACE.len()],
     unread: Range<usize>,
     at_end: bool,
+    /// Before it answers the last request that it has, hyper tries to read. So while the latest read
+    /// is one that gave data, more requests are waiting.
+    has_input: bool,
+    /// hyper's own `pipeline_flush` would hold a response behind a slow handler, and has no bound.
+    batch: Vec<u8>,
 }
 
 impl<S: Duplex> Transport<S> {
     pub(super) fn new(stream: S, link: Arc<Link>) -> Self {
-        Self { stream, link, opening: Default::default(), unread: 0..0, at_end: false }
+        Self {
+            stream,
+            link,
+            opening: Default::default(),
+            unread: 0..0,
+            at_end: false,
+            has_input: false,
+            batch: Vec::new(),
+        }
     }
 
     /// Reads until it is plain whether the client speaks HTTP/2. One that chose it through ALPN
@@ -44,15 +60,37 @@ impl<S: Duplex> Transport<S> {
     }
 
     #[inline]
+    fn expects_more(&self) -> bool {
+        self.has_input && self.link.may_batch.get() && !self.link.batch_is_due.get()
+    }
+
+    /// Writes the batch, and then does `operation`.
+    #[inline]
     fn write<R>(
         &mut self,
         cx: &mut Context<'_>,
         operation: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         self.link.check(cx, Side::Write)?;
-        let polled = operation(Pin::new(&mut self.stream), cx);
+        let polled = match self.poll_batch(cx)? {
+            Poll::Ready(()) => operation(Pin::new(&mut self.stream), cx),
+            Poll::Pending => Poll::Pending,
+        };
         self.link.blocked.set(polled.is_pending());
         polled
+    }
+
+    #[inline]
+    fn poll_batch(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.batch.is_empty() {
+            match ready!(Pin::new(&mut self.stream).poll_write(cx, &self.batch))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                count => self.batch = self.batch.split_off(count),
+            }
+        }
+        self.link.has_batch.set(false);
+        self.link.batch_is_due.set(false);
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -66,8 +104,10 @@ impl<S: Duplex> AsyncRead for Transport<S> {
             return Poll::Ready(Ok(count));
         }
         this.link.check(cx, Side::Read)?;
+        this.has_input = false;
         let count = ready!(Pin::new(&mut this.stream).poll_read(cx, buffer))?;
         if count > 0 {
+            this.has_input = true;
             this.link.heard.set(true);
         } else if !std::mem::replace(&mut this.at_end, true) {
             // hyper takes the end of input for a client that has gone. One that only closed its side
@@ -82,7 +122,14 @@ impl<S: Duplex> AsyncRead for Transport<S> {
 impl<S: Duplex> AsyncWrite for Transport<S> {
     #[inline]
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.get_mut().write(cx, |stream, cx| stream.poll_write(cx, bytes))
+        let this = self.get_mut();
+        let joins_batch = this.expects_more() || !this.batch.is_empty();
+        if joins_batch && (1..=LARGEST_BATCH - this.batch.len()).contains(&bytes.len()) {
+            this.batch.extend_from_slice(bytes);
+            this.link.has_batch.set(true);
+            return Poll::Ready(Ok(bytes.len()));
+        }
+        this.write(cx, |stream, cx| stream.poll_write(cx, bytes))
     }
 
     fn poll_write_vectored(
@@ -95,6 +142,9 @@ impl<S: Duplex> AsyncWrite for Transport<S> {
 
     #[inline]
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if !self.batch.is_empty() && self.expects_more() {
+            return Poll::Ready(Ok(()));
+        }
         self.get_mut().write(cx, S::poll_flush)
     }
 
@@ -117,8 +167,12 @@ impl<S: Duplex> AsyncWrite for Transport<S> {
     }
 }
 
-impl<S> Drop for Transport<S> {
+impl<S: Duplex> Drop for Transport<S> {
     fn drop(&mut self) {
+        // A later request has failed the connection, which is no reason to lose the earlier responses.
+        if !self.batch.is_empty() {
+            let _ = self.write(&mut Context::from_waker(Waker::noop()), S::poll_flush);
+        }
         self.link.note_dropped();
     }
 }

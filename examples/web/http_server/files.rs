@@ -11,10 +11,7 @@ use axum::extract::State;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use futures::{AsyncReadExt, Stream};
-use phaseloop::fs::File;
-
-const CHUNK: u64 = 64 * 1024;
+use phaseloop::fs::{File, ReadStream};
 
 pub(crate) async fn send(State(directory): State<Option<PathBuf>>, uri: Uri) -> Response {
     let Some(directory) = directory else {
@@ -30,7 +27,7 @@ pub(crate) async fn send(State(directory): State<Option<PathBuf>>, uri: Uri) -> 
     match phaseloop::spawn_blocking(move || open(&path)).await.unwrap_or_else(|error| Err(io::Error::other(error))) {
         Ok((file, length)) => {
             let headers = [(CONTENT_TYPE, &*kind), (CONTENT_LENGTH, &length.to_string()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
-            (headers, Body::from_stream(chunks(File::from_std(file), length))).into_response()
+            (headers, Body::from_stream(ReadStream::from(File::from_std(file)).range(..length))).into_response()
         }
         Err(error) => refuse(&error),
     }
@@ -43,18 +40,6 @@ fn open(path: &Path) -> io::Result<(std::fs::File, u64)> {
     let file = std::fs::File::options().read(true).custom_flags(flags).open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_file() { Ok((file, metadata.len())) } else { Err(ErrorKind::NotFound.into()) }
-}
-
-/// Exactly `length` bytes, as the header has promised, or an error if the file has shrunk.
-fn chunks(file: File, length: u64) -> impl Stream<Item = io::Result<Vec<u8>>> {
-    futures::stream::try_unfold((file, length), async |(mut file, left)| {
-        if left == 0 {
-            return Ok(None);
-        }
-        let mut chunk = vec![0; left.min(CHUNK) as usize];
-        file.read_exact(&mut chunk).await?;
-        Ok(Some((chunk, (file, left.saturating_sub(CHUNK)))))
-    })
 }
 
 fn refuse(error: &io::Error) -> Response {

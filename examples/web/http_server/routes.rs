@@ -1,16 +1,18 @@
 //! The app. It is plain axum, and its handlers use the loop freely.
 
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::http::header::{CONTENT_TYPE, EXPECT};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures::StreamExt;
 use phaseloop::diagnostics::Metrics;
 use serde_json::{Value, json};
 
@@ -19,12 +21,22 @@ const LONGEST_DELAY_MS: u64 = 10 * 60 * 1000;
 pub(crate) fn app(directory: Option<PathBuf>, metrics: Arc<[Metrics]>) -> Router {
     Router::new()
         .route("/data", get(async || Json(json!({ "message": "hello" }))))
-        .route("/echo", post(async |body: Body| ([(CONTENT_TYPE, "application/octet-stream")], body)))
+        .route("/echo", post(echo))
         .route("/delay/{ms}", get(delay))
         .route("/files/{name}", get(crate::files::send).with_state(directory))
         .route("/metrics", get(report).with_state(metrics))
         // Or axum would build the routes again for each request.
         .with_state(())
+}
+
+async fn echo(headers: HeaderMap, mut body: Body) -> impl IntoResponse {
+    // Such a client waits for `100 Continue`, which the first read sends unless the response has begun.
+    if headers.contains_key(EXPECT) {
+        let mut chunks = body.into_data_stream().peekable();
+        Pin::new(&mut chunks).peek().await;
+        body = Body::from_stream(chunks);
+    }
+    ([(CONTENT_TYPE, "application/octet-stream")], body)
 }
 
 async fn delay(Path(ms): Path<String>) -> Result<Json<Value>, (StatusCode, String)> {

@@ -26,7 +26,8 @@ pub(crate) async fn send(State(directory): State<Option<PathBuf>>, uri: Uri) -> 
     let kind = mime_guess::from_path(&path).first_or_octet_stream().to_string();
     match phaseloop::spawn_blocking(move || open(&path)).await.unwrap_or_else(|error| Err(io::Error::other(error))) {
         Ok((file, length)) => {
-            let headers = [(CONTENT_TYPE, &*kind), (CONTENT_LENGTH, &length.to_string()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+            let headers =
+                [(CONTENT_TYPE, &*kind), (CONTENT_LENGTH, &length.to_string()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
             (headers, Body::from_stream(ReadStream::from(File::from_std(file)).range(..length))).into_response()
         }
         Err(error) => refuse(&error),

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
 use axum::http::header::{CONTENT_TYPE, EXPECT};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -41,7 +41,10 @@ async fn echo(headers: HeaderMap, mut body: Body) -> impl IntoResponse {
 
 async fn delay(Path(ms): Path<String>) -> Result<Json<Value>, (StatusCode, String)> {
     let ms = ms.parse().ok().filter(|ms| *ms <= LONGEST_DELAY_MS).ok_or_else(|| {
-        (StatusCode::BAD_REQUEST, format!("the delay must be a whole number of milliseconds, from 0 to {LONGEST_DELAY_MS}\n"))
+        (
+            StatusCode::BAD_REQUEST,
+            format!("the delay must be a whole number of milliseconds, from 0 to {LONGEST_DELAY_MS}\n"),
+        )
     })?;
     phaseloop::time::sleep(Duration::from_millis(ms)).await;
     Ok(Json(json!({ "delayed_ms": ms })))

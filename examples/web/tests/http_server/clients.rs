@@ -48,7 +48,10 @@ fn nodes_fetch_reads_json_and_streams_a_body() {
         console.log(await (await fetch(`${url}/delay/5`)).text());
     "#;
     let server = start(&[]);
-    assert_eq!(text("node", &["--input-type=module", "-e", script, &server.address]), "hello\none two\n{\"delayed_ms\":5}\n");
+    assert_eq!(
+        text("node", &["--input-type=module", "-e", script, &server.address]),
+        "hello\none two\n{\"delayed_ms\":5}\n"
+    );
 }
 
 #[test]

@@ -1,0 +1,2 @@
+//! The `http_server` example.
+fn main() {}

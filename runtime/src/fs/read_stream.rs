@@ -39,7 +39,7 @@ pub struct ReadStream {
     stage: Stage,
     seek_to: Option<u64>,
     remaining: u64,
-    chunk_size: usize,
+    pub(super) chunk_size: usize,
     pub(super) site: Site,
 }
 

@@ -1,5 +1,6 @@
 //! Reading and writing a whole file, as one job.
 
+use std::cell::Cell;
 use std::io::{self, Read};
 use std::panic::Location;
 use std::path::Path;
@@ -7,14 +8,20 @@ use std::sync::{PoisonError, RwLock};
 
 use super::descriptor::INLINE_LIMIT;
 use super::lane::{opening, opening_then};
+use crate::directory::LoopId;
 use crate::pool::JobKind;
 use crate::schedule::{PhaseWait, Slot, queue_callback};
-use crate::state;
+use crate::state::{self, State};
 use crate::sys::cached_read::{self, Mount};
 
 /// The mounts that the pool has found to be local. Asking may block, so the loop never does.
 static LOCAL_MOUNTS: RwLock<Vec<Mount>> = RwLock::new(Vec::new());
 const MOST_MOUNTS: usize = 32;
+
+/// Past this many bytes in one turn, whole reads take the pool, so that a burst cannot stall the loop.
+const INLINE_PER_TURN: usize = 16 * 1024 * 1024;
+/// The system calls around a read take about as long as copying this many bytes.
+const COST_OF_OPENING: usize = 32 * 1024;
 
 /// Reads the file at `path`, and runs `callback` with its content in a later poll phase: Node's
 /// `fs.readFile`. The read holds the loop alive.
@@ -34,7 +41,7 @@ const MOST_MOUNTS: usize = 32;
 #[track_caller]
 pub fn read_file(path: impl AsRef<Path>, callback: impl FnOnce(io::Result<Vec<u8>>) + 'static) {
     let (api, site, path) = ("fs::read_file", Location::caller(), path.as_ref());
-    state::with(api, |state| match read_cached(path) {
+    state::with(api, |state| match read_cached(state, path) {
         Some(content) => _ = queue_callback(state, Slot::Poll, api, site, move || callback(Ok(content))),
         None => opening_then(state, (api, site), path.to_owned(), read_blocking, callback),
     });
@@ -57,7 +64,7 @@ pub fn read_file(path: impl AsRef<Path>, callback: impl FnOnce(io::Result<Vec<u8
 pub fn read(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Vec<u8>>> {
     let site = Location::caller();
     async move {
-        if let Some(content) = read_cached(path.as_ref()) {
+        if let Some(content) = state::with("fs::read", |state| read_cached(state, path.as_ref())) {
             PhaseWait::new(Slot::Poll, site).await;
             return Ok(content);
         }
@@ -85,9 +92,20 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> impl Future<O
     opening(JobKind::FileWrite, Location::caller(), path, |path| std::fs::write(path, content))
 }
 
-fn read_cached(path: &Path) -> Option<Vec<u8>> {
+fn read_cached(state: &State, path: &Path) -> Option<Vec<u8>> {
+    thread_local! {
+        /// A turn of a loop, and what its reads have cost so far.
+        static SPENT: Cell<Option<((LoopId, u64), usize)>> = const { Cell::new(None) };
+    }
+    let this_turn = (state.id, state.turn.get());
+    let spent = SPENT.get().filter(|(turn, _)| *turn == this_turn).map_or(0, |(_, spent)| spent);
     let mounts = LOCAL_MOUNTS.read().unwrap_or_else(PoisonError::into_inner);
-    if mounts.is_empty() { None } else { cached_read::read_whole(path, &mounts, INLINE_LIMIT as u64) }
+    if mounts.is_empty() || spent >= INLINE_PER_TURN {
+        return None;
+    }
+    let content = cached_read::read_whole(path, &mounts, INLINE_LIMIT as u64);
+    SPENT.set(Some((this_turn, spent + COST_OF_OPENING + content.as_ref().map_or(0, Vec::len))));
+    content
 }
 
 fn read_blocking(path: &Path) -> io::Result<Vec<u8>> {

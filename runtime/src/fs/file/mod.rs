@@ -17,8 +17,7 @@ use super::OpenOptions;
 use super::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
 use super::lane::Job;
 use crate::pool::JobKind;
-use crate::schedule::{PhaseWait, Slot, queue_callback};
-use crate::state;
+use crate::schedule::{PhaseWait, Slot, close_then};
 use crate::sys::cached_read;
 use crate::work::Site;
 
@@ -155,7 +154,10 @@ impl File {
         while filled < buffer.len() {
             match self.read_at(&mut buffer[filled..], offset + filled as u64).await? {
                 0 => {
-                    return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file ends before the buffer is full"));
+                    return Err(io::Error::new(
+                        io::ErrorKind::UnexpectedEof,
+                        "the file ends before the buffer is full",
+                    ));
                 }
                 count => filled += count,
             }
@@ -196,9 +198,7 @@ impl File {
     /// pool keeps the descriptor open until it ends.
     #[track_caller]
     pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        drop(self);
-        let site = Location::caller();
-        state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+        close_then(self, callback);
     }
 
     pub(super) fn new(descriptor: Descriptor, site: Site) -> Self {

@@ -4,6 +4,7 @@
 //! listener queues then runs in the order that follows a callback, ticks first.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
@@ -16,6 +17,7 @@ use crate::fs::ReadStream;
 use crate::promise::Promise;
 use crate::schedule::{PhaseWait, Slot, next_tick};
 use crate::state::{self, Ambient, State, WakeCause};
+use crate::work::catch;
 
 pub(super) enum Event {
     Open,
@@ -48,8 +50,11 @@ pub(super) struct Flow {
     mode: Cell<Mode>,
     /// Data has been asked for, so the stream reads ahead even while it is paused.
     wanted: Cell<bool>,
-    /// A chunk or the end, which has been read and not yet emitted.
-    held: RefCell<Option<Event>>,
+    /// Chunks that have been read, and not yet emitted.
+    held: RefCell<VecDeque<Vec<u8>>>,
+    held_bytes: Cell<usize>,
+    /// The end of the file comes after what is held.
+    exhausted: Cell<bool>,
     destroyed: Cell<bool>,
     handles_lost: Cell<bool>,
     closed: Cell<bool>,
@@ -137,9 +142,14 @@ impl Flow {
             return Poll::Ready(Ok(()));
         }
         self.reader.set(Some(cx.waker().clone()));
-        if self.wanted.get() && self.held.borrow().is_none() {
-            let chunk = ready!(Pin::new(stream).poll_next(cx)).transpose()?;
-            self.held.replace(Some(chunk.map_or(Event::End, Event::Data)));
+        if self.wanted.get() && !self.exhausted.get() && self.held_bytes.get() < stream.chunk_size {
+            match ready!(Pin::new(stream).poll_next(cx)).transpose()? {
+                Some(chunk) => {
+                    self.held_bytes.set(self.held_bytes.get() + chunk.len());
+                    self.held.borrow_mut().push_back(chunk);
+                }
+                None => self.exhausted.set(true),
+            }
             self.emit_held_soon();
         }
         Poll::Pending
@@ -147,26 +157,40 @@ impl Flow {
 
     fn emit_held_soon(self: &Rc<Self>) {
         let flow = self.clone();
-        next_tick(move || {
-            // First, so that the stream outlives a listener's panic. The reader runs after this tick.
-            flow.wake_reader();
-            if flow.mode.get() == Mode::Flowing
-                && !flow.destroyed.get()
-                && let Some(event) = flow.held.take()
-            {
-                flow.destroyed.set(matches!(event, Event::End));
-                flow.emit(&event);
+        next_tick(move || flow.emit_held());
+    }
+
+    fn emit_held(self: &Rc<Self>) {
+        // First, so that the stream outlives a listener's panic. The reader runs after this tick.
+        self.wake_reader();
+        while self.mode.get() == Mode::Flowing && !self.destroyed.get() {
+            let chunk = self.held.borrow_mut().pop_front();
+            if self.exhausted.get() && self.held.borrow().is_empty() {
+                // As in Node, the end is a tick ahead of any that the last chunk's listeners queue.
+                let flow = self.clone();
+                next_tick(move || flow.emit_end());
             }
-        });
+            let Some(chunk) = chunk else { return };
+            self.held_bytes.set(self.held_bytes.get() - chunk.len());
+            if let Err(payload) = catch(|| self.emit(&Event::Data(chunk))) {
+                self.emit_held_soon();
+                std::panic::resume_unwind(payload);
+            }
+        }
+    }
+
+    fn emit_end(&self) {
+        if !self.destroyed.get() {
+            self.destroy();
+            self.emit(&Event::End);
+        }
     }
 
     /// The wake burns no fuel: there is one for each read, and each read takes a turn.
     fn wake_reader(&self) {
-        if let Some(reader) = self.reader.take() {
-            match state::is_inside_runtime() {
-                true => _ = state::try_with(|state| state.wake_for(WakeCause::Event, reader)),
-                false => reader.wake(),
-            }
+        let Some(reader) = self.reader.take() else { return };
+        if state::try_with(|state| state.wake_for(WakeCause::Event, reader.clone())).is_none() {
+            reader.wake();
         }
     }
 

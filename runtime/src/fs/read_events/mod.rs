@@ -29,8 +29,8 @@ impl ReadStream {
 ///
 /// For a small file, `open`, `data`, `end` and `close` each come in a poll phase of their own, and
 /// `close` is always last. Data flows from the first [`on_data`](Self::on_data) on. A paused stream
-/// reads at most one chunk ahead and does not hold the loop alive; it closes its file if its last
-/// handle is dropped.
+/// reads ahead until it has a chunk's worth, and then does not hold the loop alive. It closes its file
+/// if its last handle is dropped.
 ///
 /// ```
 /// phaseloop::run(|| {
@@ -106,12 +106,12 @@ impl ReadEvents {
         self.once("on_close", |event| matches!(event, Event::Close), listener)
     }
 
-    /// Holds back `data` and `end` until [`resume`](Self::resume).
+    /// Holds back `data` until [`resume`](Self::resume).
     pub fn pause(&self) {
         self.flow().pause();
     }
 
-    /// Lets data flow. A chunk that was read ahead comes as a tick. With no listener, chunks are dropped.
+    /// Lets data flow. What was read ahead comes in a tick. With no listener, chunks are dropped.
     pub fn resume(&self) {
         self.flow().resume();
     }

@@ -1,0 +1,95 @@
+//! What becomes of a call whose caller has gone.
+
+use futures::io::BufWriter;
+use futures::{AsyncReadExt, AsyncWriteExt};
+use phaseloop::fs::{self, File};
+use phaseloop::{Runtime, block_on};
+
+use crate::{Folder, cancel, noise};
+
+#[test]
+fn a_failing_write_reports_its_own_error() {
+    block_on(async {
+        let mut full = File::create("/dev/full").await.unwrap();
+        assert_eq!(full.write(b"x").await.unwrap_err().raw_os_error(), Some(libc::ENOSPC));
+        full.flush().await.unwrap();
+    });
+}
+
+#[test]
+fn the_error_of_a_cancelled_write_is_reported_once() {
+    block_on(async {
+        let mut full = File::create("/dev/full").await.unwrap();
+        cancel(full.write(b"x"));
+        assert_eq!(full.flush().await.unwrap_err().raw_os_error(), Some(libc::ENOSPC));
+        full.flush().await.unwrap();
+    });
+}
+
+#[test]
+fn a_write_never_gets_the_count_of_a_cancelled_one() {
+    let folder = Folder::new();
+    block_on(async {
+        let mut file = File::create(folder.path("file")).await.unwrap();
+        cancel(file.write(b"a long one, "));
+        assert_eq!(file.write(b"short").await.unwrap(), 5);
+    });
+    assert_eq!(std::fs::read(folder.path("file")).unwrap(), b"a long one, short");
+}
+
+#[test]
+fn a_buffer_that_grows_while_its_write_is_pending_is_written_once() {
+    let folder = Folder::new();
+    block_on(async {
+        let mut writer = BufWriter::new(File::create(folder.path("file")).await.unwrap());
+        writer.write_all(b"one ").await.unwrap();
+        cancel(writer.flush());
+        writer.write_all(b"two").await.unwrap();
+        writer.flush().await.unwrap();
+    });
+    assert_eq!(std::fs::read(folder.path("file")).unwrap(), b"one two");
+}
+
+#[test]
+fn a_cancelled_write_comes_before_a_later_call_on_the_same_file() {
+    let folder = Folder::new();
+    let content = noise(1 << 20);
+    block_on(async {
+        for _ in 0..20 {
+            let mut file = File::create(folder.path("file")).await.unwrap();
+            cancel(file.write(&content));
+            assert_eq!(file.metadata().await.unwrap().len(), 1 << 20);
+        }
+    });
+}
+
+#[test]
+fn bytes_of_a_cancelled_read_do_not_hide_a_later_edit() {
+    let folder = Folder::new();
+    let file = std::fs::File::options().read(true).write(true).open(folder.file("file", "an old text")).unwrap();
+    block_on(async {
+        let (mut file, mut rest) = (File::from_std(file), String::new());
+        cancel(file.read(&mut [0; 64]));
+        file.read_exact(&mut [0; 3]).await.unwrap();
+        file.write_all_at(b"new", 3).await.unwrap();
+        file.read_to_string(&mut rest).await.unwrap();
+        assert_eq!(rest, "new text");
+    });
+}
+
+#[test]
+fn a_shutdown_finishes_every_write_that_has_begun() {
+    let folder = Folder::new();
+    let content = noise(100_000);
+    let runtime = Runtime::new().unwrap();
+    runtime.block_on(async {
+        let mut file = File::create(folder.path("0")).await.unwrap();
+        (1..40).for_each(|n| cancel(fs::write(folder.path(n.to_string()), &content)));
+        cancel(file.write(&content));
+        cancel(fs::create_dir(folder.path("made")));
+        drop(fs::create_dir(folder.path("never polled")));
+    });
+    drop(runtime);
+    assert!((0..40).all(|n| std::fs::read(folder.path(n.to_string())).unwrap() == content));
+    assert!(folder.path("made").exists() && !folder.path("never polled").exists());
+}

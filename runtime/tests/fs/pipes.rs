@@ -1,0 +1,93 @@
+//! A FIFO that does not answer stops nothing else. A fault here shows as a hang.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use futures::AsyncReadExt;
+use phaseloop::fs::{self, File};
+use phaseloop::{Runtime, block_on, run, spawn};
+
+use crate::support::{Log, ms};
+use crate::{Folder, cancel};
+
+/// Both ends of a FIFO. Opening it like this does not wait, and releases whoever does.
+fn both_ends(fifo: &Path) -> std::fs::File {
+    std::fs::File::options().read(true).write(true).open(fifo).unwrap()
+}
+
+#[test]
+fn files_and_timers_go_on_while_more_fifos_wait_than_there_are_file_threads() {
+    let folder = Folder::new();
+    let fifos: Vec<_> = (0..6).map(|n| folder.fifo(&n.to_string())).collect();
+    block_on(async {
+        let readers: Vec<_> = fifos.iter().map(|fifo| spawn(fs::read(fifo.clone()))).collect();
+        phaseloop::time::sleep(ms(2)).await;
+        fs::write(folder.path("file"), "x").await.unwrap();
+        for (fifo, reader) in fifos.iter().zip(readers) {
+            fs::write(fifo, "through").await.unwrap();
+            assert_eq!(reader.await.unwrap().unwrap(), b"through");
+        }
+    });
+}
+
+#[test]
+fn read_file_reads_a_fifo() {
+    let (folder, log) = (Folder::new(), Log::default());
+    let (fifo, seen) = (folder.fifo("fifo"), log.clone());
+    run(|| {
+        fs::read_file(&fifo, move |content| seen.push(String::from_utf8(content.unwrap()).unwrap()));
+        spawn(fs::write(fifo, "through"));
+    });
+    assert_eq!(log.take(), ["through"]);
+}
+
+#[test]
+fn a_cancelled_read_of_a_fifo_keeps_its_bytes_and_does_not_hold_the_loop() {
+    let folder = Folder::new();
+    let fifo = folder.fifo("fifo");
+    let mut other_end = both_ends(&fifo);
+    let runtime = Runtime::new().unwrap();
+    let mut file = runtime.block_on(async {
+        let (mut file, mut word) = (File::open(&fifo).await.unwrap(), [0; 2]);
+        cancel(file.read(&mut [0; 64]));
+        other_end.write_all(b"abcd").unwrap();
+        for expected in [b"ab", b"cd"] {
+            file.read_exact(&mut word).await.unwrap();
+            assert_eq!(&word, expected);
+        }
+        file
+    });
+    runtime.run(move || cancel(file.read(&mut [0; 64])));
+}
+
+#[test]
+fn an_unrefed_file_lets_the_loop_end() {
+    let (folder, log) = (Folder::new(), Log::default());
+    let mut file = File::from_std(both_ends(&folder.fifo("fifo")));
+    let mut other_end = both_ends(&folder.path("fifo"));
+    run(|| {
+        cancel(file.read(&mut [0; 1]));
+        assert!(file.has_ref());
+        file.unref();
+        phaseloop::before_exit(log.say("nothing is alive"));
+    });
+    assert!(!file.has_ref());
+    assert_eq!(log.take(), ["nothing is alive"]);
+    other_end.write_all(b"releases the pool's thread").unwrap();
+}
+
+#[test]
+fn a_shutdown_does_not_wait_for_a_fifo_that_has_no_reader() {
+    let folder = Folder::new();
+    let fifo = folder.fifo("fifo");
+    let outcome = block_on(phaseloop::time::timeout(ms(20), fs::write(&fifo, "unheard")));
+    assert!(outcome.is_err());
+    both_ends(&fifo);
+}
+
+#[test]
+fn a_copy_from_a_fifo_is_refused_without_waiting_for_a_writer() {
+    let folder = Folder::new();
+    let refused = block_on(fs::copy(folder.fifo("fifo"), folder.path("copy")));
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidInput);
+}

@@ -12,10 +12,15 @@ mod platform {
 
     use crate::sys::check;
 
+    /// The least time from one ring to the next, in nanoseconds. A wake-up costs microseconds, so
+    /// deadlines that lie closer together share one. It is Linux's own default timer slack.
+    const SPACING: u64 = 50_000;
+
     /// A timerfd in the poll set. It is edge-triggered, so it never needs to be read.
     pub(crate) struct Alarm {
         timer: OwnedFd,
         rings_at: u64,
+        quiet_until: u64,
     }
 
     impl Alarm {
@@ -26,7 +31,7 @@ mod platform {
             // SAFETY: the descriptor is new, and nothing else owns it.
             let timer = unsafe { OwnedFd::from_raw_fd(fd) };
             registry.register(&mut SourceFd(&fd), token, Interest::READABLE)?;
-            Ok(Self { timer, rings_at: 0 })
+            Ok(Self { timer, rings_at: 0, quiet_until: 0 })
         }
 
         /// Makes sure that a poll ends by `deadline`, which is after `now` (both in nanoseconds),
@@ -35,6 +40,10 @@ mod platform {
         /// An alarm that will ring sooner is left alone. A server that keeps moving its timeouts
         /// forward thus pays one early wake-up for each period, not a system call for each poll.
         pub(crate) fn cover(&mut self, now: u64, deadline: u64) -> Option<Duration> {
+            if self.rings_at <= now {
+                self.quiet_until = self.rings_at + SPACING;
+            }
+            let deadline = deadline.max(self.quiet_until);
             if now < self.rings_at && self.rings_at <= deadline {
                 return None;
             }

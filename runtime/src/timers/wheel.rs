@@ -4,82 +4,33 @@
 //! digit in which the two differ, in the slot that this digit names. Every other entry is in `due`,
 //! which is sorted. So an entry's place follows from its deadline, equal deadlines share a slot and
 //! stay in FIFO order, and the first occupied slot of the lowest occupied level holds the earliest.
-//!
-//! A slot is an array of tickets, not a linked list, so that moving it down a level reads memory in
-//! order and never touches an entry. A cancelled entry leaves a void ticket, to be swept in bulk.
 
 use std::collections::VecDeque;
 
+use super::level::{DIGIT_BITS, Level, SMALL, Ticket};
 use crate::clock::{NEVER, Nanos};
 use crate::key::{Key, Keyed};
 
-const DIGIT_BITS: usize = 6;
-const SLOTS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = 64usize.div_ceil(DIGIT_BITS);
-
-/// A slot of at most this many tickets is sorted in one step, and keeps its memory when emptied.
-const SMALL_SLOT: usize = 64;
-
-/// It is valid while its entry has the same deadline and stamp.
-#[derive(Clone, Copy)]
-struct Ticket {
-    deadline: Nanos,
-    index: u32,
-    stamp: u32,
-}
-
-struct Slot {
-    tickets: Vec<Ticket>,
-    /// How many of the tickets are valid.
-    live: usize,
-    /// No entry of the slot is earlier. It is exact unless the earliest was cancelled.
-    earliest: Nanos,
-}
 
 struct Entry<T> {
     /// `NEVER` while the entry has no ticket.
     deadline: Nanos,
-    stamp: u32,
     value: T,
 }
 
 pub(crate) struct Wheel<T> {
     entries: Keyed<Entry<T>>,
-    slots: Vec<Slot>,
-    due: VecDeque<Ticket>,
-    occupied_slots: [u64; LEVELS],
+    levels: [Box<Level>; LEVELS],
     occupied_levels: u16,
+    due: VecDeque<Ticket>,
     elapsed: Nanos,
-    last_stamp: u32,
 }
 
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
-        Self {
-            entries: Keyed::default(),
-            slots: Vec::new(),
-            due: VecDeque::new(),
-            occupied_slots: [0; LEVELS],
-            occupied_levels: 0,
-            elapsed: 0,
-            last_stamp: 0,
-        }
-    }
-}
-
-impl Slot {
-    const EMPTY: Self = Self { tickets: Vec::new(), live: 0, earliest: NEVER };
-
-    #[cold]
-    fn sweep<T>(&mut self, entries: &mut Keyed<Entry<T>>) {
-        self.tickets.retain(|ticket| ticket.holder(entries).is_some());
-    }
-}
-
-impl Ticket {
-    #[inline]
-    fn holder<T>(self, entries: &mut Keyed<Entry<T>>) -> Option<(Key, &mut Entry<T>)> {
-        entries.tenant(self.index).filter(|(_, entry)| entry.stamp == self.stamp && entry.deadline == self.deadline)
+        let levels = std::array::from_fn(Level::new);
+        Self { entries: Keyed::default(), levels, occupied_levels: 0, due: VecDeque::new(), elapsed: 0 }
     }
 }
 
@@ -87,28 +38,31 @@ impl<T> Wheel<T> {
     /// A deadline that the wheel has already passed counts as the time that it has reached.
     #[inline(always)]
     pub(crate) fn insert(&mut self, deadline: Nanos, value: T) -> Key {
-        let (deadline, stamp) = (deadline.max(self.elapsed), self.new_stamp());
-        let key = self.entries.insert(Entry { deadline, stamp, value });
-        self.file(deadline, key.index, stamp);
+        let deadline = deadline.max(self.elapsed);
+        let key = self.entries.insert(Entry { deadline, value });
+        self.file(Ticket { deadline, key });
         key
     }
 
-    /// Gives an entry a new deadline, behind the entries that already have that one.
-    pub(crate) fn reschedule(&mut self, key: Key, deadline: Nanos) {
-        let (deadline, stamp) = (deadline.max(self.elapsed), self.new_stamp());
+    /// Gives a deadline to an entry that `pop_due` has returned, behind those that have the same.
+    pub(crate) fn put_back(&mut self, key: Key, deadline: Nanos) {
+        let deadline = deadline.max(self.elapsed);
         if let Some(entry) = self.entries.get_mut(key) {
-            entry.stamp = stamp;
-            let old = std::mem::replace(&mut entry.deadline, deadline);
-            self.count_void(old);
-            self.file(deadline, key.index, stamp);
+            debug_assert_eq!(entry.deadline, NEVER);
+            entry.deadline = deadline;
+            self.file(Ticket { deadline, key });
         }
     }
 
     #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
-        let deadline = std::mem::replace(&mut self.entries.get_mut(key)?.deadline, NEVER);
-        self.count_void(deadline);
-        self.entries.remove(key).map(|entry| entry.value)
+        let Entry { deadline, value } = self.entries.remove(key)?;
+        if self.elapsed < deadline && deadline != NEVER {
+            let rank = self.rank_of(deadline);
+            self.levels[rank].count_void(deadline, &self.entries);
+            self.recount(rank);
+        }
+        Some(value)
     }
 
     #[inline]
@@ -124,112 +78,75 @@ impl<T> Wheel<T> {
     #[inline]
     pub(crate) fn earliest(&self) -> Option<Nanos> {
         let first_due = self.due.front().map(|ticket| ticket.deadline);
-        first_due.or_else(|| self.first_slot().map(|place| self.slots[place].earliest))
+        first_due.or_else(|| self.levels.get(self.lowest_rank()).map(|level| level.earliest()))
     }
 
     /// The earliest entry that is due at `now`, with its deadline. It stays stored, with no
-    /// deadline, until it is rescheduled or removed.
+    /// deadline, until it is put back or removed.
     #[inline]
     pub(crate) fn pop_due(&mut self, now: Nanos) -> Option<(Key, Nanos)> {
         loop {
-            while let Some(ticket) = self.due.pop_front() {
-                if let Some((key, entry)) = ticket.holder(&mut self.entries) {
+            while let Some(Ticket { key, .. }) = self.due.pop_front() {
+                if let Some(entry) = self.entries.get_mut(key) {
                     return Some((key, std::mem::replace(&mut entry.deadline, NEVER)));
                 }
             }
-            let place = self.first_slot().filter(|&place| self.slots[place].earliest <= now)?;
-            self.cascade(place, now);
+            self.elapsed = self.earliest().filter(|&earliest| earliest <= now)?;
+            self.cascade(now);
         }
     }
 
-    /// Moves `elapsed` into the first slot, which changes the place of no entry outside that slot.
+    /// Empties the first slot, into which `elapsed` has moved. No other entry's place has changed.
     #[inline(never)]
-    fn cascade(&mut self, place: usize, now: Nanos) {
-        let slot = &mut self.slots[place];
-        if slot.live < slot.tickets.len() {
-            slot.sweep(&mut self.entries);
+    fn cascade(&mut self, now: Nanos) {
+        let (mut rank, start) = (self.lowest_rank(), self.elapsed);
+        // The level below is empty, so a slot that was split simply becomes it.
+        while let Some(finer) = self.levels[rank].slot(start).finer.take() {
+            self.levels[rank].vacate(start);
+            self.recount(rank);
+            rank -= 1;
+            self.levels[rank] = finer;
+        }
+        let slot = self.levels[rank].slot(start);
+        // Sweeping a small slot also fetches its entries into the cache, all at once.
+        if slot.has_void_tickets() || slot.tickets.len() <= SMALL {
+            slot.sweep(&self.entries);
         }
         let mut tickets = std::mem::take(&mut slot.tickets);
-        self.elapsed = slot.earliest;
-        if tickets.len() <= SMALL_SLOT {
+        if tickets.len() <= SMALL {
             tickets.sort_by_key(|ticket| ticket.deadline);
-            self.elapsed = tickets.last().map_or(self.elapsed, |last| last.deadline.min(now));
+            self.elapsed = tickets.last().map_or(start, |last| last.deadline.min(now));
         }
-        tickets.iter().for_each(|ticket| self.file(ticket.deadline, ticket.index, ticket.stamp));
-        self.slots[place].tickets = tickets;
-        self.vacate(place);
+        tickets.iter().for_each(|&ticket| self.file(ticket));
+        self.levels[rank].slot(start).tickets = tickets;
+        self.levels[rank].vacate(start);
+        self.recount(rank);
     }
 
     #[inline(always)]
-    fn file(&mut self, deadline: Nanos, index: u32, stamp: u32) {
-        let ticket = Ticket { deadline, index, stamp };
-        if deadline <= self.elapsed {
-            return self.due.push_back(ticket);
-        }
-        if deadline == NEVER {
-            return;
-        }
-        let place = self.place_of(deadline);
-        if place >= self.slots.len() {
-            self.slots.resize_with((place + 1).next_multiple_of(SLOTS), || Slot::EMPTY);
-        }
-        let slot = &mut self.slots[place];
-        slot.tickets.push(ticket);
-        slot.live += 1;
-        slot.earliest = slot.earliest.min(deadline);
-        if slot.live == 1 {
-            self.occupied_slots[place / SLOTS] |= 1 << (place % SLOTS);
-            self.occupied_levels |= 1 << (place / SLOTS);
-        }
-    }
-
-    /// A ticket for `deadline` has just become void. A sweep costs little more than one step for
-    /// each ticket that it drops, so cancelling takes constant time on average.
-    #[inline]
-    fn count_void(&mut self, deadline: Nanos) {
-        if deadline == NEVER || deadline <= self.elapsed {
-            return;
-        }
-        let place = self.place_of(deadline);
-        let slot = &mut self.slots[place];
-        slot.live -= 1;
-        if slot.live == 0 {
-            self.vacate(place);
-        } else if slot.tickets.len() > (4 * slot.live).max(SMALL_SLOT / 2) {
-            slot.sweep(&mut self.entries);
-        }
-    }
-
-    fn vacate(&mut self, place: usize) {
-        let slot = &mut self.slots[place];
-        if slot.tickets.capacity() > SMALL_SLOT {
-            slot.tickets = Vec::new();
-        }
-        slot.tickets.clear();
-        (slot.live, slot.earliest) = (0, NEVER);
-        let level = place / SLOTS;
-        self.occupied_slots[level] &= !(1 << (place % SLOTS));
-        if self.occupied_slots[level] == 0 {
-            self.occupied_levels &= !(1 << level);
+    fn file(&mut self, ticket: Ticket) {
+        if ticket.deadline <= self.elapsed {
+            self.due.push_back(ticket);
+        } else if ticket.deadline != NEVER {
+            let rank = self.rank_of(ticket.deadline);
+            self.levels[rank].file(ticket, &self.entries);
+            self.occupied_levels |= 1 << rank;
         }
     }
 
     #[inline]
-    fn first_slot(&self) -> Option<usize> {
-        let level = self.occupied_levels.trailing_zeros() as usize;
-        Some(level * SLOTS + self.occupied_slots.get(level)?.trailing_zeros() as usize)
+    fn recount(&mut self, rank: usize) {
+        self.occupied_levels = self.occupied_levels & !(1 << rank) | u16::from(!self.levels[rank].is_empty()) << rank;
     }
 
     #[inline]
-    fn place_of(&self, deadline: Nanos) -> usize {
-        let level = ((self.elapsed ^ deadline) | 1).ilog2() as usize / DIGIT_BITS;
-        level * SLOTS + (deadline >> (level * DIGIT_BITS)) as usize % SLOTS
+    fn lowest_rank(&self) -> usize {
+        self.occupied_levels.trailing_zeros() as usize
     }
 
     #[inline]
-    fn new_stamp(&mut self) -> u32 {
-        self.last_stamp = self.last_stamp.wrapping_add(1);
-        self.last_stamp
+    fn rank_of(&self, deadline: Nanos) -> usize {
+        ((self.elapsed ^ deadline) | 1).ilog2() as usize / DIGIT_BITS
     }
 }
 
@@ -251,26 +168,26 @@ mod tests {
                 let span = random.u64(..) >> (64 - random.u32(1..=widest));
                 let some_entry = model.keys().nth(random.usize(..=model.len())).copied();
                 match (random.u8(..8), some_entry) {
-                    (0, Some(place)) => assert!(wheel.remove(model.remove(&place).unwrap()).is_some()),
-                    (1, Some(place)) => {
-                        let key = model.remove(&place).unwrap();
-                        wheel.reschedule(key, now.saturating_add(span));
-                        model.insert((now.saturating_add(span), step), key);
-                    }
+                    (0 | 1, Some(place)) => assert!(wheel.remove(model.remove(&place).unwrap()).is_some()),
                     (2, _) => {
                         now = now.saturating_add(span / 16).min(NEVER - 1);
                         while let Some((key, deadline)) = wheel.pop_due(now) {
                             let ((expected, _), expected_key) = model.pop_first().unwrap();
                             assert_eq!((key, deadline), (expected_key, expected), "seed {seed}");
                             assert!(deadline <= now, "seed {seed}: early");
-                            wheel.remove(key);
+                            if random.u8(..8) == 0 && now < NEVER - 1 && !model.contains_key(&(now + 1, step)) {
+                                wheel.put_back(key, now + 1);
+                                model.insert((now + 1, step), key);
+                            } else {
+                                wheel.remove(key);
+                            }
                         }
                         assert!(model.keys().all(|&(deadline, _)| deadline > now), "seed {seed}: missed");
                         assert!(wheel.earliest().is_none_or(|time| time > now), "seed {seed}: would spin");
                     }
                     (3, Some((tie, _))) => drop(model.insert((tie, step), wheel.insert(tie, ()))),
                     (4, _) if step % 32_000 == 0 => {
-                        // A crowd fills one slot past the size that is sorted whole, or is mostly swept.
+                        // A crowd fills one slot until it is split, and part of it leaves.
                         let survivors = random.u8(1..=8);
                         let mut join = |order| {
                             let deadline = now.saturating_add(span).saturating_add(random.u64(..=span / 64));

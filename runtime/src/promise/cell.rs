@@ -5,6 +5,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use crate::observer::Origin;
+use crate::phase::Queue;
 use crate::queues::{DueReaction, Microtask, UnhandledRejection};
 use crate::state::{self, Ambient};
 use crate::work::{Callback, Site};
@@ -91,7 +92,10 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
         origin: Option<Origin>,
         run: impl FnOnce(Result<T, E>, Rc<PromiseCell<U, F>>) + 'static,
     ) -> Rc<PromiseCell<U, F>> {
-        let ambient = state::with("a promise", |state| origin.and_then(|origin| state.capture(origin)));
+        let ambient = state::with("a promise", |state| match origin {
+            Some(origin) => state.capture(origin),
+            None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
+        });
         let step = Step { input: Cell::new(None), closure: Cell::new(Some(run)), ambient: Cell::new(ambient) };
         let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
         let reaction: Rc<dyn Reaction<T, E>> = derived.clone();

@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 
 use super::{State, try_with};
 use crate::observer::{Observer, Origin};
-use crate::tasks::{Body, BoxedBody, JoinError};
+use crate::tasks::{Body, BoxedBody, Failed, JoinError};
 use crate::work::Callback;
 
 /// Task-local values, each under the address of its key.
@@ -79,6 +79,12 @@ impl State {
         (self.follower.is_some() || self.has_context()).then(|| self.ambient(Some(origin)))
     }
 
+    /// The same for the library's own code, which needs no context but is a link on a timeline.
+    #[inline]
+    pub(crate) fn watch(&self, origin: Origin) -> Option<Box<Ambient>> {
+        self.follower.is_some().then(|| self.ambient(Some(origin)))
+    }
+
     /// Boxes a callback that is about to be queued, with what it must run under.
     #[inline]
     pub(crate) fn bind(&self, origin: Origin, callback: impl FnOnce() + 'static) -> Callback {
@@ -97,7 +103,7 @@ impl State {
     /// The same for a task. Observers follow tasks by key, and need no wrapper.
     #[inline]
     pub(crate) fn bind_task(&self, body: BoxedBody) -> BoxedBody {
-        if self.has_context() { Box::pin(InAmbient { ambient: self.ambient(None), body }) } else { body }
+        if self.has_context() { Box::pin(InAmbient { ambient: Some(self.ambient(None)), body }) } else { body }
     }
 
     #[inline]
@@ -127,14 +133,26 @@ impl State {
 }
 
 struct InAmbient {
-    ambient: Box<Ambient>,
+    /// It goes when the task ends: a join handle that is kept must not hold a span open.
+    ambient: Option<Box<Ambient>>,
     body: BoxedBody,
+}
+
+/// The destructors of an aborted task see its values too.
+impl Drop for InAmbient {
+    fn drop(&mut self) {
+        if let Some(ambient) = self.ambient.take() {
+            let body = std::mem::replace(&mut self.body, Failed::boxed(JoinError::cancelled()));
+            ambient.run(|| drop(body));
+        }
+    }
 }
 
 impl Body for InAmbient {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let Self { ambient, body } = self.get_mut();
-        ambient.run(|| body.as_mut().poll(cx))
+        let polled = ambient.as_ref().map_or(Poll::Ready(()), |ambient| ambient.run(|| body.as_mut().poll(cx)));
+        polled.map(|()| *ambient = None)
     }
 
     fn take_output(mut self: Pin<&mut Self>, into: &mut dyn Any) -> Result<(), JoinError> {

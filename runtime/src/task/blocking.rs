@@ -36,6 +36,11 @@ use crate::work::{Callback, Site};
 #[track_caller]
 pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     let site = Location::caller();
+    #[cfg(feature = "tracing")]
+    let work = {
+        let span = tracing::Span::current();
+        move || span.in_scope(work)
+    };
     state::with("spawn_blocking", |state| submit(state, JobKind::Slow, site, work))
 }
 

@@ -37,7 +37,6 @@ pub use cancel::{
     CancelListener, CancellationToken, DropGuard, WaitForCancellationFuture, WaitForCancellationFutureOwned,
 };
 pub use join::{AbortHandle, JoinHandle};
-#[cfg(feature = "http")]
 pub(crate) use spawn::spawn_at;
 pub use join_set::JoinSet;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};

@@ -85,7 +85,7 @@ fn the_same_waiting_tasks_are_not_named_again_and_a_thread_may_still_wake_them()
     let handle = runtime.handle();
     let feeder = std::thread::spawn(move || {
         told.recv().unwrap();
-        handle.post(|| drop(set_immediate(|| ()))).unwrap();
+        handle.post(|| _ = set_immediate(|| ())).unwrap();
         std::thread::sleep(ms(10));
         feed.send(()).unwrap();
     });

@@ -30,7 +30,7 @@ fn read_trace(path: &Path) -> Option<(String, bool)> {
 #[test]
 fn the_watchdog_reports_to_standard_error() {
     if is_rerun() {
-        return run(|| drop(set_immediate(|| thread::sleep(PATIENCE))));
+        return run(|| _ = set_immediate(|| thread::sleep(PATIENCE)));
     }
     let mut child = program("watchdog=5ms", Path::new(".")).spawn().unwrap();
     let report =

@@ -3,6 +3,7 @@
 mod alive;
 mod environment;
 mod metrics;
+mod spans;
 #[path = "../support/mod.rs"]
 mod support;
 mod timeline;

@@ -61,6 +61,16 @@ fn a_reaction_is_linked_to_whoever_settled_its_promise() {
 }
 
 #[test]
+fn an_await_is_linked_to_whoever_settled_its_promise() {
+    let recording = record(|| {
+        let (promise, resolver) = Promise::<()>::pending();
+        Promise::from_async(async { promise.await.map(|()| mark("resumed")) });
+        set_immediate(|| resolver.resolve(()));
+    });
+    assert_eq!(ancestry(&recording, "resumed"), ["async call", "promise job", "set_immediate", "main"]);
+}
+
+#[test]
 fn pool_jobs_link_their_caller_to_their_result() {
     let recording = record(|| {
         phaseloop::fs::read_file("no such file", |_| mark("called back"));

@@ -57,7 +57,7 @@ fn a_poll_is_reported_with_its_tasks_name() {
 #[test]
 fn no_callback_past_the_threshold_is_missed_however_narrowly() {
     let (runtime, reported) = watched(|stall| stall.api == "set_immediate");
-    runtime.run(|| (0..5).for_each(|_| drop(set_immediate(|| thread::sleep(THRESHOLD)))));
+    runtime.run(|| (0..5).for_each(|_| _ = set_immediate(|| thread::sleep(THRESHOLD))));
     drop(runtime);
     assert_eq!(reported.iter().count(), 5);
 }

@@ -81,13 +81,17 @@ async fn serve(address: Option<&str>) -> io::Result<()> {
 async fn answer(mut stream: TcpStream, quit: mpsc::UnboundedSender<()>) -> io::Result<()> {
     let lines = BufReader::new((&mut stream).take(LONGEST_REQUEST)).lines();
     let head: Vec<_> = lines.try_take_while(|line| std::future::ready(Ok(!line.is_empty()))).try_collect().await?;
-    let body = if head.first().is_some_and(|request| request.starts_with("GET /quit ")) {
-        let _ = quit.unbounded_send(());
+    let is_quit = head.first().is_some_and(|request| request.starts_with("GET /quit "));
+    let body = if is_quit {
         "bye\n"
     } else {
         spawn_named("report", async { build_report() }).await? // Planted: this needs `spawn_blocking`.
     };
-    stream.write_all(format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await
+    stream.write_all(format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+    if is_quit {
+        let _ = quit.unbounded_send(());
+    }
+    Ok(())
 }
 
 /// Stands for a synchronous database driver, or for a long computation.

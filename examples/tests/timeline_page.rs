@@ -130,7 +130,7 @@ fn a_full_buffer_and_an_empty_one_can_be_browsed() {
     if !has_tool("chromium") {
         return;
     }
-    let full = record(|| (0..51_000).for_each(|number| drop(set_immediate(move || mark(number)))));
+    let full = record(|| (0..51_000).for_each(|number| _ = set_immediate(move || mark(number))));
     assert_eq!((full.events().len(), full.dropped()), (100_000, 2004));
     let script = "
         const notice = text('#notice'), crowd = text('[data-queue=immediate] .more');

@@ -58,7 +58,7 @@ function narrate({ type, event }, scene, about) {
 function drawStory(step, scene, about, goTo) {
   const [sentence, detail] = narrate(step, scene, about);
   const { event, type } = step;
-  byId('story').style.setProperty('--colour', event && type !== 'end' ? colourOf(event) : 'gray');
+  byId('story').style.setProperty('--colour', type === 'end' ? 'gray' : colourOf((type === 'mark' && event.cause) || event));
   byId('narration').textContent = sentence;
   byId('detail').textContent = detail ?? '';
   if (!['callback', 'poll', 'job'].includes(type) || event.causeIndex === null) return;

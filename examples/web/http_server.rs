@@ -1,2 +1,0 @@
-//! The `http_server` example.
-fn main() {}

@@ -66,7 +66,7 @@ impl<W: Work> Staffing<W> {
         let (work, configure, stopping) = (self.work.clone(), self.configure.clone(), self.stopping.clone());
         let site = self.site;
         let builder = worker::Builder::new().name(format!("worker-{index}"));
-        let worker = builder.runtime(move |runtime| configure(index, runtime)).spawn(async move || {
+        let worker = builder.runtime(move |runtime| configure(index, runtime)).spawn_at(site, async move || {
             // A token of its own, so that a worker which cancels it stops only itself.
             let working =
                 async { work(TcpListener::seated(socket.into(), seat, site)?, index, stopping.child_token()).await };

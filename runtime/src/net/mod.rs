@@ -27,6 +27,8 @@
 //! - **Waiters.** Any number of tasks can wait in the `async` methods of one socket. The `poll_`
 //!   methods, and so `AsyncRead` and `AsyncWrite`, wake only the last reader and the last writer.
 //! - **Liveness.** A socket holds the loop alive while something waits on it, unless it is unref'd.
+//!   A cancelled `AsyncRead` or `AsyncWrite` call cannot tell the socket so, and counts as waiting
+//!   until the next event or until the socket is dropped.
 //! - **Threads.** Sockets are `Send` and `Sync`, and can be dropped anywhere, but belong to the loop
 //!   that made them: under another, I/O fails. Move one with `into_std` and `from_std`.
 //! - **Errors** keep the code of the OS. A write to a closed peer is an error, and never a `SIGPIPE`.

@@ -1,8 +1,10 @@
 //! The choices that are made before a worker starts.
 
+use std::panic::Location;
 use std::{fmt, io, thread};
 
 use super::Worker;
+use crate::work::Site;
 
 pub(super) type Configure = Box<dyn FnOnce(crate::Builder) -> crate::Builder + Send>;
 
@@ -77,10 +79,20 @@ impl Builder {
     /// As [`spawn`], with these settings. A name with a NUL in it is an error.
     #[track_caller]
     pub fn spawn<T: Send + 'static>(self, main: impl AsyncFnOnce() -> T + Send + 'static) -> io::Result<Worker<T>> {
+        self.spawn_at(Location::caller(), main)
+    }
+
+    /// Diagnostics give `site` as the origin of the worker's main task.
+    #[track_caller]
+    pub(crate) fn spawn_at<T: Send + 'static>(
+        self,
+        site: Site,
+        main: impl AsyncFnOnce() -> T + Send + 'static,
+    ) -> io::Result<Worker<T>> {
         if self.name.contains('\0') {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "a worker's name cannot contain a NUL"));
         }
-        Worker::start(&self.name, self.thread.name(self.name.clone()), self.configure, main)
+        Worker::start(&self.name, site, self.thread.name(self.name.clone()), self.configure, main)
     }
 }
 

@@ -194,9 +194,7 @@ impl<S, R> Port<S, R> {
                 }
             }
             let address = Address::new(state);
-            // A spawned task holds the loop by itself, or has been unref'd so as not to.
-            let holds = self.has_ref() && !state.in_spawned_task.get();
-            address.enlist(state, Taker::Task(cx.waker().clone()), holds, self.site);
+            address.enlist(state, Taker::Task(cx.waker().clone()), self.has_ref(), self.site);
             self.waiting = Waiting(Some(address));
             self.receiver.watch(address);
             Poll::Pending

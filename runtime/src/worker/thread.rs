@@ -11,8 +11,8 @@ use std::{fmt, io, thread};
 
 use super::builder::Configure;
 use super::{WorkerError, channel};
-use crate::task::spawn_named;
-use crate::work::catch;
+use crate::task::{spawn_at, spawn_named};
+use crate::work::{Site, catch};
 use crate::{Handle, JoinHandle, Runtime, state};
 
 /// A thread with a loop of its own. Awaiting it joins it: it resumes in the poll phase, once that
@@ -41,6 +41,7 @@ impl<T: Send + 'static> Worker<T> {
     #[track_caller]
     pub(super) fn start(
         name: &str,
+        site: Site,
         thread: thread::Builder,
         configure: Configure,
         main: impl AsyncFnOnce() -> T + Send + 'static,
@@ -48,9 +49,11 @@ impl<T: Send + 'static> Worker<T> {
         let parent = state::with("worker::spawn", Handle::of);
         let switch = Switch::default();
         let (report, mut reports) = channel::<_, ()>();
+        // The task below is what holds the loop.
+        reports.unref();
         let own_switch = switch.clone();
         thread.spawn(move || {
-            let result = catch(|| live(configure, main, &own_switch));
+            let result = catch(|| live(configure, site, main, &own_switch));
             let _ = report.try_send(result.unwrap_or_else(|payload| Err(WorkerError::panic(payload))));
         })?;
         let orphan_guard = TerminateOnDrop(switch.clone());
@@ -108,6 +111,7 @@ impl<T> fmt::Debug for Worker<T> {
 /// The whole life of a worker's loop.
 fn live<T: 'static>(
     configure: Configure,
+    site: Site,
     main: impl AsyncFnOnce() -> T + 'static,
     switch: &Switch,
 ) -> Result<T, WorkerError> {
@@ -123,7 +127,7 @@ fn live<T: 'static>(
         slot.set(Some(polled.await.inspect_err(|_| end_this_loop())));
     };
     if switch.connect(runtime.handle()) {
-        runtime.run(|| drop(spawn_named("worker's main", main)));
+        runtime.run(|| drop(spawn_at(site, main)));
     }
     match result.take() {
         Some(Ok(_)) if switch.lock().has_acted => Err(WorkerError::terminated()),

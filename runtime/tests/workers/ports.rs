@@ -176,7 +176,7 @@ fn a_port_holds_the_loop_only_with_a_ref_and_a_listener() {
             },
             false,
         ),
-        (|mut port| spawn(async move { port.recv().await }).unref(), false),
+        (|mut port| spawn(async move { port.recv().await }).unref(), true),
     ];
     for (case, (listen, alive)) in cases.into_iter().enumerate() {
         let log = Log::default();

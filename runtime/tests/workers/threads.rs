@@ -51,7 +51,7 @@ fn a_panic_of_main_or_of_a_callback_reaches_the_parent_at_once() {
             let worker = worker::spawn(async move || {
                 set_interval(ms(1000), || ());
                 let fail = || std::panic::panic_any(7_u8);
-                if in_callback { drop(set_immediate(fail)) } else { fail() }
+                if in_callback { _ = set_immediate(fail) } else { fail() }
             })?;
             assert_eq!(worker.await.unwrap_err().try_into_panic().unwrap().downcast_ref(), Some(&7_u8));
             Ok(())

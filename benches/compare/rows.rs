@@ -92,7 +92,7 @@ fn in_process() -> Vec<Row> {
         work("timer-fire", "Arm and fire 1M sleeps", &[]).aim(&[Times(2.0, "tokio")]),
         work("timeout-clear", "Set 1M timeouts, then clear", both),
         work("timeout-fire", "Set and fire 1M timeouts", both),
-        work("longest-turn", "Longest stall while 1M sleeps cascade and fire", &[]),
+        work("longest-turn", "Longest stall, 1M sleeps cascading", &[]),
         work("lateness", "Lateness of a 1 ms sleep", node).aim(&[LevelWith("smol")]),
         work("file-read", "Read a cached 4 KiB file", node).aim(&[Times(3.0, "tokio")]),
         work("file-stream", "Stream a cached file, per 64 KiB", node).aim(&[Times(1.8, "tokio")]),
@@ -118,19 +118,17 @@ fn network() -> Vec<Row> {
             });
         }
     }
-    let http = |name, title, depth, more: &[&'static str]| {
+    let http = |name, title, depth| {
         let job = Job::Requests(Protocol::Http { depth }, 64);
         Row::new(Section::Network, name, title, "cpu")
-            .on(&["phaseloop", "tokio"], job)
-            .on(more, job)
-            .on(&["node", "floor"], job)
+            .on(&["phaseloop", "tokio", "tokio+flush", "node", "floor"], job)
             .traced()
     };
     rows.extend([
-        http("http-plain", "HTTP hello, 64 connections", 1, &[]).aim(&[LevelWith("tokio"), Times(2.3, "node")]),
-        http("http-pipelined", "HTTP hello, 64 connections, 16 deep", 16, &["tokio+flush"]),
+        http("http-plain", "HTTP hello, 64 connections", 1).aim(&[LevelWith("tokio"), Times(2.3, "node")]),
+        http("http-pipelined", "HTTP hello, 64 connections, 16 deep", 16),
         Row::new(Section::Network, "http-flood", "A light HTTP client beside a flood", "p99")
-            .on(&["phaseloop", "tokio", "node"], Job::Flood),
+            .on(&["phaseloop", "tokio", "tokio+flush", "node"], Job::Flood),
     ]);
     rows
 }

@@ -33,7 +33,8 @@ pub(super) fn render(results: &[Measured]) -> String {
     }
     let width = 2 * MARGIN + COLUMNS * PANEL_WIDTH;
     format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{top}' viewBox='0 0 {width} {top}' role='img'>\n\
+        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{top}' \
+         viewBox='0 0 {width} {top}' role='img'>\n\
          <title>phaseloop beside its peers</title>\n<style>{STYLE}</style>\n\
          <rect class='page' width='{width}' height='{top}' rx='6'/>\n{body}</svg>\n"
     )

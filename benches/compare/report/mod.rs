@@ -44,7 +44,8 @@ fn row_json(result: &Measured) -> Value {
     };
     let target = |&target: &Target| {
         let (reached, verdict) = standing(result, target).unzip();
-        json!({ "target": target_text(result, target), "reached": reached, "verdict": verdict.map(|it| it.to_string()) })
+        let verdict = verdict.map(|verdict| verdict.to_string());
+        json!({ "target": target_text(result, target), "reached": reached, "verdict": verdict })
     };
     json!({
         "name": row.name,

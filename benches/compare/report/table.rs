@@ -12,9 +12,9 @@ const SECTIONS: [(Section, &str, &str, &[&str]); 5] = [
         Section::InProcess,
         "In one process",
         "The cost of one operation. Spread is the lowest and highest round. A ratio is that line's median over the \
-         first line's, so above 1 phaseloop is ahead. CPU is user and kernel time on all threads. Turns and file reads run beside an idle listener. The floor is a bare mio \
-         poll. A stall is the longest gap between one task's 50 µs sleeps, so timers that count whole milliseconds \
-         cannot score under 1 to 2 ms.",
+         first line's, so above 1 phaseloop is ahead. CPU is user and kernel time on all threads. Turns and file \
+         reads run beside an idle listener. The floor is a bare mio poll. A stall is the longest gap between one \
+         task's 50 µs sleeps, so timers that count whole milliseconds cannot score under 1 to 2 ms.",
         &["polls"],
     ),
     (
@@ -22,8 +22,8 @@ const SECTIONS: [(Section, &str, &str, &[&str]); 5] = [
         "Over loopback",
         "CPU is the server's, for one request. The load is a closed loop and can saturate first, so CPU says more \
          than the rate. A pipelined latency is for the whole batch. In the flood, the rate is the flood's and the \
-         latencies are the light client's. The floor is a bare mio loop that parses nothing, and \
-         tokio+flush has hyper's experimental `pipeline_flush` on.",
+         latencies are the light client's. The floor is a bare mio loop that parses nothing, and tokio+flush has \
+         hyper's experimental `pipeline_flush` on.",
         &["rate", "p50", "p99", "p99.9", "syscalls"],
     ),
     (
@@ -36,8 +36,9 @@ const SECTIONS: [(Section, &str, &str, &[&str]); 5] = [
     (
         Section::Growth,
         "Growth",
-        "The cost of one operation, by how many are under way. Ratios are to the first line. Small batches reuse their memory and \
-         fit the CPU's caches. Sleeps fire over 50 ms, so the fewer there are, the more wake-ups each pays for.",
+        "The cost of one operation, by how many are under way. Ratios are to the first line. Small batches reuse \
+         their memory and fit the CPU's caches. Sleeps fire over 50 ms, so the fewer there are, the more wake-ups \
+         each pays for.",
         &[],
     ),
     (Section::Diagnostics, "Diagnostics", "The cost of one operation with each tool on.", &[]),

@@ -9,7 +9,7 @@ use super::rt::Io;
 /// A connection that has left HTTP. It is a futures-io stream, and is `Send`.
 ///
 /// The server's timeouts no longer apply to it, but it still counts as a connection. When the server
-/// has stopped, its reads and writes fail with [`ConnectionAborted`](io::ErrorKind::ConnectionAborted).
+/// has stopped, it is cut.
 pub type Upgraded = Io<hyper::upgrade::Upgraded>;
 
 /// Waits for the connection of `request`, which comes once the handler's response has been sent.

@@ -145,6 +145,17 @@ async fn an_upgraded_stream_is_free_of_the_timeouts() {
     client.send("late").await;
     assert_eq!(client.until("late").await, "late");
 
+    let tunnels = Running::new(async |mut request: Request| {
+        echo_after_upgrade(&mut request);
+        StatusCode::OK
+    });
+    let http2 = tunnels.http2().await;
+    let response = http2.send("CONNECT", "", Body::empty()).await.unwrap();
+    let mut tunnel = Wire(http::rt::Io::new(hyper::upgrade::on(response).await.unwrap()));
+    sleep(seconds(3600)).await;
+    tunnel.send("late").await;
+    assert_eq!(tunnel.until("late").await, "late");
+
     let unasked = http::upgrade(&mut Request::new(())).await;
     assert!(unasked.is_err());
 }

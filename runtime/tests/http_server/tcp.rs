@@ -4,6 +4,7 @@ use std::fs::File;
 
 use phaseloop::http::{self, Request};
 use phaseloop::net::{TcpListener, TcpStream};
+use phaseloop::task::CancellationToken;
 use phaseloop::time::{sleep, timeout};
 
 use crate::support::{in_own_process, ms};
@@ -24,6 +25,23 @@ async fn each_handler_sees_its_own_peer() {
     let (first, second) = futures::join!(http1.get("/"), http2.get("/"));
     assert_eq!([first.1, second.1], expected);
     assert_eq!(http::peer_addr(), None);
+}
+
+#[cfg(target_os = "linux")]
+#[phaseloop::test]
+async fn the_kernel_holds_little_for_a_client_that_never_reads() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut client = Wire(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+    client.ask("/endless").await;
+    // The stop begins with the response, and ends when the write timeout has cut the connection.
+    let begun = CancellationToken::new();
+    let server = http::serve(listener, routes).write_timeout(ms(100)).stop_on(begun.clone().cancelled_owned());
+    let server = phaseloop::spawn(server.on_error(|error| panic!("{error}")).into_future());
+    client.until("200 OK").await;
+    begun.cancel();
+    server.await.unwrap().unwrap();
+    let held = client.rest().await.len();
+    assert!((1..1 << 20).contains(&held), "{held}");
 }
 
 #[test]

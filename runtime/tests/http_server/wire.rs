@@ -47,16 +47,20 @@ pub(crate) async fn routes(mut request: Request) -> io::Result<Response> {
             io::Result::Ok("tick")
         })),
         "/upgrade" => {
-            let upgrade = http::upgrade(&mut request);
-            phaseloop::spawn(async move {
-                let (reader, mut writer) = upgrade.await?.split();
-                futures::io::copy(reader, &mut writer).await
-            });
+            echo_after_upgrade(&mut request);
             let response = Response::builder().status(101).header("connection", "upgrade").header("upgrade", "echo");
             return Ok(response.body(Body::empty()).unwrap());
         }
         _ => "hello".into(),
     }))
+}
+
+pub(crate) fn echo_after_upgrade(request: &mut Request) {
+    let upgrade = http::upgrade(request);
+    phaseloop::spawn(async move {
+        let (reader, mut writer) = upgrade.await?.split();
+        futures::io::copy(reader, &mut writer).await
+    });
 }
 
 pub(crate) const CHUNK: usize = 16 * 1024;

@@ -1,17 +1,18 @@
 //! The task of one connection: TLS if there is any, then HTTP/1.1 or HTTP/2.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::task::{Context, Poll};
 
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 
+use super::connection::{Connection, InFlight};
 use super::supervisor::{Speaking, Supervisor};
 use super::transport::{Duplex, Transport};
 use super::{Handler, exchange};
 use crate::http::rt::Io;
 use crate::task;
-use crate::work::Site;
 
 /// How much hyper reads ahead, and how much of a response it takes before the client has read any.
 const HTTP1_BUFFER: usize = 128 * 1024;
@@ -46,7 +47,7 @@ async fn speak<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, su
     if is_http2 {
         supervisor.speaking = Speaking::Http2;
         let mut http = Box::pin(
-            http2::Builder::new(SpawnAt(server.site))
+            http2::Builder::new(Streams(supervisor.connection.clone()))
                 .max_header_list_size(settings.max_header_size.try_into().unwrap_or(u32::MAX))
                 .max_concurrent_streams(settings.max_streams)
                 .max_send_buf_size(HTTP2_BUFFER)
@@ -65,12 +66,30 @@ async fn speak<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, su
     }
 }
 
-/// Starts the tasks of HTTP/2 streams as if the program's call of `serve` had.
-#[derive(Clone, Copy)]
-struct SpawnAt(Site);
+/// Starts the tasks of an HTTP/2 connection. Each counts as a request in flight, because a `CONNECT`
+/// tunnel outlives its response.
+#[derive(Clone)]
+struct Streams(Rc<Connection>);
 
-impl<F: Future + 'static> hyper::rt::Executor<F> for SpawnAt {
+impl<F: Future + 'static> hyper::rt::Executor<F> for Streams {
     fn execute(&self, future: F) {
-        task::spawn_at(self.0, future);
+        task::spawn_at(self.0.server.site, Counted { future, _request: InFlight::new(&self.0) });
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// An async block would have room for the future twice.
+    struct Counted<F> {
+        #[pin]
+        future: F,
+        _request: InFlight,
+    }
+}
+
+impl<F: Future> Future for Counted<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.project().future.poll(cx)
     }
 }

@@ -6,6 +6,7 @@ mod support;
 #[cfg(feature = "macros")]
 mod attributes;
 mod fairness;
+mod floors;
 mod lifecycles;
 mod liveness;
 mod misuse;

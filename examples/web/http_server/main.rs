@@ -5,6 +5,8 @@
 //! curl http://127.0.0.1:8080/data
 //! ```
 
+#[path = "../cli.rs"]
+mod cli;
 mod files;
 mod options;
 mod routes;
@@ -20,21 +22,7 @@ use phaseloop::http;
 use phaseloop::net::TcpListener;
 
 fn main() -> ExitCode {
-    let result = match Options::from_arguments() {
-        Ok(Some(options)) => phaseloop::block_on(serve(options)),
-        Ok(None) => {
-            let _ = write!(io::stdout(), "{USAGE}");
-            Ok(())
-        }
-        Err(message) => Err(io::Error::other(format!("{message} (try --help)"))),
-    };
-    result.map_or_else(
-        |error| {
-            let _ = writeln!(io::stderr(), "http_server: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    cli::run(USAGE, async |arguments| Ok(serve(Options::parse(arguments)?).await?))
 }
 
 async fn serve(Options { address, workers, directory }: Options) -> io::Result<()> {

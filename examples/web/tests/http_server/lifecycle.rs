@@ -21,8 +21,8 @@ fn bad_arguments_get_one_line_and_a_failure() {
         (&["--workers", "many"], "from 1 to 1024"),
         (&["--workers"], "--workers"),
         (&["--dir", "Cargo.toml"], "cannot serve Cargo.toml"),
-        (&["--port", "1"], "unexpected argument \"--port\""),
-        (&["127.0.0.1:0", "more"], "unexpected argument \"more\""),
+        (&["--port", "1"], "unknown option --port"),
+        (&["127.0.0.1:0", "more"], "expected ADDRESS"),
     ];
     for (arguments, expected) in cases {
         let output = example("http_server").args(arguments).output().unwrap();

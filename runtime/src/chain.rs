@@ -69,18 +69,18 @@ impl<T> Links<T> {
 
     #[inline]
     pub(crate) fn push_back(&mut self, chain: &mut Chain, key: Key) {
-        let node = self.node(key.index);
+        let node = self.node(key.index());
         (node.previous, node.next) = (chain.tail, NONE);
         match chain.tail {
-            NONE => chain.head = key.index,
-            tail => self.node(tail).next = key.index,
+            NONE => chain.head = key.index(),
+            tail => self.node(tail).next = key.index(),
         }
-        chain.tail = key.index;
+        chain.tail = key.index();
     }
 
     #[inline]
     pub(crate) fn unlink(&mut self, chain: &mut Chain, key: Key) {
-        let Node { previous, next, .. } = *self.node(key.index);
+        let Node { previous, next, .. } = *self.node(key.index());
         match previous {
             NONE => chain.head = next,
             previous => self.node(previous).next = next,

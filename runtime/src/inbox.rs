@@ -15,7 +15,7 @@ pub(crate) struct ShortKey {
 impl From<Key> for ShortKey {
     #[inline]
     fn from(key: Key) -> Self {
-        Self { index: key.index, generation: key.generation as u16 }
+        Self { index: key.index(), generation: key.generation() as u16 }
     }
 }
 

@@ -2,19 +2,34 @@
 
 use slab::Slab;
 
+/// An index and a generation in one word, so that it is always moved and compared whole.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub(crate) struct Key {
-    pub(crate) index: u32,
-    pub(crate) generation: u32,
-}
+pub(crate) struct Key(u64);
 
 impl Key {
-    pub(crate) fn to_bits(self) -> u64 {
-        u64::from(self.generation) << 32 | u64::from(self.index)
+    #[inline]
+    pub(crate) const fn new(index: u32, generation: u32) -> Self {
+        Self((generation as u64) << 32 | index as u64)
     }
 
+    #[inline]
+    pub(crate) fn index(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline]
+    pub(crate) fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    pub(crate) fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    #[inline]
     pub(crate) fn from_bits(bits: u64) -> Self {
-        Self { index: bits as u32, generation: (bits >> 32) as u32 }
+        Self(bits)
     }
 }
 
@@ -33,34 +48,34 @@ impl<T> Default for Keyed<T> {
 }
 
 impl<T> Keyed<T> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {
         self.insertions = self.insertions.wrapping_add(1);
         let index = self.slots.insert((self.insertions, value));
         assert!(index < FIRST_RESERVED_INDEX as usize, "a loop holds at most four billion items of one kind");
-        Key { index: index as u32, generation: self.insertions }
+        Key::new(index as u32, self.insertions)
     }
 
     #[inline]
     pub(crate) fn get(&self, key: Key) -> Option<&T> {
-        self.slots.get(key.index as usize).filter(|slot| slot.0 == key.generation).map(|slot| &slot.1)
+        self.slots.get(key.index() as usize).filter(|slot| slot.0 == key.generation()).map(|slot| &slot.1)
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
-        self.slots.get_mut(key.index as usize).filter(|slot| slot.0 == key.generation).map(|slot| &mut slot.1)
+        self.slots.get_mut(key.index() as usize).filter(|slot| slot.0 == key.generation()).map(|slot| &mut slot.1)
     }
 
     /// The present tenant of `index`.
     #[inline]
     pub(crate) fn tenant(&mut self, index: u32) -> Option<(Key, &mut T)> {
-        self.slots.get_mut(index as usize).map(|slot| (Key { index, generation: slot.0 }, &mut slot.1))
+        self.slots.get_mut(index as usize).map(|slot| (Key::new(index, slot.0), &mut slot.1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
         self.get(key)?;
-        let (_, value) = self.slots.remove(key.index as usize);
+        let (_, value) = self.slots.remove(key.index() as usize);
         if self.slots.is_empty() {
             // Forgets the scrambled free list, so that the next burst fills memory in order.
             self.slots.clear();
@@ -73,7 +88,7 @@ impl<T> Keyed<T> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
-        self.slots.iter().map(|(index, slot)| (Key { index: index as u32, generation: slot.0 }, &slot.1))
+        self.slots.iter().map(|(index, slot)| (Key::new(index as u32, slot.0), &slot.1))
     }
 
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = T> {

@@ -40,7 +40,7 @@ pub(crate) struct PhaseQueue {
 }
 
 impl PhaseQueue {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, item: Item) -> Ticket {
         self.holding += usize::from(item.holds_loop);
         self.wakers += usize::from(matches!(item.action, Some(Action::Wake(_))));
@@ -55,7 +55,7 @@ impl PhaseQueue {
     }
 
     /// The next action of the snapshot that ends at `end`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_before(&mut self, end: Ticket) -> Option<Action> {
         while self.first < end {
             let action = self.cancel(self.first);
@@ -69,7 +69,7 @@ impl PhaseQueue {
     }
 
     /// Takes an item's action out. The caller drops it, once the queue is no longer borrowed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cancel(&mut self, ticket: Ticket) -> Option<Action> {
         let item = self.waiting(ticket)?;
         let (action, held) = (item.action.take(), std::mem::take(&mut item.holds_loop));

@@ -128,7 +128,7 @@ impl Reactor {
     }
 
     /// Collects events. Returns whether it has all that there were.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> bool {
         match self.poll.poll(&mut self.events, timeout) {
             Ok(()) => {}

@@ -96,8 +96,10 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
         });
-        let step = Step { input: Cell::new(None), closure: Cell::new(Some(run)), ambient: Cell::new(ambient) };
+        let step = Step { input: Cell::new(None), closure: Cell::new(None), ambient: Cell::new(None) };
         let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
+        derived.source.closure.set(Some(run));
+        derived.source.ambient.set(ambient);
         let reaction: Rc<dyn Reaction<T, E>> = derived.clone();
         match (self.outcome.get(), self.handled.replace(true)) {
             (Some(outcome), _) => queue(reaction, outcome),

@@ -8,10 +8,13 @@ use std::sync::Mutex;
 use std::task::{Context, Poll, ready};
 
 use crate::directory::{self, LoopId};
-use crate::key::Key;
+use crate::key::{FIRST_RESERVED_INDEX, Key};
 use crate::state::{self, State, WakeCause};
 use crate::tasks::JoinError;
 use crate::work::discard;
+
+/// The key of a handle that has given its output. It names no task, and keeps a handle at two words.
+const JOINED: Key = Key::new(FIRST_RESERVED_INDEX, 0);
 
 /// Awaits the output of a task or of a pool job. Dropping it detaches the task, which goes on.
 ///
@@ -37,7 +40,6 @@ use crate::work::discard;
 /// ```
 pub struct JoinHandle<T> {
     task: AbortHandle,
-    joined: bool,
     /// Only the owner of the handle can reach a `T`, so `T: Send` makes it `Sync` too.
     output: PhantomData<Mutex<T>>,
 }
@@ -47,7 +49,7 @@ impl<T> Unpin for JoinHandle<T> {}
 impl<T> JoinHandle<T> {
     #[inline]
     pub(super) fn new(owner: LoopId, key: Key) -> Self {
-        Self { task: AbortHandle { owner, key }, joined: false, output: PhantomData }
+        Self { task: AbortHandle { owner, key }, output: PhantomData }
     }
 
     /// Cancels the task: its future is dropped in place of its next poll, and awaiting the handle
@@ -102,22 +104,22 @@ impl<T> JoinHandle<T> {
 impl<T: 'static> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        assert!(!self.joined, "this `JoinHandle` has already given its output");
+        assert!(self.task.key != JOINED, "this `JoinHandle` has already given its output");
         let AbortHandle { owner, key } = self.task;
         let mut output = None::<T>;
         let Some(polled) = state::with_current_if(owner, |state| poll_join(state, key, cx, &mut output)) else {
             panic!("{}", state::wrong_runtime("`JoinHandle`"))
         };
         let taken = ready!(polled);
-        self.joined = true;
+        self.task.key = JOINED;
         Poll::Ready(taken.and_then(|()| output.ok_or_else(JoinError::cancelled)))
     }
 }
 
 /// Fills `output`, unless a shutdown has dropped the task.
-#[inline(always)]
+#[inline(never)]
 fn poll_join(state: &State, key: Key, cx: &Context<'_>, output: &mut dyn Any) -> Poll<Result<(), JoinError>> {
     if state.tasks.borrow_mut().get_mut(key).is_some_and(|task| !task.is_finished()) {
         wait_for(state, key, cx);
@@ -140,7 +142,7 @@ fn wait_for(state: &State, key: Key, cx: &Context<'_>) {
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.joined {
+        if self.task.key != JOINED {
             let key = self.task.key;
             state::on_loop(self.task.owner, move |state| detach(state, key));
         }
@@ -164,7 +166,7 @@ fn detach(state: &State, key: Key) {
 
 impl<T> fmt::Debug for JoinHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("JoinHandle").field(&self.task.key.index).finish()
+        f.debug_tuple("JoinHandle").field(&self.task.key.index()).finish()
     }
 }
 

@@ -38,10 +38,9 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[track_caller]
 #[inline]
 pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle<F::Output> {
-    state::with("spawn", |state| {
-        let body = Box::into_pin(Box::write(state.recycler.uninit(), Stage::Running { future }));
-        JoinHandle::new(state.id, start(state, body, site, None))
-    })
+    let (owner, memory) = state::with("spawn", |state| (state.id, state.recycler.uninit()));
+    let body = Box::into_pin(Box::write(memory, Stage::Running { future }));
+    JoinHandle::new(owner, start(body, site))
 }
 
 /// [`spawn`], with a name for diagnostics to show.
@@ -57,11 +56,17 @@ pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle
 pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> JoinHandle<F::Output> {
     let (site, body) = (Location::caller(), Box::pin(Stage::Running { future }));
     let name = Some(name.as_ref().into());
-    state::with("spawn_named", |state| JoinHandle::new(state.id, start(state, body, site, name)))
+    state::with("spawn_named", |state| JoinHandle::new(state.id, start_on(state, body, site, name)))
+}
+
+/// Not inlined, so that what is left of `spawn` is, and builds its future straight in the box.
+#[inline(never)]
+fn start(body: BoxedBody, site: Site) -> Key {
+    state::with("spawn", |state| start_on(state, body, site, None))
 }
 
 #[inline(always)]
-fn start(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
+fn start_on(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
     let body = state.bind_task(body);
     let task = state.tasks.borrow_mut().insert(Kind::Spawned, Some(body), site, state.clock.born());
     if let Some(name) = name {

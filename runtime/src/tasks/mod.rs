@@ -104,7 +104,7 @@ impl Tasks {
         self.unfinished += 1;
         self.holding += usize::from(task.has_ref);
         self.jobs_in_flight += usize::from(kind.is_job());
-        Key { index, generation: task.generation }
+        Key::new(index, task.generation)
     }
 
     #[inline(never)]
@@ -140,7 +140,7 @@ impl Tasks {
     #[inline(always)]
     pub(crate) fn wakeable(&mut self, short: ShortKey) -> Option<(Key, &mut Task)> {
         let task = self.slots.get_mut(short.index as usize)?;
-        let key = Key { index: short.index, generation: task.generation };
+        let key = Key::new(short.index, task.generation);
         (ShortKey::from(key) == short && !task.finished && !task.kind.is_job()).then_some((key, task))
     }
 
@@ -164,7 +164,7 @@ impl Tasks {
         if task.named {
             self.names.remove(&key);
         }
-        self.vacant.push(key.index);
+        self.vacant.push(key.index());
         task.body.take()
     }
 
@@ -213,12 +213,12 @@ impl Tasks {
     }
 
     pub(crate) fn origin(&self, key: Key) -> Option<TaskOrigin> {
-        let task = self.slots.get(key.index as usize).filter(|task| task.generation == key.generation)?;
+        let task = self.slots.get(key.index() as usize).filter(|task| task.generation == key.generation())?;
         Some(TaskOrigin { key, kind: task.kind.noun(), site: task.site, name: self.names.get(&key).cloned() })
     }
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {
-        let tasks = self.slots.iter().zip(0..).map(|(task, index)| (Key { index, generation: task.generation }, task));
+        let tasks = self.slots.iter().zip(0..).map(|(task, index)| (Key::new(index, task.generation), task));
         tasks.filter(|(_, task)| task.holds_loop()).map(|(key, task)| Hold {
             kind: task.kind.noun(),
             site: task.site,
@@ -230,5 +230,5 @@ impl Tasks {
 
 #[inline(always)]
 fn tenant(slots: &mut [Task], key: Key) -> Option<&mut Task> {
-    slots.get_mut(key.index as usize).filter(|task| task.generation == key.generation)
+    slots.get_mut(key.index() as usize).filter(|task| task.generation == key.generation())
 }

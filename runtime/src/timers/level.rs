@@ -13,7 +13,7 @@ const SLOTS: usize = 1 << DIGIT_BITS;
 
 /// A slot of at most this many tickets is sorted in one step, and keeps its memory when emptied.
 pub(super) const SMALL: usize = 64;
-const CROWDED: usize = if cfg!(test) { 128 } else { 16 * 1024 };
+const CROWDED: usize = if cfg!(test) { 128 } else { 64 * 1024 };
 
 /// It is void once its key is stale.
 #[derive(Clone, Copy)]
@@ -50,7 +50,9 @@ impl Slot {
 
     #[cold]
     fn split<T>(&mut self, rank: usize, entries: &Keyed<T>) {
-        self.sweep(entries);
+        if self.has_void_tickets() {
+            self.sweep(entries);
+        }
         let mut finer = Level::new(rank - 1);
         std::mem::take(&mut self.tickets).into_iter().for_each(|ticket| finer.file(ticket, entries));
         self.finer = Some(finer);

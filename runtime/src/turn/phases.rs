@@ -64,15 +64,18 @@ impl Driver<'_> {
     }
 
     /// Returns whether there was anything to run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pending(&mut self) -> bool {
-        let Some(end) = self.snapshot(&self.state.pending) else { return false };
+        self.snapshot(&self.state.pending).map(|end| self.pending_callbacks(end)).is_some()
+    }
+
+    #[inline(never)]
+    fn pending_callbacks(&mut self, end: Ticket) {
         self.enter_phase(Phase::Pending);
         while let Some(action) = self.next_before(&self.state.pending, end) {
             self.run(Queue::Pending, action);
         }
         self.pay_checkpoint();
-        true
     }
 
     /// Everything is a snapshot taken before the first callback, so work that begins in this phase
@@ -205,11 +208,12 @@ impl Driver<'_> {
     }
 
     /// Returns whether there was anything to run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn extensions(&mut self, point: Point) -> bool {
         self.state.has_extensions() && self.extension_steps(point)
     }
 
+    #[inline(never)]
     fn extension_steps(&mut self, point: Point) -> bool {
         let state = self.state;
         let mut entered = None;
@@ -235,7 +239,7 @@ impl Driver<'_> {
         (!queue.is_empty() && !self.state.stopping.get()).then(|| queue.end())
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_before(&self, queue: &RefCell<PhaseQueue>, end: Ticket) -> Option<Action> {
         if self.state.stopping.get() { None } else { queue.borrow_mut().pop_before(end) }
     }

@@ -24,6 +24,7 @@ impl Driver<'_> {
         }
     }
 
+    #[inline(never)]
     fn sleep(&self) {
         let state = self.state;
         let Some(deadline) = state.next_deadline() else { return self.ask_os(None) };
@@ -54,7 +55,7 @@ impl Driver<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn ask_os(&self, timeout: Option<Duration>) {
         let state = self.state;
         state.observe(|observer| observer.wait_begins(timeout));

@@ -91,7 +91,7 @@ impl Log {
     }
 
     pub(super) fn last_run_of(&self, key: Key) -> Option<u64> {
-        self.last_run.get(&key.index).filter(|(tenant, _)| *tenant == key).map(|(_, id)| *id)
+        self.last_run.get(&key.index()).filter(|(tenant, _)| *tenant == key).map(|(_, id)| *id)
     }
 
     pub(super) fn recording(&mut self) -> Recording {

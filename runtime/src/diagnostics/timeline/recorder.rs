@@ -194,7 +194,7 @@ impl Observer for Recorder {
             let unqueued = || Event { cause: cursor.current(), ..task_draft(EventKind::Poll, &task) };
             let poll = log.waiting.remove(&subject).unwrap_or_else(unqueued);
             let id = log.begin(poll);
-            log.last_run.insert(task.key.index, (task.key, id));
+            log.last_run.insert(task.key.index(), (task.key, id));
             cursor.woken.remove(&task.key);
             cursor.handed_over = None;
             cursor.running.push((id, subject));
@@ -260,7 +260,7 @@ impl JobObserver for JobRecorder {
         let Some(job) = log.waiting.remove(&Subject::Job(self.key)) else { return };
         let lane = log.lanes.insert(());
         let id = log.begin(Event { lane: lane + 1, ..job });
-        log.last_run.insert(self.key.index, (self.key, id));
+        log.last_run.insert(self.key.index(), (self.key, id));
         self.running = Some((id, lane));
     }
 

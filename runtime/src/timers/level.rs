@@ -23,10 +23,10 @@ pub(super) struct Ticket {
 }
 
 pub(super) struct Slot {
-    /// Empty once the slot has been split.
-    pub(super) tickets: Vec<Ticket>,
+    /// Once the slot has been split, this is never empty, and the other fields are unused.
     pub(super) finer: Option<Box<Level>>,
-    /// How many tickets are valid, here or in `finer`.
+    pub(super) tickets: Vec<Ticket>,
+    /// How many tickets are valid.
     live: usize,
     /// No entry of the slot is earlier. It is exact unless the earliest was cancelled.
     earliest: Nanos,
@@ -73,46 +73,60 @@ impl Level {
     /// No entry of this level is earlier.
     #[inline]
     pub(super) fn earliest(&self) -> Nanos {
-        self.slots.get(self.occupied.trailing_zeros() as usize).map_or(NEVER, |slot| slot.earliest)
+        let Some(first) = self.slots.get(self.occupied.trailing_zeros() as usize) else { return NEVER };
+        first.finer.as_ref().map_or(first.earliest, |finer| finer.earliest())
     }
 
+    #[inline(always)]
     pub(super) fn slot(&mut self, time: Nanos) -> &mut Slot {
         &mut self.slots[self.digit(time)]
     }
 
     #[inline(always)]
     pub(super) fn file<T>(&mut self, ticket: Ticket, entries: &Keyed<T>) {
-        let mut level = self;
-        loop {
-            let digit = level.digit(ticket.deadline);
+        let level = self.finest(ticket.deadline);
+        let digit = level.digit(ticket.deadline);
+        let slot = &mut level.slots[digit];
+        if ticket.deadline < slot.earliest {
+            slot.earliest = ticket.deadline;
             level.occupied |= 1 << digit;
-            let slot = &mut level.slots[digit];
-            slot.live += 1;
-            slot.earliest = slot.earliest.min(ticket.deadline);
-            if slot.finer.is_none() {
-                slot.tickets.push(ticket);
-                if slot.tickets.len() == CROWDED && level.rank > 0 {
-                    slot.split(level.rank, entries);
-                }
-                return;
-            }
-            let Some(finer) = &mut slot.finer else { return };
-            level = finer;
+        }
+        slot.live += 1;
+        slot.tickets.push(ticket);
+        if slot.tickets.len() == CROWDED && level.rank > 0 {
+            slot.split(level.rank, entries);
         }
     }
 
     /// A ticket for `deadline` has just become void. A sweep costs little more than one step for
     /// each ticket that it drops, so cancelling takes constant time on average.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_void<T>(&mut self, deadline: Nanos, entries: &Keyed<T>) {
-        let slot = self.slot(deadline);
+        let slot = self.finest(deadline).slot(deadline);
         slot.live -= 1;
         if slot.live == 0 {
-            self.vacate(deadline);
-        } else if let Some(finer) = &mut slot.finer {
-            finer.count_void(deadline, entries);
-        } else if slot.tickets.len() > (4 * slot.live).max(SMALL / 2) {
+            self.prune(deadline);
+        } else if slot.tickets.len() > (8 * slot.live).max(SMALL / 2) {
             slot.sweep(entries);
+        }
+    }
+
+    /// The level whose slot for `time` has not been split.
+    #[inline(always)]
+    fn finest(&mut self, time: Nanos) -> &mut Self {
+        let mut level = self;
+        while level.slot(time).finer.is_some() {
+            level = level.slot(time).finer.as_mut().expect("it was just seen");
+        }
+        level
+    }
+
+    /// Vacates the finest slot for `time`, and each one above that this leaves empty.
+    fn prune(&mut self, time: Nanos) {
+        let finer = &mut self.slot(time).finer;
+        finer.iter_mut().for_each(|finer| finer.prune(time));
+        if finer.as_ref().is_none_or(|finer| finer.is_empty()) {
+            self.vacate(time);
         }
     }
 

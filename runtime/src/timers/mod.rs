@@ -60,7 +60,7 @@ impl Timers {
         Self { by_deadline, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_sleep(&mut self, deadline: Nanos, sleeper: Sleeper) -> Key {
         self.sleepers += 1;
         self.holding += usize::from(sleeper.holds_loop);
@@ -90,7 +90,7 @@ impl Timers {
         displaced
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove_sleep(&mut self, key: Key) -> Option<Sleeper> {
         let Waiting::Sleep(sleeper) = self.wheel.remove(key)? else { unreachable!("the key is a sleep's") };
         self.sleepers -= 1;

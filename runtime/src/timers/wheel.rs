@@ -106,6 +106,7 @@ impl<T> Wheel<T> {
             self.recount(rank);
             rank -= 1;
             self.levels[rank] = finer;
+            self.occupied_levels |= 1 << rank;
         }
         let slot = self.levels[rank].slot(start);
         // Sweeping a small slot also fetches its entries into the cache, all at once.
@@ -136,7 +137,9 @@ impl<T> Wheel<T> {
 
     #[inline]
     fn recount(&mut self, rank: usize) {
-        self.occupied_levels = self.occupied_levels & !(1 << rank) | u16::from(!self.levels[rank].is_empty()) << rank;
+        if self.levels[rank].is_empty() {
+            self.occupied_levels &= !(1 << rank);
+        }
     }
 
     #[inline]

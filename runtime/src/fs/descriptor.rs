@@ -18,8 +18,16 @@ pub(super) enum Nature {
     Local,
     /// Any other file that answers in the end.
     Stored,
-    /// A pipe or a device.
-    Unbounded,
+    /// A device with a cursor. It may never answer.
+    Device,
+    /// A pipe or a terminal. It may never answer, and its reads and writes share no cursor.
+    Pipe,
+}
+
+impl Nature {
+    pub(super) fn may_never_answer(self) -> bool {
+        matches!(self, Self::Device | Self::Pipe)
+    }
 }
 
 #[derive(Debug)]
@@ -35,17 +43,19 @@ impl Descriptor {
             Nature::Local
         } else if file.metadata().is_ok_and(|metadata| !may_never_answer(metadata.file_type())) {
             Nature::Stored
+        } else if (&file).stream_position().is_ok() {
+            Nature::Device
         } else {
-            Nature::Unbounded
+            Nature::Pipe
         };
         Self { file, nature }
     }
 
     pub(super) fn lane(&self, usual: JobKind) -> JobKind {
-        if self.nature == Nature::Unbounded { JobKind::Slow } else { usual }
+        if self.nature.may_never_answer() { JobKind::Slow } else { usual }
     }
 
-    /// Moves the cursor back over bytes that were read ahead. A pipe cannot, and keeps them.
+    /// Moves the cursor back over bytes that were read ahead. Returns whether it could.
     pub(super) fn rewind(&self, unread: usize) -> bool {
         unread == 0 || (&self.file).seek(SeekFrom::Current(-(unread as i64))).is_ok()
     }

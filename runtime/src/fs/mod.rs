@@ -53,7 +53,7 @@ pub use directory::{DirBuilder, DirEntry, ReadDir, create_dir, create_dir_all, r
 pub use file::File;
 pub use open_options::OpenOptions;
 pub use paths::{
-    canonicalize, copy, hard_link, metadata, read_link, remove_file, rename, set_permissions, symlink,
+    canonicalize, chown, copy, hard_link, metadata, read_link, remove_file, rename, set_permissions, symlink,
     symlink_metadata, try_exists,
 };
 pub use read_events::ReadEvents;

@@ -48,6 +48,16 @@ pub fn set_permissions(
     on_path(FileWrite, path, |path| fs::set_permissions(path, permissions))
 }
 
+/// Changes the owner, the group or both of what `path` leads to.
+#[track_caller]
+pub fn chown(
+    path: impl AsRef<Path>,
+    uid: Option<u32>,
+    gid: Option<u32>,
+) -> impl Future<Output = io::Result<()>> + Send {
+    on_path(FileWrite, path, move |path| std::os::unix::fs::chown(path, uid, gid))
+}
+
 /// Removes a file or a symbolic link.
 #[track_caller]
 pub fn remove_file(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {

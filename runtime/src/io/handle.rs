@@ -1,35 +1,42 @@
-//! The methods that every public wrapper of a [`Source`](super::Source) has.
+//! The methods that every public handle has.
 
-/// Gives a type its ref, its `close_then` and its descriptor. `$source` is the path to the field.
-macro_rules! handle_methods {
-    ($handle:ident $(<$inner:ident>)?, $($source:ident).+) => {
-        impl$(<$inner: std::os::fd::AsFd>)? $handle$(<$inner>)? {
+/// Gives a type its ref and its `close_then`. `$part` is the path to a field with `set_ref` and `has_ref`.
+macro_rules! ref_methods {
+    ($handle:ident $(<$inner:ident>)?, $($part:ident).+) => {
+        impl$(<$inner>)? $handle$(<$inner>)? {
             /// Lets it hold the loop alive while something waits on it, which is the default.
             pub fn ref_(&self) {
-                self.$($source).+.set_ref(true);
+                self.$($part).+.set_ref(true);
             }
 
             /// Stops it from holding the loop alive. A spawned task that waits on it still does,
             /// unless that task is [unref'd](crate::JoinHandle::unref) too.
             pub fn unref(&self) {
-                self.$($source).+.set_ref(false);
+                self.$($part).+.set_ref(false);
             }
 
             /// Whether it holds the loop alive while something waits on it.
             pub fn has_ref(&self) -> bool {
-                self.$($source).+.has_ref()
+                self.$($part).+.has_ref()
             }
 
-            /// Closes it now, and runs `callback` in the close phase, where the newest goes first.
+            /// Drops it now, and runs `callback` in the close phase, where the newest goes first.
             ///
             /// # Panics
             ///
             /// Outside a runtime.
             #[track_caller]
             pub fn close_then(self, callback: impl FnOnce() + 'static) {
-                self.$($source).+.close_then(callback);
+                $crate::schedule::close_then(self, callback);
             }
         }
+    };
+}
+
+/// [`ref_methods`] and the descriptor, for the wrapper of a [`Source`](super::Source) at `$source`.
+macro_rules! handle_methods {
+    ($handle:ident $(<$inner:ident>)?, $($source:ident).+) => {
+        $crate::io::ref_methods!($handle$(<$inner>)?, $($source).+);
 
         impl$(<$inner: std::os::fd::AsFd>)? std::os::fd::AsFd for $handle$(<$inner>)? {
             fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
@@ -45,4 +52,4 @@ macro_rules! handle_methods {
     };
 }
 
-pub(crate) use handle_methods;
+pub(crate) use {handle_methods, ref_methods};

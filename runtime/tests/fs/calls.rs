@@ -245,3 +245,23 @@ fn a_file_that_is_cached_in_part_or_not_at_all_is_read_whole() {
         }
     });
 }
+
+#[test]
+fn times_and_owners_are_changed() {
+    let folder = Folder::new();
+    let (path, long_ago) = (folder.file("file", ""), std::time::UNIX_EPOCH + std::time::Duration::from_secs(86_400));
+    block_on(async {
+        File::open(&path).await.unwrap().set_modified(long_ago).await.unwrap();
+        let before = fs::metadata(&path).await.unwrap();
+        assert_eq!(before.modified().unwrap(), long_ago);
+
+        // Only root may give a file away.
+        match fs::chown(&path, Some(before.uid() + 1), None).await {
+            Ok(()) => {
+                let after = path.metadata().unwrap();
+                assert_eq!((after.uid(), after.gid()), (before.uid() + 1, before.gid()));
+            }
+            Err(error) => assert!(matches!(error.raw_os_error(), Some(libc::EPERM | libc::EINVAL))),
+        }
+    });
+}

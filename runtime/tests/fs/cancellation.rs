@@ -1,7 +1,9 @@
 //! What becomes of a call whose caller has gone.
 
+use std::io::SeekFrom;
+
 use futures::io::BufWriter;
-use futures::{AsyncReadExt, AsyncWriteExt};
+use futures::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use phaseloop::fs::{self, File};
 use phaseloop::{Runtime, block_on};
 
@@ -92,4 +94,54 @@ fn a_shutdown_finishes_every_write_that_has_begun() {
     drop(runtime);
     assert!((0..40).all(|n| std::fs::read(folder.path(n.to_string())).unwrap() == content));
     assert!(folder.path("made").exists() && !folder.path("never polled").exists());
+}
+
+#[test]
+fn a_write_that_begins_as_a_cancelled_one_did_leaves_all_its_bytes_once() {
+    let folder = Folder::new();
+    block_on(async {
+        let mut file = File::create(folder.path("file")).await.unwrap();
+        cancel(file.write(b"one"));
+        file.write_all(b"one two").await.unwrap();
+    });
+    assert_eq!(std::fs::read(folder.path("file")).unwrap(), b"one two");
+}
+
+#[test]
+fn a_cancelled_call_does_not_stand_in_for_one_that_follows_an_edit() {
+    let folder = Folder::new();
+    block_on(async {
+        let mut log = File::options().append(true).create(true).open(folder.path("log")).await.unwrap();
+        cancel(log.write(b"entry"));
+        log.set_len(0).await.unwrap();
+        log.write_all(b"entry").await.unwrap();
+        assert_eq!(fs::read(folder.path("log")).await.unwrap(), b"entry");
+
+        cancel(log.seek(SeekFrom::End(0)));
+        log.set_len(2).await.unwrap();
+        assert_eq!(log.seek(SeekFrom::End(0)).await.unwrap(), 2);
+    });
+}
+
+#[test]
+fn a_cancelled_positional_write_or_cut_is_not_overtaken() {
+    let folder = Folder::new();
+    let old = noise(4 << 20);
+    let last = old.len() as u64 - 3;
+    block_on(async {
+        for round in 0..10 {
+            let (mut file, mut tail) = (File::create_new(folder.path(round.to_string())).await.unwrap(), [0; 3]);
+            cancel(file.write_all_at(&old, 0));
+            file.read_exact_at(&mut tail, last).await.unwrap();
+            assert!(old.ends_with(&tail));
+
+            cancel(file.write_all_at(&old, 0));
+            file.write_all_at(b"new", last).await.unwrap();
+            file.read_exact_at(&mut tail, last).await.unwrap();
+            assert_eq!(&tail, b"new");
+
+            cancel(file.set_len(0));
+            assert_eq!(file.read(&mut tail).await.unwrap(), 0);
+        }
+    });
 }

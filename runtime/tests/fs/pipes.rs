@@ -3,12 +3,12 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use futures::AsyncReadExt;
+use futures::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::fs::{self, File};
 use phaseloop::{Runtime, block_on, run, spawn};
 
 use crate::support::{Log, ms};
-use crate::{Folder, cancel};
+use crate::{Folder, cancel, noise};
 
 /// Both ends of a FIFO. Opening it like this does not wait, and releases whoever does.
 fn both_ends(fifo: &Path) -> std::fs::File {
@@ -90,4 +90,40 @@ fn a_copy_from_a_fifo_is_refused_without_waiting_for_a_writer() {
     let folder = Folder::new();
     let refused = block_on(fs::copy(folder.fifo("fifo"), folder.path("copy")));
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidInput);
+}
+
+#[test]
+fn a_pipe_is_written_and_flushed_while_a_cancelled_read_still_waits() {
+    let folder = Folder::new();
+    block_on(async {
+        let (mut file, mut answer) = (File::from_std(both_ends(&folder.fifo("fifo"))), [0; 4]);
+        cancel(file.read(&mut [0; 64]));
+        file.flush().await.unwrap();
+        file.write_all(b"ping").await.unwrap();
+        file.read_exact(&mut answer).await.unwrap();
+        assert_eq!(&answer, b"ping");
+    });
+}
+
+#[test]
+fn the_halves_of_a_pipe_carry_more_than_it_holds_at_once() {
+    let folder = Folder::new();
+    let (sent, mut received) = (noise(300_000), vec![0; 300_000]);
+    block_on(async {
+        let (mut reader, mut writer) = File::from_std(both_ends(&folder.fifo("fifo"))).split();
+        futures::try_join!(reader.read_exact(&mut received), writer.write_all(&sent)).unwrap();
+    });
+    assert!(received == sent);
+}
+
+#[test]
+fn a_pipe_with_a_read_that_still_waits_refuses_to_go_back_to_std() {
+    let folder = Folder::new();
+    let mut other_end = both_ends(&folder.fifo("fifo"));
+    block_on(async {
+        let mut file = File::open(folder.path("fifo")).await.unwrap();
+        cancel(file.read(&mut [0; 64]));
+        assert_eq!(file.into_std().await.unwrap_err().kind(), ErrorKind::NotSeekable);
+    });
+    other_end.write_all(b"releases the pool's thread").unwrap();
 }

@@ -1,17 +1,18 @@
-//! Reading, writing and seeking at a file's cursor, one job at a time.
+//! Reading, writing and seeking at a file's cursor, one job at a time. A pipe has no cursor, so its
+//! writes go on while a read waits.
 //!
 //! A `poll_` method is never told that its caller has gone. So a job's result says what was asked,
 //! and the next caller decides whether the result is its own.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::pin::Pin;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use futures_io::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::File;
+use super::order::Earlier;
 use crate::fs::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
 use crate::fs::lane::Job;
 use crate::pool::JobKind;
@@ -22,14 +23,14 @@ use crate::sys::cached_read;
 pub(super) struct Cursor {
     /// A read of the page cache waits for the poll phase first, and so reports where a job would.
     turn: Option<PhaseWait>,
-    job: Option<Job<Finished>>,
-    /// Set when `job`, which is a write, has ended.
-    write_ended: Option<Arc<OnceLock<()>>>,
+    /// By [`Track`].
+    jobs: [Option<Job<Finished>>; 2],
+    is_unrefed: AtomicBool,
     /// What the last job read. The OS's cursor is ahead by the part that has not been taken.
     read: Vec<u8>,
     taken: usize,
-    /// The content has been changed since the last read began, so what it found may be stale.
-    pub(super) edited: AtomicBool,
+    /// The content has been changed since the last job began, so what that found or wrote is stale.
+    edited: AtomicBool,
     /// The error of a write that was cancelled.
     write_error: Option<io::Error>,
 }
@@ -40,26 +41,25 @@ enum Finished {
     Seek { target: SeekFrom, position: io::Result<u64>, rewound: bool },
 }
 
-/// Sets its flag whether the job runs or is dropped.
-struct Ending(Arc<OnceLock<()>>);
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        let _ = self.0.set(());
-    }
+/// A sequence of jobs, of which one runs at a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Track {
+    Main,
+    PipeWrites,
 }
 
 impl Cursor {
-    pub(super) fn write_in_flight(&self) -> Option<Arc<OnceLock<()>>> {
-        self.write_ended.clone()
+    pub(super) fn note_edit(&self) {
+        self.edited.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn set_ref(&self, has_ref: bool) {
-        match &self.job {
-            Some(job) if has_ref => job.handle.ref_(),
-            Some(job) => job.handle.unref(),
-            None => {}
-        }
+        self.is_unrefed.store(!has_ref, Ordering::Relaxed);
+        self.jobs.iter().flatten().for_each(|job| if has_ref { job.handle.ref_() } else { job.handle.unref() });
+    }
+
+    pub(super) fn has_ref(&self) -> bool {
+        !self.is_unrefed.load(Ordering::Relaxed)
     }
 
     fn unread(&self) -> &[u8] {
@@ -67,10 +67,10 @@ impl Cursor {
     }
 
     /// Waits for the job in flight, if there is one, and keeps `read` in step with it.
-    fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Finished>>> {
-        let Some(job) = &mut self.job else { return Poll::Ready(Ok(None)) };
+    fn poll_job(&mut self, cx: &mut Context<'_>, track: Track) -> Poll<io::Result<Option<Finished>>> {
+        let Some(job) = &mut self.jobs[track as usize] else { return Poll::Ready(Ok(None)) };
         let finished = ready!(Pin::new(job).poll(cx));
-        (self.job, self.write_ended) = (None, None);
+        self.jobs[track as usize] = None;
         let mut finished = finished?;
         match &mut finished {
             Finished::Read(Ok(bytes)) => (self.read, self.taken) = (std::mem::take(bytes), 0),
@@ -109,6 +109,10 @@ impl File {
     /// Leaves the OS's cursor where the caller believes it to be.
     pub(super) async fn settle(&mut self) -> io::Result<()> {
         std::future::poll_fn(|cx| Pin::new(&mut *self).poll_flush(cx)).await?;
+        // A read that still waits on a pipe would take bytes from the next owner.
+        if self.cursor.jobs[Track::Main as usize].is_some() {
+            return Err(io::Error::new(io::ErrorKind::NotSeekable, "a pipe cannot take back a cancelled read"));
+        }
         if !self.cursor.unread().is_empty() {
             std::future::poll_fn(|cx| Pin::new(&mut *self).poll_seek(cx, SeekFrom::Current(0))).await?;
         }
@@ -125,19 +129,18 @@ impl File {
     ) -> Poll<io::Result<Option<T>>> {
         let mut from_cache = Some(from_cache).filter(|_| self.descriptor.nature == Nature::Local);
         loop {
-            let answered = match ready!(self.cursor.poll_job(cx))? {
+            let answered = match ready!(self.cursor.poll_job(cx, Track::Main))? {
                 Some(Finished::Read(result)) => result.map(|_| true)?,
                 other => {
                     self.cursor.file_away(other);
                     !self.cursor.unread().is_empty()
                 }
             };
-            let stale = std::mem::take(self.cursor.edited.get_mut());
-            if answered && (!stale || self.descriptor.nature == Nature::Unbounded) {
+            if answered && self.is_current() {
                 return Poll::Ready(Ok(None));
             }
             let unread = self.cursor.unread().len();
-            if let Some(from_cache) = from_cache.take().filter(|_| unread == 0) {
+            if let Some(from_cache) = from_cache.take().filter(|_| unread == 0 && self.earlier().is_empty()) {
                 let turn = self.cursor.turn.get_or_insert_with(|| PhaseWait::new(Slot::Poll, self.site));
                 ready!(Pin::new(turn).poll(cx));
                 self.cursor.turn = None;
@@ -147,16 +150,32 @@ impl File {
             }
             let buffer = std::mem::take(&mut self.cursor.read);
             self.cursor.taken = 0;
-            self.start_at_cursor(JobKind::FileRead, move |descriptor| {
+            self.start_on(Track::Main, JobKind::FileRead, self.earlier(), move |descriptor| {
                 descriptor.rewind(unread);
                 Finished::Read(fill(buffer, length.min(JOB_LIMIT), |bytes| (&descriptor.file).read(bytes)))
             });
         }
     }
 
-    fn start_at_cursor(&mut self, kind: JobKind, work: impl FnOnce(&Descriptor) -> Finished + Send + 'static) {
+    /// Whether the result of the last job still holds.
+    fn is_current(&mut self) -> bool {
+        !*self.cursor.edited.get_mut() || self.descriptor.nature.may_never_answer()
+    }
+
+    fn write_track(&self) -> Track {
+        if self.descriptor.nature == Nature::Pipe { Track::PipeWrites } else { Track::Main }
+    }
+
+    fn start_on(
+        &mut self,
+        track: Track,
+        kind: JobKind,
+        earlier: Earlier,
+        work: impl FnOnce(&Descriptor) -> Finished + Send + 'static,
+    ) {
         self.cursor.turn = None;
-        self.cursor.job = Some(self.start(kind, work));
+        *self.cursor.edited.get_mut() = false;
+        self.cursor.jobs[track as usize] = Some(self.start(kind, earlier, work));
     }
 }
 
@@ -179,10 +198,14 @@ impl AsyncRead for File {
 impl AsyncWrite for File {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, new: &[u8]) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
+        let track = this.write_track();
         loop {
-            match ready!(this.cursor.poll_job(cx))? {
-                // Buffered writers and copy loops add to their buffer while a write is pending.
-                Some(Finished::Write { bytes, written, .. }) if new.starts_with(&bytes) => return Poll::Ready(written),
+            match ready!(this.cursor.poll_job(cx, track))? {
+                // Buffered writers and copy loops add to their buffer while a write is pending. If this
+                // is another caller, the file is as if the cancelled write had never begun.
+                Some(Finished::Write { bytes, written, .. }) if new.starts_with(&bytes) && this.is_current() => {
+                    return Poll::Ready(written);
+                }
                 other => this.cursor.file_away(other),
             }
             if let Some(error) = this.cursor.write_error.take() {
@@ -192,17 +215,17 @@ impl AsyncWrite for File {
                 return Poll::Ready(Ok(0));
             }
             let (bytes, unread) = (new[..new.len().min(JOB_LIMIT)].to_vec(), this.cursor.unread().len());
-            let ending = Ending(Arc::default());
-            this.cursor.write_ended = Some(ending.0.clone());
-            this.start_at_cursor(JobKind::FileWrite, move |descriptor| {
-                let (_ending, rewound) = (ending, descriptor.rewind(unread));
+            let (earlier, ending) = (this.earlier(), this.unfinished.add());
+            this.start_on(track, JobKind::FileWrite, earlier, move |descriptor| {
+                let (_ending, rewound) = (ending, track == Track::Main && descriptor.rewind(unread));
                 Finished::Write { written: uninterrupted(|| (&descriptor.file).write(&bytes)), bytes, rewound }
             });
         }
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let finished = ready!(self.cursor.poll_job(cx))?;
+        let track = self.write_track();
+        let finished = ready!(self.cursor.poll_job(cx, track))?;
         self.cursor.file_away(finished);
         Poll::Ready(self.cursor.write_error.take().map_or(Ok(()), Err))
     }
@@ -216,12 +239,14 @@ impl AsyncSeek for File {
     fn poll_seek(self: Pin<&mut Self>, cx: &mut Context<'_>, wanted: SeekFrom) -> Poll<io::Result<u64>> {
         let this = self.get_mut();
         loop {
-            match ready!(this.cursor.poll_job(cx))? {
-                Some(Finished::Seek { target, position, .. }) if target == wanted => return Poll::Ready(position),
+            match ready!(this.cursor.poll_job(cx, Track::Main))? {
+                Some(Finished::Seek { target, position, .. }) if target == wanted && this.is_current() => {
+                    return Poll::Ready(position);
+                }
                 other => this.cursor.file_away(other),
             }
             let unread = this.cursor.unread().len();
-            this.start_at_cursor(JobKind::FileRead, move |descriptor| {
+            this.start_on(Track::Main, JobKind::FileRead, this.earlier(), move |descriptor| {
                 let rewound = descriptor.rewind(unread);
                 Finished::Seek { target: wanted, position: (&descriptor.file).seek(wanted), rewound }
             });

@@ -1,23 +1,26 @@
 //! An open file, and the calls on it that leave its cursor alone.
 
 mod cursor;
+mod order;
 
-use std::fs::{Metadata, Permissions};
+use std::fs::{FileTimes, Metadata, Permissions};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::panic::Location;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
 use cursor::Cursor;
+use order::{Earlier, Unfinished};
 
 use super::OpenOptions;
 use super::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
 use super::lane::Job;
+use crate::io::ref_methods;
 use crate::pool::JobKind;
-use crate::schedule::{PhaseWait, Slot, close_then};
+use crate::schedule::{PhaseWait, Slot};
 use crate::sys::cached_read;
 use crate::work::Site;
 
@@ -26,12 +29,17 @@ use crate::work::Site;
 /// Nothing is written behind: when a write returns, the OS has the bytes, so there is no need to
 /// flush. Each call costs a turn, so put a `BufReader` or `BufWriter` around many small ones.
 ///
+/// Reads, writes and seeks share a cursor, so make one at a time. A pipe or a terminal has none, and
+/// can be written while a read waits. Its calls on the pool hold the loop alive, so
+/// [`unref`](Self::unref) one that may never answer.
+///
 /// # Cancel safety
 ///
-/// A cancelled read loses nothing: the next read gets its bytes. A cancelled write or seek still
-/// happens, before any later call on this `File`. If the next call repeats it, perhaps with more
-/// bytes at the end, that call takes its result and nothing happens twice. Otherwise the error of a
-/// cancelled write goes to the next write or flush.
+/// A cancelled read loses nothing: the next read gets its bytes. A cancelled change that had begun
+/// still happens, before any later call on this `File`, and keeps the descriptor open until then.
+/// If the very next call repeats a cancelled `write` or `seek`, perhaps with more bytes at the end,
+/// it takes that result and nothing happens twice. Otherwise the error of a cancelled `write` goes
+/// to the next write or flush.
 ///
 /// ```
 /// use futures::{AsyncReadExt, AsyncWriteExt};
@@ -55,9 +63,11 @@ use crate::work::Site;
 pub struct File {
     descriptor: Arc<Descriptor>,
     site: Site,
-    has_ref: AtomicBool,
     cursor: Cursor,
+    unfinished: Unfinished,
 }
+
+ref_methods!(File, cursor);
 
 impl File {
     /// Opens a file for reading.
@@ -93,7 +103,7 @@ impl File {
     ///
     /// # Errors
     ///
-    /// That of a cancelled write, or of a pipe that cannot take back the bytes of a cancelled read.
+    /// That of a cancelled write, or of a pipe that cannot take back a cancelled read.
     pub async fn into_std(mut self) -> io::Result<std::fs::File> {
         self.settle().await?;
         // A cancelled positional call may still be using the descriptor.
@@ -113,7 +123,17 @@ impl File {
 
     /// Changes the file's permissions.
     pub async fn set_permissions(&self, permissions: Permissions) -> io::Result<()> {
-        self.call(JobKind::FileWrite, |file| file.set_permissions(permissions)).await
+        self.change(|file| file.set_permissions(permissions)).await
+    }
+
+    /// Changes the times of the last access and the last change.
+    pub async fn set_times(&self, times: FileTimes) -> io::Result<()> {
+        self.change(move |file| file.set_times(times)).await
+    }
+
+    /// Changes the time of the last change.
+    pub async fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+        self.set_times(FileTimes::new().set_modified(time)).await
     }
 
     /// Cuts the file to `size` bytes, or extends it with zeros. The cursor stays where it is.
@@ -134,7 +154,7 @@ impl File {
     /// Reads from `offset`, and leaves the cursor alone. It may read less than there is; zero means
     /// the end of the file. Any number of tasks can call it at once, and cancelling it loses nothing.
     pub async fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if self.descriptor.nature == Nature::Local && self.cursor.write_in_flight().is_none() {
+        if self.descriptor.nature == Nature::Local && self.earlier().is_empty() {
             PhaseWait::new(Slot::Poll, self.site).await;
             let length = buffer.len().min(INLINE_LIMIT);
             if let Some(count) = cached_read::read(&self.descriptor.file, &mut buffer[..length], Some(offset)) {
@@ -178,69 +198,62 @@ impl File {
         self.edit(move |file| file.write_all_at(&bytes, offset)).await
     }
 
-    /// Lets the file's calls on the pool hold the loop alive, as they do at first.
-    pub fn ref_(&self) {
-        self.set_ref(true);
-    }
-
-    /// The file's calls on the pool no longer hold the loop alive. This is for a pipe or a device
-    /// that may never answer.
-    pub fn unref(&self) {
-        self.set_ref(false);
-    }
-
-    /// Whether the file's calls on the pool hold the loop alive.
-    pub fn has_ref(&self) -> bool {
-        self.has_ref.load(Ordering::Relaxed)
-    }
-
-    /// Drops the file, and runs `callback` in the close phase. A cancelled call that is still on the
-    /// pool keeps the descriptor open until it ends.
-    #[track_caller]
-    pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        close_then(self, callback);
-    }
-
     pub(super) fn new(descriptor: Descriptor, site: Site) -> Self {
-        Self { descriptor: Arc::new(descriptor), site, has_ref: AtomicBool::new(true), cursor: Cursor::default() }
+        Self { descriptor: Arc::new(descriptor), site, cursor: Cursor::default(), unfinished: Unfinished::default() }
     }
 
-    fn set_ref(&self, has_ref: bool) {
-        self.has_ref.store(has_ref, Ordering::Relaxed);
-        self.cursor.set_ref(has_ref);
+    fn earlier(&self) -> Earlier {
+        self.unfinished.snapshot()
     }
 
-    fn start<T: Send + 'static>(&self, kind: JobKind, work: impl FnOnce(&Descriptor) -> T + Send + 'static) -> Job<T> {
+    fn start<T: Send + 'static>(
+        &self,
+        kind: JobKind,
+        earlier: Earlier,
+        work: impl FnOnce(&Descriptor) -> T + Send + 'static,
+    ) -> Job<T> {
         let descriptor = self.descriptor.clone();
-        let job = Job::start(descriptor.lane(kind), self.site, move || work(&descriptor));
+        let job = Job::start(descriptor.lane(kind), self.site, move || {
+            // A write to a full pipe may be waiting for this very call.
+            if descriptor.nature != Nature::Pipe {
+                earlier.wait();
+            }
+            work(&descriptor)
+        });
         if !self.has_ref() {
             job.handle.unref();
         }
         job
     }
 
-    /// Runs `call` after a cancelled write, if there is one. That write is ahead in the same queue,
-    /// so a thread already has it when this one starts to wait.
     async fn call<T: Send + 'static>(
         &self,
         kind: JobKind,
         call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let earlier = self.cursor.write_in_flight();
-        let job = self.start(kind, move |descriptor| {
-            earlier.iter().for_each(|write| *write.wait());
-            call(&descriptor.file)
-        });
-        job.await?
+        self.start(kind, self.earlier(), move |descriptor| call(&descriptor.file)).await?
     }
 
+    /// A call that later ones must not overtake if it is cancelled.
+    async fn change<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (ending, _guard) = self.unfinished.add_if_abandoned();
+        let call = move |file: &std::fs::File| {
+            let _ending = ending;
+            call(file)
+        };
+        self.call(JobKind::FileWrite, call).await
+    }
+
+    /// A change to the content.
     async fn edit<T: Send + 'static>(
         &self,
         call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let result = self.call(JobKind::FileWrite, call).await;
-        self.cursor.edited.store(true, Ordering::Relaxed);
-        result
+        self.cursor.note_edit();
+        self.change(call).await
     }
 }
 

@@ -31,22 +31,24 @@ pub struct Command {
     inner: std::process::Command,
     kill_on_drop: bool,
     /// std does not tell whether these were set.
+    chose_stdin: bool,
     chose_stdout: bool,
     chose_stderr: bool,
     /// Only for a command that forks, because it costs std its fast way to start a child.
     bequest: Option<Bequest>,
 }
 
+/// [`output`](Command::output) leaves the input of such a command as it is, and collects both outputs.
 impl From<std::process::Command> for Command {
     fn from(inner: std::process::Command) -> Self {
-        Self { inner, kill_on_drop: false, chose_stdout: false, chose_stderr: false, bequest: None }
+        Self { inner, kill_on_drop: false, chose_stdin: true, chose_stdout: false, chose_stderr: false, bequest: None }
     }
 }
 
 impl Command {
     /// A command that runs `program` with this process's environment, directory and standard streams.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        std::process::Command::new(program).into()
+        Self { chose_stdin: false, ..std::process::Command::new(program).into() }
     }
 
     /// Adds an argument.
@@ -100,6 +102,7 @@ impl Command {
     /// Sets the child's standard input.
     pub fn stdin(&mut self, stream: impl Into<Stdio>) -> &mut Self {
         self.inner.stdin(stream);
+        self.chose_stdin = true;
         self
     }
 
@@ -151,8 +154,10 @@ impl Command {
         &self.inner
     }
 
-    /// The command inside, for what only it offers, such as `pre_exec`.
+    /// The command inside, for what only it offers, such as `pre_exec`. [`output`](Self::output) then
+    /// leaves its input as it is.
     pub fn as_std_mut(&mut self) -> &mut std::process::Command {
+        self.chose_stdin = true;
         &mut self.inner
     }
 
@@ -213,13 +218,14 @@ impl Command {
 
     /// Starts the child now, and [collects](Child::wait_with_output) its standard output and error,
     /// except where [`stdout`](Self::stdout) or [`stderr`](Self::stderr) has sent them elsewhere.
+    /// As in std, its input is empty unless [`stdin`](Self::stdin) has set one.
     ///
     /// It resumes, is cancelled and panics as [`status`](Self::status) does.
     #[track_caller]
     pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
-        self.set_unchosen_outputs(Stdio::piped);
+        self.set_unchosen(Stdio::null, Stdio::piped);
         let started = or_pending_error(self.spawn(), Location::caller());
-        self.set_unchosen_outputs(Stdio::inherit);
+        self.set_unchosen(Stdio::inherit, Stdio::inherit);
         async { started.await?.wait_with_output().await }
     }
 
@@ -229,12 +235,15 @@ impl Command {
         Child::new(self.inner.spawn()?, self.kill_on_drop, site)
     }
 
-    fn set_unchosen_outputs(&mut self, stream: fn() -> Stdio) {
+    fn set_unchosen(&mut self, input: fn() -> Stdio, output: fn() -> Stdio) {
+        if !self.chose_stdin {
+            self.inner.stdin(input());
+        }
         if !self.chose_stdout {
-            self.inner.stdout(stream());
+            self.inner.stdout(output());
         }
         if !self.chose_stderr {
-            self.inner.stderr(stream());
+            self.inner.stderr(output());
         }
     }
 }

@@ -1,6 +1,7 @@
 use std::io::{self, ErrorKind, PipeWriter, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::process::Stdio;
 use std::thread;
 
 use futures::{AsyncReadExt, StreamExt, join};
@@ -230,5 +231,22 @@ fn only_a_read_that_still_waits_and_has_a_ref_holds_the_loop() {
             });
         });
         assert_eq!(log.take(), ["late", "Close"]);
+    });
+}
+
+#[test]
+fn a_command_that_is_run_for_its_output_takes_none_of_the_input_unless_it_is_told_to() {
+    with_piped_stdin(|mut writer| {
+        writer.write_all(b"for the parent").unwrap();
+        drop(writer);
+        block_on(async {
+            let mut cat = phaseloop::process::Command::new("cat");
+            assert_eq!(cat.output().await.unwrap().stdout, b"");
+            assert_eq!(cat.stdin(Stdio::inherit()).output().await.unwrap().stdout, b"for the parent");
+
+            let mut own = std::process::Command::new("cat");
+            own.stdin(file_of(b"chosen"));
+            assert_eq!(phaseloop::process::Command::from(own).output().await.unwrap().stdout, b"chosen");
+        });
     });
 }

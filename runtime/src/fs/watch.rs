@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use mio::Interest;
 
-use crate::io::Source;
+use crate::io::{Source, ref_methods};
 use crate::reactor::{Direction, Label};
 use crate::sys::watch::{Change, Notifier, Report, WatchId};
 
@@ -74,6 +74,8 @@ pub struct Watcher {
     events: VecDeque<WatchEvent>,
 }
 
+ref_methods!(Watcher, source);
+
 /// The paths that were given for one directory: by the name of a file, or under `None` for all of it.
 type Targets = HashMap<Option<OsString>, Vec<PathBuf>>;
 
@@ -120,28 +122,24 @@ impl Watcher {
 
     /// The next change, or `None` when nothing is watched any more.
     pub async fn next_event(&mut self) -> io::Result<Option<WatchEvent>> {
-        std::future::poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
+        // Unlike `poll_next`, this wait lets go of the loop when it is cancelled.
+        while self.must_wait() {
+            self.source.ready(Direction::Read).await?;
+            self.take_reports()?;
+        }
+        Ok(self.events.pop_front())
     }
 
-    /// Lets a wait hold the loop alive, as it does at first.
-    pub fn ref_(&self) {
-        self.source.set_ref(true);
+    fn must_wait(&self) -> bool {
+        self.events.is_empty() && !self.directories.is_empty()
     }
 
-    /// A wait no longer holds the loop alive: Node's `persistent: false`.
-    pub fn unref(&self) {
-        self.source.set_ref(false);
-    }
-
-    /// Whether a wait holds the loop alive.
-    pub fn has_ref(&self) -> bool {
-        self.source.has_ref()
-    }
-
-    /// Stops watching now, and runs `callback` in the close phase.
-    #[track_caller]
-    pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        self.source.close_then(callback);
+    fn take_reports(&mut self) -> io::Result<()> {
+        match self.source.get_mut().read() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.source.set_ready(Direction::Read, false),
+            reports => reports?.into_iter().for_each(|report| self.translate(report)),
+        }
+        Ok(())
     }
 
     fn translate(&mut self, report: Report) {
@@ -171,14 +169,9 @@ impl Stream for Watcher {
     type Item = io::Result<WatchEvent>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        while self.events.is_empty() && !self.directories.is_empty() {
+        while self.must_wait() {
             ready!(self.source.poll_ready(cx, Direction::Read))?;
-            match self.source.get_mut().read() {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.source.set_ready(Direction::Read, false)
-                }
-                reports => reports?.into_iter().for_each(|report| self.translate(report)),
-            }
+            self.take_reports()?;
         }
         Poll::Ready(self.events.pop_front().map(Ok))
     }

@@ -58,7 +58,7 @@ impl<T: AsFd> AsyncFd<T> {
     pub fn new(io: T) -> io::Result<Self> {
         let label = Label { kind: &"descriptor", site: Location::caller() };
         let source = Source::new(io, Interest::READABLE | Interest::WRITABLE, label)?;
-        sys::poll::set_nonblocking(source.get_ref().as_fd())?;
+        sys::poll::set_nonblocking(source.get_ref().as_fd(), true)?;
         Ok(Self { source })
     }
 
@@ -137,7 +137,7 @@ where
         cx: &mut Context<'_>,
         buffers: &mut [IoSliceMut<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.poll_read_with(cx, |mut io| io.read_vectored(buffers))
+        self.poll_read_with(cx, |mut io| io.read_vectored(sys::socket::readable_slices(buffers)))
     }
 }
 

@@ -10,7 +10,6 @@ use mio::{Interest, unix::SourceFd};
 use crate::directory::{self, LoopId};
 use crate::key::Key;
 use crate::reactor::{Direction, Label, Readiness};
-use crate::schedule::close_then;
 use crate::state::{self, State};
 
 /// Owns `T`, which must be non-blocking. It is `Send` and `Sync` if `T` is.
@@ -65,12 +64,6 @@ impl<T> Source<T> {
 
     pub(crate) fn into_inner(self) -> T {
         self.io
-    }
-
-    /// Closes the descriptor now, and runs `callback` in the close phase of the current loop.
-    #[track_caller]
-    pub(crate) fn close_then(self, callback: impl FnOnce() + 'static) {
-        close_then(self, callback);
     }
 
     pub(crate) fn set_ref(&self, has_ref: bool) {

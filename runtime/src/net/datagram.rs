@@ -3,6 +3,8 @@
 /// Everything but binding, connecting and `send_to`. `$std` is what the type's `source` wraps.
 macro_rules! datagram_methods {
     ($socket:ident, $std:ty, $address:ty, $kind:literal) => {
+        use std::task::{Context, Poll};
+
         impl $socket {
             /// Takes over a socket, and makes it non-blocking.
             #[track_caller]
@@ -11,21 +13,6 @@ macro_rules! datagram_methods {
                 let label = $crate::reactor::Label { kind: &$kind, site: std::panic::Location::caller() };
                 let interest = mio::Interest::READABLE | mio::Interest::WRITABLE;
                 Ok(Self { source: Source::writable(socket, interest, label)? })
-            }
-
-            /// Takes it off the loop. It stays non-blocking.
-            pub fn into_std(self) -> io::Result<$std> {
-                Ok(self.source.into_inner())
-            }
-
-            /// Its own address.
-            pub fn local_addr(&self) -> io::Result<$address> {
-                self.source.get_ref().local_addr()
-            }
-
-            /// The address that it is connected to.
-            pub fn peer_addr(&self) -> io::Result<$address> {
-                self.source.get_ref().peer_addr()
             }
 
             /// Sends one datagram to the address that it is connected to.
@@ -75,17 +62,27 @@ macro_rules! datagram_methods {
                 self.source.try_io(Direction::Read, |socket| socket.recv_from(buffer))
             }
 
+            /// [`send`](Self::send), for a hand-written future. Only the last caller is woken.
+            pub fn poll_send(&self, cx: &mut Context<'_>, datagram: &[u8]) -> Poll<io::Result<usize>> {
+                self.source.poll_io(cx, Direction::Write, |socket| $crate::sys::socket::send(socket, datagram))
+            }
+
+            /// [`recv`](Self::recv), for a hand-written future. Only the last caller is woken.
+            pub fn poll_recv(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+                self.source.poll_io(cx, Direction::Read, |socket| socket.recv(buffer))
+            }
+
             /// [`recv_from`](Self::recv_from), for a hand-written future. Only the last caller is woken.
             pub fn poll_recv_from(
                 &self,
-                cx: &mut std::task::Context<'_>,
+                cx: &mut Context<'_>,
                 buffer: &mut [u8],
-            ) -> std::task::Poll<io::Result<(usize, $address)>> {
+            ) -> Poll<io::Result<(usize, $address)>> {
                 self.source.poll_io(cx, Direction::Read, |socket| socket.recv_from(buffer))
             }
         }
 
-        $crate::io::handle_methods!($socket, source);
+        $crate::net::socket::socket_methods!($socket, $std, $address);
     };
 }
 

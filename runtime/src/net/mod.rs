@@ -40,6 +40,7 @@ mod connect;
 mod datagram;
 mod halves;
 mod options;
+mod socket;
 mod stream;
 pub mod tcp;
 mod udp;

@@ -46,9 +46,8 @@ macro_rules! read_methods {
                 cx: &mut Context<'_>,
                 buffers: &mut [io::IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                // Only so many are passed on, and empty ones alone would read as the end of the stream.
-                let empty = buffers.iter().take_while(|buffer| buffer.is_empty()).count();
-                self.stream().source.poll_io(cx, Direction::Read, |mut socket| socket.read_vectored(&mut buffers[empty..]))
+                let buffers = sys::socket::readable_slices(buffers);
+                self.stream().source.poll_io(cx, Direction::Read, |mut socket| socket.read_vectored(buffers))
             }
         }
     };
@@ -135,28 +134,13 @@ macro_rules! stream_methods {
                 Self::connected(stream, std::panic::Location::caller())
             }
 
-            /// Takes it off the loop. It stays non-blocking.
-            pub fn into_std(self) -> io::Result<$std> {
-                Ok(self.source.into_inner())
-            }
-
-            /// The address of this end.
-            pub fn local_addr(&self) -> io::Result<$address> {
-                self.source.get_ref().local_addr()
-            }
-
-            /// The address of the other end.
-            pub fn peer_addr(&self) -> io::Result<$address> {
-                self.source.get_ref().peer_addr()
-            }
-
             /// Shuts down one direction, or both.
             pub fn shutdown(&self, how: std::net::Shutdown) -> io::Result<()> {
                 self.source.get_ref().shutdown(how)
             }
         }
 
-        $crate::io::handle_methods!($stream, source);
+        $crate::net::socket::socket_methods!($stream, $std, $address);
         $crate::net::stream::read_methods!($stream);
         $crate::net::stream::read_methods!(@trait &$stream);
         $crate::net::stream::write_methods!($stream);

@@ -3,21 +3,21 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::panic::Location;
-use std::task::{Context, Poll};
 
-use socket2::SockRef;
+use socket2::{Domain, SockRef, Type};
 
 use super::address::{Target, ToSocketAddrs, bind_first, no_address, resolve};
 use super::datagram::datagram_methods;
 use super::options::options;
 use crate::io::Source;
 use crate::reactor::Direction;
+use crate::sys;
 use crate::work::Site;
 
 /// A UDP socket. The [module](crate::net) has the rules that all sockets keep.
 ///
-/// To set an option before binding, as sharing a multicast port needs, make the socket with
-/// `socket2` and give it to [`from_std`](Self::from_std).
+/// To set an option before binding, make the socket with `socket2` and give it to
+/// [`from_std`](Self::from_std).
 ///
 /// ```
 /// use phaseloop::net::UdpSocket;
@@ -46,6 +46,17 @@ impl UdpSocket {
     #[track_caller]
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         Self::from_std(bind_first(address, std::net::UdpSocket::bind)?)
+    }
+
+    /// [`bind`](Self::bind), to a port that other sockets may share if they ask to: Node's `reuseAddr`.
+    /// Each of them gets a multicast or a broadcast, and only one gets any other datagram.
+    #[track_caller]
+    pub fn bind_shared(address: impl ToSocketAddrs) -> io::Result<Self> {
+        Self::from_std(bind_first(address, |address| {
+            let socket = sys::socket::open(Domain::for_address(address), Type::DGRAM)?;
+            sys::socket::share_datagram_port(&socket)?;
+            socket.bind(&address.into()).map(|()| socket.into())
+        })?)
     }
 
     /// Sends to and receives from `address` alone. If nothing listens there, a later send or receive

@@ -2,26 +2,24 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::process::{ExitStatus, Output};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncRead;
 
-use super::{ChildStderr, ChildStdin, ChildStdout, exit, orphans};
-use crate::io::Source;
-use crate::reactor::Direction;
-use crate::schedule::close_then;
+use super::exit::Exit;
+use super::{ChildStderr, ChildStdin, ChildStdout, orphans};
+use crate::io::ref_methods;
 use crate::signal::SignalKind;
 use crate::sys;
 use crate::work::Site;
 
 /// A child process, started by a [`Command`](super::Command).
 ///
-/// It holds the loop alive while something waits for it. Dropping it leaves the child running,
-/// unless [`kill_on_drop`](super::Command::kill_on_drop) was set; either way it is reaped.
+/// It holds the loop alive while something waits for it, and each of its pipes has a ref of its own.
+/// Dropping it leaves the child running, unless [`kill_on_drop`](super::Command::kill_on_drop) was
+/// set; either way it is reaped.
 ///
 /// ```
 /// use phaseloop::process::Command;
@@ -45,10 +43,10 @@ pub struct Child {
     /// The child's standard error, if it is piped.
     pub stderr: Option<ChildStderr>,
     process: Process,
-    exit: Option<Source<OwnedFd>>,
-    has_ref: AtomicBool,
-    site: Site,
+    exit: Exit,
 }
+
+ref_methods!(Child, exit);
 
 /// Apart from [`Child`], whose pipes could not be moved out if it had a destructor.
 #[derive(Debug)]
@@ -88,14 +86,14 @@ impl Drop for Process {
 impl Child {
     pub(super) fn new(mut child: std::process::Child, kill_on_drop: bool, site: Site) -> io::Result<Self> {
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let exit = exit::watch_by_pidfd(&child, site).ok();
+        let exit = Exit::new(&child, site);
         // If this fails half way, the caller gets no handle with which to end the child.
         let mut process = Process { unreaped: Some(child), status: None, kill_on_drop: true };
         let stdin = stdin.map(|pipe| ChildStdin::new(pipe.into(), site)).transpose()?;
         let stdout = stdout.map(|pipe| ChildStdout::new(pipe.into(), site)).transpose()?;
         let stderr = stderr.map(|pipe| ChildStderr::new(pipe.into(), site)).transpose()?;
         process.kill_on_drop = kill_on_drop;
-        Ok(Self { stdin, stdout, stderr, process, exit, has_ref: AtomicBool::new(true), site })
+        Ok(Self { stdin, stdout, stderr, process, exit })
     }
 
     /// Its pid, or `None` once it has been reaped and the number may be another process's.
@@ -116,15 +114,8 @@ impl Child {
         self.stdin = None;
         loop {
             if let Some(child) = &self.process.unreaped {
-                let exit = match &mut self.exit {
-                    Some(exit) => exit,
-                    none => none.insert(exit::watch_by_thread(child, self.site)?),
-                };
-                exit.set_ref(*self.has_ref.get_mut());
-                exit.ready(Direction::Read).await?;
+                self.exit.wait(child).await?;
             }
-            // It has fired. If that was too early, the thread takes over.
-            self.exit = None;
             if let Some(status) = self.process.try_wait()? {
                 return Ok(status);
             }
@@ -167,27 +158,6 @@ impl Child {
     pub async fn kill(&mut self) -> io::Result<()> {
         self.start_kill()?;
         self.wait().await.map(drop)
-    }
-
-    /// Drops the handle and its pipes now, and runs `callback` in the close phase.
-    #[track_caller]
-    pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        close_then(self, callback);
-    }
-
-    /// Lets it hold the loop alive while something waits for it, as it does at first.
-    pub fn ref_(&self) {
-        self.has_ref.store(true, Ordering::Relaxed);
-    }
-
-    /// Stops it from holding the loop alive. Each of its pipes has a ref of its own.
-    pub fn unref(&self) {
-        self.has_ref.store(false, Ordering::Relaxed);
-    }
-
-    /// Whether it holds the loop alive while something waits for it.
-    pub fn has_ref(&self) -> bool {
-        self.has_ref.load(Ordering::Relaxed)
     }
 }
 

@@ -10,10 +10,11 @@ use std::task::{Context, Poll};
 use futures_io::{AsyncRead, AsyncWrite};
 use mio::Interest;
 
-use crate::io::{Source, handle_methods};
+use crate::io::{Source, handle_methods, ref_methods};
 use crate::reactor::{Direction, Label};
-use crate::schedule::close_then;
-use crate::sys::stdio::{set_nonblocking, without_sigpipe};
+use crate::sys::poll::set_nonblocking;
+use crate::sys::socket::writable_slices;
+use crate::sys::stdio::without_sigpipe;
 use crate::work::Site;
 
 fn register(pipe: OwnedFd, interest: Interest, label: Label) -> io::Result<Source<File>> {
@@ -45,45 +46,39 @@ fn release(source: Source<File>) -> io::Result<OwnedFd> {
 /// ```
 #[derive(Debug)]
 pub struct ChildStdin {
-    /// `None` once it is closed: a pipe has no shutdown.
-    source: Option<Source<File>>,
+    pipe: Closable,
+}
+
+ref_methods!(ChildStdin, pipe);
+
+/// `None` once it is closed: a pipe has no shutdown.
+#[derive(Debug)]
+struct Closable(Option<Source<File>>);
+
+impl Closable {
+    fn set_ref(&self, has_ref: bool) {
+        self.0.iter().for_each(|source| source.set_ref(has_ref));
+    }
+
+    fn has_ref(&self) -> bool {
+        self.0.as_ref().is_some_and(Source::has_ref)
+    }
 }
 
 impl ChildStdin {
     pub(super) fn new(pipe: OwnedFd, site: Site) -> io::Result<Self> {
         let source = register(pipe, Interest::WRITABLE, Label { kind: &"child's stdin", site })?;
         source.set_ready(Direction::Write, true);
-        Ok(Self { source: Some(source) })
+        Ok(Self { pipe: Closable(Some(source)) })
     }
 
     /// Takes the pipe off the loop, and makes it block again. It fails if the pipe was closed.
     pub fn into_owned_fd(self) -> io::Result<OwnedFd> {
-        release(self.source.ok_or_else(closed)?)
-    }
-
-    /// Closes it now, and runs `callback` in the close phase.
-    #[track_caller]
-    pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        close_then(self, callback);
-    }
-
-    /// Lets it hold the loop alive while something waits on it, as it does at first.
-    pub fn ref_(&self) {
-        self.source.iter().for_each(|source| source.set_ref(true));
-    }
-
-    /// Stops it from holding the loop alive.
-    pub fn unref(&self) {
-        self.source.iter().for_each(|source| source.set_ref(false));
-    }
-
-    /// Whether it holds the loop alive while something waits on it.
-    pub fn has_ref(&self) -> bool {
-        self.source.as_ref().is_some_and(Source::has_ref)
+        release(self.pipe.0.ok_or_else(closed)?)
     }
 
     fn poll_output(&self, cx: &mut Context<'_>, write: impl Fn(&File) -> io::Result<usize>) -> Poll<io::Result<usize>> {
-        self.source.as_ref().ok_or_else(closed)?.poll_io(cx, Direction::Write, |pipe| without_sigpipe(|| write(pipe)))
+        self.pipe.0.as_ref().ok_or_else(closed)?.poll_io(cx, Direction::Write, |pipe| without_sigpipe(|| write(pipe)))
     }
 }
 
@@ -101,9 +96,7 @@ impl AsyncWrite for ChildStdin {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        // Empty slices must not use up the OS's limit: a count of zero would read as a closed pipe.
-        let first = slices.iter().take_while(|slice| slice.is_empty()).count();
-        self.poll_output(cx, |mut pipe| pipe.write_vectored(&slices[first..]))
+        self.poll_output(cx, |mut pipe| pipe.write_vectored(writable_slices(slices)))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -111,7 +104,7 @@ impl AsyncWrite for ChildStdin {
     }
 
     fn poll_close(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.source = None;
+        self.pipe.0 = None;
         Poll::Ready(Ok(()))
     }
 }

@@ -11,7 +11,7 @@ use futures_core::Stream;
 use mio::Interest;
 
 use super::SignalKind;
-use crate::io::Source;
+use crate::io::{Source, ref_methods};
 use crate::reactor::{Direction, Label};
 use crate::sys::signal::Subscription;
 use crate::work::Site;
@@ -100,6 +100,8 @@ pub struct Signal {
     source: Source<UnixStream>,
 }
 
+ref_methods!(Signal, source);
+
 impl Signal {
     fn register((subscription, receiver): (Subscription, UnixStream), site: Site) -> io::Result<Self> {
         let source = Source::new(receiver, Interest::READABLE, Label { kind: &"signal listener", site })?;
@@ -125,27 +127,6 @@ impl Signal {
 
     fn arrival(&self) -> impl Future<Output = io::Result<()>> {
         self.source.io(Direction::Read, drain)
-    }
-
-    /// Stops listening now, and runs `callback` in the close phase.
-    #[track_caller]
-    pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        self.source.close_then(callback);
-    }
-
-    /// Lets it hold the loop alive while something waits on it, as it does at first.
-    pub fn ref_(&self) {
-        self.source.set_ref(true);
-    }
-
-    /// Stops it from holding the loop alive. A task that waits on it has a ref of its own.
-    pub fn unref(&self) {
-        self.source.set_ref(false);
-    }
-
-    /// Whether it holds the loop alive while something waits on it.
-    pub fn has_ref(&self) -> bool {
-        self.source.has_ref()
     }
 }
 

@@ -81,7 +81,6 @@ impl Fetch {
     pub(super) fn poll<R>(
         &mut self,
         cx: &mut Context<'_>,
-        has_ref: bool,
         mut take: impl FnMut(&mut Input) -> Option<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         let result = loop {
@@ -95,7 +94,7 @@ impl Fetch {
             std::mem::swap(&mut input.waiters[place], &mut waker);
             let reads_seen = input.reads;
             drop(input);
-            if let Err(error) = ready!(self.poll_step(cx, has_ref, reads_seen)) {
+            if let Err(error) = ready!(self.poll_step(cx, reads_seen)) {
                 break Err(error);
             }
         };
@@ -103,18 +102,18 @@ impl Fetch {
         Poll::Ready(result)
     }
 
-    fn poll_step(&mut self, cx: &mut Context<'_>, has_ref: bool, reads_seen: u64) -> Poll<io::Result<()>> {
+    fn poll_step(&mut self, cx: &mut Context<'_>, reads_seen: u64) -> Poll<io::Result<()>> {
         let (current, stdin) = (state::with("stdin", |state| state.id), io::stdin());
         let (_, job) = match &mut self.job {
             Some(job) if job.0 == current => job,
-            _ if !sys::stdio::is_readable(stdin.as_fd()) => return self.watch.poll(cx, stdin.as_fd(), has_ref),
+            _ if !sys::stdio::is_readable(stdin.as_fd()) => return self.watch.poll(cx, stdin.as_fd()),
             other => {
                 self.watch.stop();
                 let read = move || read_once(reads_seen);
                 other.insert((current, state::with("stdin", |state| submit(state, JobKind::Slow, self.site, read))))
             }
         };
-        if !has_ref {
+        if !self.watch.has_ref() {
             job.unref();
         }
         let finished = ready!(Pin::new(job).poll(cx));
@@ -125,6 +124,10 @@ impl Fetch {
     pub(super) fn set_ref(&self, has_ref: bool) {
         self.watch.set_ref(has_ref);
         self.job.iter().for_each(|(_, job)| if has_ref { job.ref_() } else { job.unref() });
+    }
+
+    pub(super) fn has_ref(&self) -> bool {
+        self.watch.has_ref()
     }
 
     /// Lets go of the loop. A read that is under way still goes to the buffer.

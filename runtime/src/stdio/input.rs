@@ -4,7 +4,6 @@ use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use futures_core::Stream;
@@ -12,18 +11,19 @@ use futures_io::AsyncRead;
 
 use super::TooLong;
 use super::fetch::{Fetch, Input};
-use crate::schedule::close_then;
+use crate::io::ref_methods;
 
 /// A handle to standard input.
 #[track_caller]
 pub fn stdin() -> Stdin {
-    Stdin { fetch: Fetch::new(Location::caller()), limit: Stdin::DEFAULT_LINE_LIMIT, has_ref: AtomicBool::new(true) }
+    Stdin { fetch: Fetch::new(Location::caller()), limit: Stdin::DEFAULT_LINE_LIMIT }
 }
 
 /// Standard input. It reads lines, and implements `AsyncRead`.
 ///
 /// All handles, on all loops, share one buffer, so nothing is lost when a read is cancelled or a
-/// handle is dropped. `std::io::stdin` has another buffer: use one or the other.
+/// handle is dropped, which leaves the stream open. `std::io::stdin` has another buffer: use
+/// one or the other.
 ///
 /// A read that finds nothing in the buffer resumes in the poll phase. It holds the loop alive while
 /// it waits, and never delays the program's exit. Reading outside a runtime panics.
@@ -43,8 +43,9 @@ pub fn stdin() -> Stdin {
 pub struct Stdin {
     fetch: Fetch,
     limit: usize,
-    has_ref: AtomicBool,
 }
+
+ref_methods!(Stdin, fetch);
 
 impl Stdin {
     /// The default limit on the length of a line: 1 MiB.
@@ -79,34 +80,8 @@ impl Stdin {
         self.limit = bytes;
     }
 
-    /// Drops this handle now, and runs `callback` in the close phase. The stream stays open.
-    #[track_caller]
-    pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        close_then(self, callback);
-    }
-
-    /// Lets it hold the loop alive while a read waits, as it does at first.
-    pub fn ref_(&self) {
-        self.set_ref(true);
-    }
-
-    /// Stops it from holding the loop alive.
-    pub fn unref(&self) {
-        self.set_ref(false);
-    }
-
-    /// Whether it holds the loop alive while a read waits.
-    pub fn has_ref(&self) -> bool {
-        self.has_ref.load(Ordering::Relaxed)
-    }
-
-    fn set_ref(&self, has_ref: bool) {
-        self.has_ref.store(has_ref, Ordering::Relaxed);
-        self.fetch.set_ref(has_ref);
-    }
-
     fn poll_next_line(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
-        self.fetch.poll(cx, *self.has_ref.get_mut(), |input| take_line(input, self.limit))
+        self.fetch.poll(cx, |input| take_line(input, self.limit))
     }
 }
 
@@ -125,8 +100,7 @@ fn take_line(input: &mut Input, limit: usize) -> Option<io::Result<Option<String
 
 impl AsyncRead for Stdin {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        let Self { fetch, has_ref, .. } = self.get_mut();
-        fetch.poll(cx, *has_ref.get_mut(), |input| match input.buffer.take_bytes(buffer) {
+        self.get_mut().fetch.poll(cx, |input| match input.buffer.take_bytes(buffer) {
             0 if !buffer.is_empty() => Some(input.ending.take()?.map(|()| 0)),
             count => Some(Ok(count)),
         })

@@ -4,15 +4,14 @@ use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
 use super::sink::Sink;
 use super::watch::Watch;
+use crate::io::ref_methods;
 use crate::reactor::{Direction, Label};
-use crate::schedule::close_then;
 use crate::state;
 use crate::sys::stdio::{is_writable, without_sigpipe};
 
@@ -23,12 +22,11 @@ struct Writer<S> {
     /// Opened by the first write, which can report an error.
     sink: Option<Sink>,
     watch: Watch,
-    has_ref: AtomicBool,
 }
 
 impl<S: Write + AsFd> Writer<S> {
     fn new(stream: S, label: Label) -> Self {
-        Self { stream, sink: None, watch: Watch::new(Direction::Write, label), has_ref: AtomicBool::new(true) }
+        Self { stream, sink: None, watch: Watch::new(Direction::Write, label) }
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
@@ -37,7 +35,7 @@ impl<S: Write + AsFd> Writer<S> {
             match without_sigpipe(|| self.try_write(bytes)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    ready!(self.watch.poll(cx, self.stream.as_fd(), *self.has_ref.get_mut()))?;
+                    ready!(self.watch.poll(cx, self.stream.as_fd()))?;
                 }
                 written => {
                     self.watch.stop();
@@ -58,23 +56,18 @@ impl<S: Write + AsFd> Writer<S> {
             none => none.insert(Sink::open(self.stream.as_fd())?).write(bytes),
         }
     }
-
-    fn set_ref(&self, has_ref: bool) {
-        self.has_ref.store(has_ref, Ordering::Relaxed);
-        self.watch.set_ref(has_ref);
-    }
 }
 
 /// A handle to standard output.
 #[track_caller]
 pub fn stdout() -> Stdout {
-    Stdout(Writer::new(io::stdout(), Label { kind: &"stdout", site: Location::caller() }))
+    Stdout { writer: Writer::new(io::stdout(), Label { kind: &"stdout", site: Location::caller() }) }
 }
 
 /// A handle to standard error.
 #[track_caller]
 pub fn stderr() -> Stderr {
-    Stderr(Writer::new(io::stderr(), Label { kind: &"stderr", site: Location::caller() }))
+    Stderr { writer: Writer::new(io::stderr(), Label { kind: &"stderr", site: Location::caller() }) }
 }
 
 /// Standard output. It implements `AsyncWrite`.
@@ -95,40 +88,23 @@ pub fn stderr() -> Stderr {
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Debug)]
-pub struct Stdout(Writer<io::Stdout>);
+pub struct Stdout {
+    writer: Writer<io::Stdout>,
+}
 
 /// Standard error. It works as [`Stdout`] does.
 #[derive(Debug)]
-pub struct Stderr(Writer<io::Stderr>);
+pub struct Stderr {
+    writer: Writer<io::Stderr>,
+}
 
 macro_rules! output_stream {
     ($name:ident) => {
-        impl $name {
-            /// Drops this handle now, and runs `callback` in the close phase. The stream stays open.
-            #[track_caller]
-            pub fn close_then(self, callback: impl FnOnce() + 'static) {
-                close_then(self, callback);
-            }
-
-            /// Lets it hold the loop alive while a write waits, as it does at first.
-            pub fn ref_(&self) {
-                self.0.set_ref(true);
-            }
-
-            /// Stops it from holding the loop alive.
-            pub fn unref(&self) {
-                self.0.set_ref(false);
-            }
-
-            /// Whether it holds the loop alive while a write waits.
-            pub fn has_ref(&self) -> bool {
-                self.0.has_ref.load(Ordering::Relaxed)
-            }
-        }
+        ref_methods!($name, writer.watch);
 
         impl AsyncWrite for $name {
             fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                self.0.poll_write(cx, bytes)
+                self.writer.poll_write(cx, bytes)
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

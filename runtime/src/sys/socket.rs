@@ -1,6 +1,7 @@
 //! Socket calls whose flags or errors depend on the platform.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::ops::{Deref, Range};
 use std::os::fd::{AsFd, AsRawFd};
 
 use socket2::{Domain, SockRef, Socket, Type};
@@ -26,9 +27,19 @@ pub(crate) fn send_vectored(socket: &impl AsFd, slices: &[IoSlice<'_>]) -> io::R
 
 /// As many of `slices` as one call takes.
 pub(crate) fn writable_slices<'a, 'b>(slices: &'a [IoSlice<'b>]) -> &'a [IoSlice<'b>] {
-    // Empty slices must not use up the limit: a count of zero would read as a closed stream.
-    let slices = &slices[slices.iter().take_while(|slice| slice.is_empty()).count()..];
-    &slices[..slices.len().min(MOST_SLICES)]
+    &slices[one_call(slices)]
+}
+
+/// As many of `slices` as one call fills.
+pub(crate) fn readable_slices<'a, 'b>(slices: &'a mut [IoSliceMut<'b>]) -> &'a mut [IoSliceMut<'b>] {
+    let range = one_call(slices);
+    &mut slices[range]
+}
+
+/// Empty slices must not use up the limit: a count of zero would read as the end of the stream.
+fn one_call(slices: &[impl Deref<Target = [u8]>]) -> Range<usize> {
+    let first = slices.iter().take_while(|slice| slice.is_empty()).count();
+    first..slices.len().min(first + MOST_SLICES)
 }
 
 /// Reads without consuming. std has no stable call for this on Unix sockets.
@@ -45,6 +56,32 @@ pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
     return Socket::new(domain, kind.nonblocking(), None);
     #[cfg(not(target_os = "linux"))]
     Socket::new(domain, kind, None).and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
+}
+
+/// Lets every socket that asks bind the same UDP port, and hear the multicasts to it.
+pub(crate) fn share_datagram_port(socket: &Socket) -> io::Result<()> {
+    // On Linux, `SO_REUSEPORT` would keep out the programs of other users.
+    #[cfg(not(target_os = "linux"))]
+    socket.set_reuse_port(true)?;
+    socket.set_reuse_address(true)
+}
+
+/// The user, the group and the process at the other end of a Unix connection.
+#[cfg(target_os = "linux")]
+pub(crate) fn peer_credentials(socket: &impl AsFd) -> io::Result<(u32, u32, Option<i32>)> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (fd, mut size) = (socket.as_fd().as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    // SAFETY: the pointer and the size describe `peer`, and `socket` keeps `fd` open.
+    check(unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut size) })?;
+    // A process that this one's namespace cannot see has the number zero.
+    Ok((peer.uid, peer.gid, Some(peer.pid).filter(|&pid| pid != 0)))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn peer_credentials(socket: &impl AsFd) -> io::Result<(u32, u32, Option<i32>)> {
+    let (mut uid, mut gid) = (0, 0);
+    // SAFETY: both pointers are to integers that outlive the call, and `socket` keeps its descriptor open.
+    check(unsafe { libc::getpeereid(socket.as_fd().as_raw_fd(), &mut uid, &mut gid) }).map(|_| (uid, gid, None))
 }
 
 /// Keeps the kernel from taking much more than `bytes` that it cannot send yet, where it can be told to.

@@ -9,12 +9,6 @@ use super::check;
 /// The most that a blocking pipe takes without waiting, once it has called itself writable.
 pub(crate) const SURE_WRITE: usize = libc::PIPE_BUF;
 
-/// Only for a descriptor that no other program has.
-pub(crate) fn set_nonblocking(fd: BorrowedFd<'_>, on: bool) -> io::Result<()> {
-    // SAFETY: the descriptor is open, and `FIONBIO` reads one integer.
-    check(unsafe { libc::ioctl(fd.as_raw_fd(), libc::FIONBIO, &libc::c_int::from(on)) }).map(drop)
-}
-
 /// Whether a read would return at once, with data, the end or an error.
 pub(crate) fn is_readable(fd: BorrowedFd<'_>) -> bool {
     is_ready(fd, libc::POLLIN) || access_mode(fd) == Some(libc::O_WRONLY)

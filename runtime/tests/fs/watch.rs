@@ -119,3 +119,11 @@ fn a_wait_holds_the_loop_unless_the_watcher_is_unrefed() {
         assert_eq!(log.take().len(), usize::from(has_ref));
     }
 }
+
+#[test]
+fn a_cancelled_wait_lets_go_of_the_loop() {
+    let (folder, runtime) = (Folder::new(), phaseloop::Runtime::new().unwrap());
+    let mut watcher = runtime.block_on(async { fs::watch(folder.root()).unwrap() });
+    runtime.run_script(|| crate::cancel(watcher.next_event()));
+    assert!(!runtime.is_alive());
+}

@@ -1,6 +1,6 @@
 //! `AsyncFd`, on pipes and packet sockets.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, IoSliceMut, Read, Write};
 use std::pin::pin;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
@@ -78,6 +78,18 @@ fn readiness_lasts_until_a_call_would_block() {
 fn a_regular_file_is_refused() {
     test(async {
         assert_eq!(AsyncFd::new(tempfile::tempfile()?).unwrap_err().raw_os_error(), Some(libc::EPERM));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_vectored_read_looks_past_any_number_of_empty_slices() {
+    test(async {
+        let ((reader, mut writer), mut last) = (std::io::pipe()?, [0; 4]);
+        writer.write_all(b"ping")?;
+        let mut slices: Vec<_> = (0..2000).map(|_| IoSliceMut::new(&mut [])).collect();
+        slices.push(IoSliceMut::new(&mut last));
+        assert_eq!(AsyncFd::new(reader)?.read_vectored(&mut slices).await?, 4);
         Ok(())
     });
 }

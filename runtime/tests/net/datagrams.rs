@@ -1,6 +1,7 @@
 //! UDP and Unix datagram sockets.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::net::Ipv4Addr;
 use std::pin::pin;
@@ -40,6 +41,17 @@ macro_rules! any_datagram_socket {
                     }
                     assert_eq!(far.try_recv(&mut buffer).unwrap_err().kind(), ErrorKind::WouldBlock);
                     assert_waits(pin!(far.readable())).await;
+                    Ok(())
+                });
+            }
+
+            #[test]
+            fn a_hand_written_future_sends_and_receives() {
+                test(async {
+                    let (near, far) = $pair;
+                    let received = poll_fn(|cx| far.poll_recv(cx, &mut [0; 8]));
+                    let sent = poll_fn(|cx| near.poll_send(cx, b"abc"));
+                    assert_eq!(futures::try_join!(received, sent)?, (3, 3));
                     Ok(())
                 });
             }
@@ -147,6 +159,25 @@ fn a_multicast_on_loopback_reaches_a_member_of_its_group() {
         assert_eq!(member.peek_from(&mut [0; 8]).await?, (3, sender.local_addr()?));
         member.leave_multicast_v4(group, loopback)?;
         assert!(member.leave_multicast_v4(group, loopback).is_err());
+        Ok(())
+    });
+}
+
+#[test]
+fn sockets_that_ask_to_share_a_port_each_get_a_multicast_and_no_other_can_join_them() {
+    test(async {
+        let (group, loopback) = (Ipv4Addr::new(239, 255, 71, 10), Ipv4Addr::LOCALHOST);
+        let (first, sender) = (UdpSocket::bind_shared((group, 0))?, UdpSocket::bind((loopback, 0))?);
+        let address = first.local_addr()?;
+        let members = [first, UdpSocket::bind_shared(address)?];
+        assert_eq!(UdpSocket::bind(address).unwrap_err().kind(), ErrorKind::AddrInUse);
+        members.iter().try_for_each(|member| member.join_multicast_v4(group, loopback))?;
+        sender.set_multicast_if_v4(loopback)?;
+        sender.set_multicast_ttl_v4(0)?;
+        sender.send_to(b"all", address).await?;
+        for member in members {
+            assert_eq!(member.recv(&mut [0; 8]).await?, 3);
+        }
         Ok(())
     });
 }

@@ -1,5 +1,6 @@
 //! The types that the methods of Unix sockets return.
 
+mod credentials;
 pub(super) mod datagram;
 pub(super) mod listener;
 pub(super) mod stream;
@@ -7,5 +8,6 @@ pub(super) mod stream;
 #[doc(no_inline)]
 pub use std::os::unix::net::SocketAddr;
 
+pub use credentials::UCred;
 pub use listener::Incoming;
 pub use stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};

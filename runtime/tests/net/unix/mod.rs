@@ -87,3 +87,15 @@ fn an_abstract_name_needs_no_file() {
         listener.accept().await.map(drop)
     });
 }
+
+#[test]
+fn the_peer_is_known_by_its_user_group_and_process() {
+    use std::os::unix::fs::MetadataExt;
+
+    test(async {
+        let (own, peer) = (tempfile::tempfile()?.metadata()?, Stream::pair()?.0.peer_cred()?);
+        assert_eq!((peer.uid(), peer.gid()), (own.uid(), own.gid()));
+        assert_eq!(peer.pid(), cfg!(target_os = "linux").then(|| std::process::id() as i32));
+        Ok(())
+    });
+}

@@ -1,0 +1,21 @@
+//! Makes doctests of the manual's Rust snippets. This package has every feature and crate that they use.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/event-loop.md")]
+mod event_loop {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/servers.md")]
+mod servers {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/loops.md")]
+mod loops {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/diagnostics.md")]
+mod diagnostics {}

@@ -1,8 +1,8 @@
 //! `/files/{name}`: streams a regular file that is directly inside one directory.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -22,9 +22,12 @@ pub(crate) async fn send(State(directory): State<Option<PathBuf>>, uri: Uri) -> 
     if name.contains(&b'/') || name.contains(&0) || name == b".." {
         return refuse(&ErrorKind::NotFound.into());
     }
-    let path = directory.join(OsStr::from_bytes(&name));
-    let kind = mime_guess::from_path(&path).first_or_octet_stream().to_string();
-    match phaseloop::spawn_blocking(move || open(&path)).await.unwrap_or_else(|error| Err(io::Error::other(error))) {
+    let name = PathBuf::from(OsString::from_vec(name));
+    let kind = mime_guess::from_path(&name).first_or_octet_stream().to_string();
+    match phaseloop::spawn_blocking(move || open(&directory, &name))
+        .await
+        .unwrap_or_else(|error| Err(io::Error::other(error)))
+    {
         Ok((file, length)) => {
             let headers =
                 [(CONTENT_TYPE, &*kind), (CONTENT_LENGTH, &length.to_string()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
@@ -34,9 +37,15 @@ pub(crate) async fn send(State(directory): State<Option<PathBuf>>, uri: Uri) -> 
     }
 }
 
-/// The checks are on the open itself and on what it gave, so swapping the file meanwhile gains
-/// nothing. `O_NONBLOCK` keeps a FIFO from waiting for a writer.
-fn open(path: &Path) -> io::Result<(std::fs::File, u64)> {
+/// A link counts if it leads to a file of the same directory. The open follows no link, and the last
+/// check is on what it gave, so swapping the file meanwhile gains nothing. `O_NONBLOCK` keeps a FIFO
+/// from waiting for a writer.
+fn open(directory: &Path, name: &Path) -> io::Result<(std::fs::File, u64)> {
+    let mut path = directory.join(name);
+    if path.is_symlink() {
+        let home = directory.canonicalize()?;
+        path = path.canonicalize().ok().filter(|target| target.parent() == Some(&home)).ok_or(ErrorKind::NotFound)?;
+    }
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
     let file = std::fs::File::options().read(true).custom_flags(flags).open(path)?;
     let metadata = file.metadata()?;

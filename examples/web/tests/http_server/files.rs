@@ -27,6 +27,9 @@ fn files_arrive_whole_whatever_their_size_and_name() {
         client.ask(&format!("/files/{encoded}")).unwrap();
         assert!(client.response() == (200, pattern(length)), "{encoded}");
     }
+    symlink("é", directory.join("latest")).unwrap();
+    client.ask("/files/latest").unwrap();
+    assert!(client.response() == (200, pattern(65_537)));
     fs::write(directory.join("page.html"), "").unwrap();
     client.ask("/files/page.html").unwrap();
     assert!(client.head().contains("content-type: text/html\r\n"));
@@ -40,6 +43,9 @@ fn nothing_but_the_directorys_own_regular_files_is_served() {
     fs::create_dir_all(public.join("inner")).unwrap();
     symlink(&secret, public.join("link")).unwrap();
     symlink(root.path(), public.join("up")).unwrap();
+    for (target, link) in [("../secret", "relative"), ("link", "chain"), ("loop", "loop"), ("up/secret", "detour")] {
+        symlink(target, public.join(link)).unwrap();
+    }
     assert!(Command::new("mkfifo").arg(public.join("fifo")).status().unwrap().success());
     let _socket = std::os::unix::net::UnixListener::bind(public.join("socket")).unwrap();
 
@@ -48,7 +54,7 @@ fn nothing_but_the_directorys_own_regular_files_is_served() {
     let absolute = secret.to_str().unwrap();
     let (encoded, long) = (absolute.replace('/', "%2F"), "x".repeat(5000));
     let escapes = ["../secret", "..%2Fsecret", "%2e%2e%2fsecret", "..%252Fsecret", "..%5Csecret", absolute, &encoded];
-    let links = ["link", "link%2F", "up/secret", "up%2Fsecret"];
+    let links = ["link", "link%2F", "up/secret", "up%2Fsecret", "up", "relative", "chain", "loop", "detour"];
     let others = ["", ".", "..", "%2e%2e", "inner", "fifo", "socket", "missing", "a%00b", &long];
     for name in escapes.into_iter().chain(links).chain(others) {
         assert_eq!(client.get(&format!("/files/{name}")).0, 404, "{name}");

@@ -63,7 +63,7 @@ pub struct Cluster {
     configure: Configure,
     on_death: Box<dyn Fn(&Death)>,
     stop: Option<Stop>,
-    stop_deadline: Duration,
+    stop_timeout: Duration,
 }
 
 impl Cluster {
@@ -75,7 +75,7 @@ impl Cluster {
             configure: Arc::new(|_, runtime| runtime),
             on_death: Box::new(Death::print),
             stop: None,
-            stop_deadline: Duration::from_secs(60),
+            stop_timeout: Duration::from_secs(60),
         }
     }
 
@@ -98,14 +98,14 @@ impl Cluster {
     }
 
     /// Stops when `stop` ends. The default is [`signal::termination`].
-    pub fn stop_on(mut self, stop: impl Future<Output = ()> + 'static) -> Self {
-        self.stop = Some(Box::pin(stop));
+    pub fn stop_on(mut self, stop: impl IntoFuture + 'static) -> Self {
+        self.stop = Some(Box::pin(async { _ = stop.await }));
         self
     }
 
     /// How long the workers have to end once they are told to stop. The default is 60 seconds.
-    pub fn stop_deadline(mut self, deadline: Duration) -> Self {
-        self.stop_deadline = deadline;
+    pub fn stop_timeout(mut self, timeout: Duration) -> Self {
+        self.stop_timeout = timeout;
         self
     }
 
@@ -123,7 +123,8 @@ impl Cluster {
     /// # Errors
     ///
     /// If the number of workers is out of range, if the listener fails, or if a worker fails while
-    /// it stops. `TimedOut` if workers outlive the deadline; they are then terminated.
+    /// it stops. `TimedOut` if workers outlive the [`stop_timeout`](Self::stop_timeout); they are then
+    /// terminated.
     #[track_caller]
     pub fn serve<W>(mut self, work: W) -> impl Future<Output = io::Result<()>> + use<W>
     where
@@ -138,7 +139,7 @@ impl Cluster {
     }
 
     async fn supervise<W: post::Work>(self, work: W, stop: Stop, site: Site) -> io::Result<()> {
-        let Self { listener, workers, configure, on_death, stop_deadline, .. } = self;
+        let Self { listener, workers, configure, on_death, stop_timeout, .. } = self;
         if !(1..=1024).contains(&workers) {
             let message = format!("a cluster needs from 1 to 1024 workers, not {workers}");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
@@ -180,8 +181,8 @@ impl Cluster {
                 outcome = std::mem::replace(&mut outcome, Ok(())).and(joined.unwrap_or_else(|error| Err(error.into())));
             }
         };
-        if timeout(stop_deadline, all_ended).await.is_err() {
-            let message = format!("{} of {workers} workers had not stopped after {stop_deadline:?}", posts.len());
+        if timeout(stop_timeout, all_ended).await.is_err() {
+            let message = format!("{} of {workers} workers had not stopped after {stop_timeout:?}", posts.len());
             return outcome.and(Err(io::Error::new(io::ErrorKind::TimedOut, message)));
         }
         outcome

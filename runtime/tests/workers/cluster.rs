@@ -209,7 +209,7 @@ fn workers_are_terminated_past_the_deadline_or_when_the_future_is_dropped() {
         test(async {
             let (cluster, _, stop) = cluster(2)?;
             let (started, mut running) = mpsc::unbounded();
-            let serving = spawn(cluster.stop_deadline(ms(10)).serve(async move |_, _, _| {
+            let serving = spawn(cluster.stop_timeout(ms(10)).serve(async move |_, _, _| {
                 started.unbounded_send(()).unwrap();
                 pending().await
             }));

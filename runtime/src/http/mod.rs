@@ -15,6 +15,7 @@
 
 mod body;
 mod client;
+mod length;
 pub mod rt;
 mod server;
 mod upgrade;

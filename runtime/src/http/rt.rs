@@ -86,22 +86,30 @@ impl<T> Io<T> {
     }
 }
 
-const SCRATCH_SIZE: usize = 64 * 1024;
+type Scratch = [u8; 64 * 1024];
 
 /// Up to this size, copying slices together costs less than the kernel's handling of a list of them.
 const JOIN_UP_TO: usize = 2048;
 
 /// Lends the thread's buffer. A nested call gets one of its own.
 #[inline]
-fn with_scratch<R>(body: impl FnOnce(&mut [u8]) -> R) -> R {
-    thread_local!(static SCRATCH: Cell<Option<Box<[u8]>>> = const { Cell::new(None) });
-    let mut scratch = SCRATCH.take().unwrap_or_else(|| vec![0; SCRATCH_SIZE].into());
-    let result = body(&mut scratch);
-    SCRATCH.set(Some(scratch));
-    result
+fn with_scratch<R>(body: impl FnOnce(&mut Scratch) -> R) -> R {
+    thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
+    SCRATCH.with(|slot| {
+        let mut scratch = slot.take().unwrap_or_else(new_scratch);
+        let result = body(&mut scratch);
+        slot.set(Some(scratch));
+        result
+    })
+}
+
+#[cold]
+fn new_scratch() -> Box<Scratch> {
+    Box::new([0; size_of::<Scratch>()])
 }
 
 impl<T: AsyncRead + Unpin> hyper::rt::Read for Io<T> {
+    #[inline]
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -123,6 +131,7 @@ impl<T: AsyncWrite + Unpin> hyper::rt::Write for Io<T> {
         Pin::new(&mut self.0).poll_write(cx, bytes)
     }
 
+    #[inline]
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -145,6 +154,7 @@ impl<T: AsyncWrite + Unpin> hyper::rt::Write for Io<T> {
         true
     }
 
+    #[inline]
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.0).poll_flush(cx)
     }

@@ -65,6 +65,12 @@ async fn a_body_must_be_as_long_as_its_header_says() {
 }
 
 #[phaseloop::test]
+async fn http1_reads_a_stream_only_up_to_the_length_in_its_header() {
+    let request = Client::new().post(serve(describe)).header("content-length", 4).body(streamed(&["abcd", "unread"]));
+    assert!(text(request).await.ends_with("\nabcd"));
+}
+
+#[phaseloop::test]
 async fn collecting_stops_at_the_limit() {
     let client = Client::builder().body_limit(4).build();
     let url = serve(echo);

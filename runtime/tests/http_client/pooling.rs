@@ -169,6 +169,27 @@ async fn loops_that_share_a_client_get_connections_of_their_own() {
     }
 }
 
+#[phaseloop::test]
+async fn the_workers_of_a_cluster_share_a_client() {
+    let (backend, client) = (serve(tell_peer), Client::new());
+    let ((listener, url), stop) = (crate::peers::listen(), phaseloop::task::CancellationToken::new());
+    let cluster = phaseloop::cluster::Cluster::new(listener).workers(2).stop_on(stop.clone().cancelled_owned());
+    let serving = phaseloop::spawn(cluster.serve(async move |listener, worker, stop| {
+        let (client, backend) = (client.clone(), backend.clone());
+        let relay = async move |_| format!("{worker} {}", text(client.get(&backend)).await);
+        http::serve(listener, relay).stop_on(stop.cancelled_owned()).await
+    }));
+    let mut peers = [None, None];
+    while peers.contains(&None) {
+        let answer = text(Client::new().get(&url)).await;
+        let (worker, peer) = answer.split_once(' ').unwrap();
+        assert_eq!(peers[worker.parse::<usize>().unwrap()].get_or_insert(peer.to_owned()), peer);
+    }
+    assert_ne!(peers[0], peers[1]);
+    stop.cancel();
+    serving.await.unwrap().expect("the kept connections hold no worker alive");
+}
+
 #[test]
 fn fetch_works_on_one_runtime_after_another_and_leaves_no_descriptor() {
     in_own_process(|| {

@@ -159,3 +159,49 @@ async fn an_upgraded_stream_is_free_of_the_timeouts() {
     let unasked = http::upgrade(&mut Request::new(())).await;
     assert!(unasked.is_err());
 }
+
+#[phaseloop::test(virtual_time)]
+async fn a_response_must_be_as_long_as_its_header_says() {
+    let server = Running::new(async |request: Request| {
+        let streamed = |chunks: [&'static str; 2]| Body::from_stream(stream::iter(chunks.map(io::Result::Ok)));
+        let (status, body) = match request.uri().path() {
+            "/whole" => (200, "abcde".into()),
+            "/empty" => (200, Body::empty()),
+            "/unchanged" => (304, Body::empty()),
+            "/long" => (200, streamed(["ab", "cde"])),
+            "/short" => (200, streamed(["ab", "c"])),
+            _ => (200, streamed(["ab", "cd"])),
+        };
+        Response::builder().status(status).header("content-length", 4).body(body)
+    });
+    let (mut client, http2) = (server.connect().await, server.http2().await);
+    for path in ["/whole", "/empty"] {
+        assert_eq!((client.get(path).await.0, http2.get(path).await.0), (500, 500));
+        assert_eq!(client.get("/").await, (200, "abcd".to_owned()));
+    }
+    for path in ["/long", "/short"] {
+        let mut client = server.connect().await;
+        client.ask(path).await;
+        assert!(!client.rest().await.contains("abcd"));
+        if let Ok(response) = http2.send("GET", path, Body::empty()).await {
+            assert!(response.into_body().bytes(100).await.is_err());
+        }
+    }
+    assert_eq!(server.errors.take(), ["the body is not as long as its content-length header says"; 8]);
+
+    assert_eq!(http2.send("HEAD", "/empty", Body::empty()).await.unwrap().headers()["content-length"], "4");
+    assert_eq!(http2.send("GET", "/unchanged", Body::empty()).await.unwrap().status(), 304);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_tunnel_that_no_handler_takes_is_closed() {
+    let server = Running::with(async |_| "hello", |server| server.max_connections(1));
+    let mut client = server.connect().await;
+    client.send("CONNECT x:1 HTTP/1.1\r\nhost: x:1\r\n\r\n").await;
+    assert_eq!(client.closed().await, 0);
+
+    let (mut http2, start) = (server.http2().await, time::now());
+    let _response = http2.send("CONNECT", "", Body::empty()).await;
+    (&mut http2.connection).await.unwrap().unwrap();
+    assert_eq!(seconds_since(start), 75);
+}

@@ -1,8 +1,10 @@
 //! What is particular to TCP, on the real clock.
 
 use std::fs::File;
+use std::io;
 
-use phaseloop::http::{self, Request};
+use futures::{AsyncReadExt, StreamExt, stream};
+use phaseloop::http::{self, Body, Request, Response};
 use phaseloop::net::{TcpListener, TcpStream};
 use phaseloop::task::CancellationToken;
 use phaseloop::time::{sleep, timeout};
@@ -25,6 +27,27 @@ async fn each_handler_sees_its_own_peer() {
     let (first, second) = futures::join!(http1.get("/"), http2.get("/"));
     assert_eq!([first.1, second.1], expected);
     assert_eq!(http::peer_addr(), None);
+}
+
+#[phaseloop::test]
+async fn a_response_that_ends_with_its_connection_never_looks_whole_when_it_is_cut() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let handler = async |request: Request| {
+        let fails = request.uri().path() == "/error";
+        Response::new(Body::from_stream(stream::iter([Ok("half")]).chain(stream::once(async move {
+            phaseloop::yield_now().await;
+            if fails { Err(io::Error::other("disk gone")) } else { Ok(" and half") }
+        }))))
+    };
+    phaseloop::spawn(http::serve(listener, handler).on_error(|_| ()).into_future());
+    let get = async |path| {
+        let (mut client, mut text) = (Wire(TcpStream::connect(address).await?), String::new());
+        client.send(format!("GET {path} HTTP/1.0\r\n\r\n")).await;
+        client.0.read_to_string(&mut text).await.map(|_| text)
+    };
+    assert!(get("/").await.unwrap().ends_with("\r\n\r\nhalf and half"));
+    assert_eq!(get("/error").await.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
 }
 
 #[cfg(target_os = "linux")]
@@ -75,5 +98,5 @@ async fn a_socket_that_stops_listening_ends_the_server_with_an_error() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let server = http::serve(TcpListener::from_std(listener.try_clone().unwrap()).unwrap(), routes);
     socket2::SockRef::from(&listener).shutdown(std::net::Shutdown::Read).unwrap();
-    assert_eq!(timeout(seconds(30), server).await.unwrap().unwrap_err().kind(), std::io::ErrorKind::InvalidInput);
+    assert_eq!(timeout(seconds(30), server).await.unwrap().unwrap_err().kind(), io::ErrorKind::InvalidInput);
 }

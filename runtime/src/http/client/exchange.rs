@@ -18,15 +18,15 @@ const MAX_RETRIES: usize = 4;
 
 pub(super) async fn send(pool: &Arc<Pool>, message: &mut Message) -> io::Result<Response<Body>> {
     let settings = &pool.settings;
-    let length = message.declared_length()?;
     let (mut reuse, mut retries) = (Reuse::Any, 0);
     loop {
+        let body = message.body_to_send()?;
+        let owed = message.owed(&body)?;
         let mut lease = timeout(settings.connect_timeout, pool.lease(&message.target.url, reuse))
             .await
             .map_err(|_| timed_out(format_args!("no connection after {:?}", settings.connect_timeout)))??;
-        let body = message.body_to_send()?;
         let head = message.head_for(&body, lease.connection().is_http2())?;
-        let (upload, progress) = Upload::new(body, length)?;
+        let (upload, progress) = Upload::new(body, owed);
 
         let answer = lease.connection().send(head.map(|()| upload));
         let answer = until_silent(answer, &progress, settings.response_timeout).await;

@@ -7,6 +7,7 @@ use url::{Position, Url};
 
 use super::error::{Target, invalid_input};
 use crate::http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
+use crate::http::length::Owed;
 use crate::http::{Body, HeaderMap, Request};
 
 #[derive(Debug)]
@@ -49,13 +50,9 @@ impl Message {
         Ok(head)
     }
 
-    /// The length that the user's own header promises.
-    pub(super) fn declared_length(&self) -> io::Result<Option<u64>> {
-        let parse = |value: &HeaderValue| {
-            let length = value.to_str().ok().and_then(|text| text.parse().ok());
-            length.ok_or_else(|| invalid_input(format_args!("the content-length {value:?} is not a number")))
-        };
-        self.headers.get(CONTENT_LENGTH).map(parse).transpose()
+    /// What the user's own header promises of `body`.
+    pub(super) fn owed(&self, body: &Body) -> io::Result<Option<Owed>> {
+        self.headers.get(CONTENT_LENGTH).map(|header| Owed::new(header, body.size_hint().exact())).transpose()
     }
 }
 

@@ -70,8 +70,8 @@ impl RequestBuilder {
     /// Sets the body: text, bytes, or [`Body::from_stream`]. A stream can go out only once, so it is neither sent
     /// again on another connection nor after a 307 or 308 redirect.
     ///
-    /// With a `content-length` header, a stream is read only up to that length. It is an error if it ends sooner, or
-    /// if a chunk runs past it.
+    /// With a `content-length` header, it is an error if a stream ends sooner, or if a chunk runs past that length.
+    /// HTTP/1.1 reads no further once a chunk has ended exactly there.
     pub fn body(self, body: impl Into<Body>) -> Self {
         self.edit(|message| {
             // A stream that is already over, such as that of a GET which a proxy passes on, can be sent again.

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
-use super::error::{flatten, invalid_input, within};
+use super::error::{flatten, within};
+use crate::http::length::Owed;
 use crate::http::{Body, Bytes};
 use crate::time;
 
@@ -20,8 +21,7 @@ pub(super) struct Upload {
     body: Body,
     /// What is left of the latest chunk.
     rest: Bytes,
-    /// How much more the `content-length` header promises. hyper would cut a longer body off without a word.
-    owed: Option<u64>,
+    owed: Option<Owed>,
     progress: Progress,
 }
 
@@ -50,17 +50,10 @@ impl Progress {
     }
 }
 
-fn wrong_length() -> io::Error {
-    invalid_input("the body is not as long as its content-length header says")
-}
-
 impl Upload {
-    pub(super) fn new(body: Body, declared_length: Option<u64>) -> io::Result<(Self, Progress)> {
-        if declared_length.zip(body.size_hint().exact()).is_some_and(|(declared, real)| declared != real) {
-            return Err(wrong_length());
-        }
+    pub(super) fn new(body: Body, owed: Option<Owed>) -> (Self, Progress) {
         let progress = Progress(Arc::new(Mutex::new(Report { last_taken: Some(time::now()), error: None })));
-        Ok((Self { body, rest: Bytes::new(), owed: declared_length, progress: progress.clone() }, progress))
+        (Self { body, rest: Bytes::new(), owed, progress: progress.clone() }, progress)
     }
 
     /// The body of a request that never went out.
@@ -70,14 +63,15 @@ impl Upload {
 
     fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         if self.rest.is_empty() {
-            self.rest = match ready!(Pin::new(&mut self.body).poll_frame(cx)?).map(Frame::into_data) {
+            let frame = ready!(Pin::new(&mut self.body).poll_frame(cx)?);
+            if let Some(owed) = &mut self.owed {
+                owed.count(frame.as_ref().and_then(Frame::data_ref).map(Bytes::len))?;
+            }
+            self.rest = match frame.map(Frame::into_data) {
                 Some(Ok(chunk)) => chunk,
                 Some(Err(trailers)) => return Poll::Ready(Some(Ok(trailers))),
-                None => return Poll::Ready(self.owed.filter(|&owed| owed > 0).map(|_| Err(wrong_length()))),
+                None => return Poll::Ready(None),
             };
-            if let Some(owed) = &mut self.owed {
-                *owed = owed.checked_sub(self.rest.len() as u64).ok_or_else(wrong_length)?;
-            }
         }
         Poll::Ready(Some(Ok(Frame::data(self.rest.split_to(self.rest.len().min(PIECE))))))
     }

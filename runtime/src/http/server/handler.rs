@@ -1,6 +1,7 @@
 //! What can answer requests, and what it can answer with.
 
 use std::future::poll_fn;
+use std::rc::Rc;
 
 use hyper::body::Body as HttpBody;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
@@ -20,11 +21,12 @@ use crate::http::{Body, BoxError, Request, Response, StatusCode};
     note = "a handler is an async closure such as `async |request: Request| \"hello\"`, or a tower service that is `Clone`"
 )]
 pub trait Handler<Kind>: 'static {
-    /// The body of its responses.
+    #[doc(hidden)]
     type Body: HttpBody<Error: Into<BoxError>> + 'static;
 
-    /// Answers one request.
-    fn handle(&self, request: Request) -> impl Future<Output = Result<Response<Self::Body>, BoxError>>;
+    /// Runs none of the user's code before the first poll, where a panic is caught.
+    #[doc(hidden)]
+    fn handle(self: Rc<Self>, request: Request) -> impl Future<Output = Result<Response<Self::Body>, BoxError>>;
 }
 
 pub enum Function {}
@@ -33,8 +35,8 @@ pub enum Tower {}
 impl<F: AsyncFn(Request) -> R + 'static, R: Reply> Handler<Function> for F {
     type Body = R::Body;
 
-    async fn handle(&self, request: Request) -> Result<Response<R::Body>, BoxError> {
-        self(request).await.into_response()
+    async fn handle(self: Rc<Self>, request: Request) -> Result<Response<R::Body>, BoxError> {
+        (*self)(request).await.into_response()
     }
 }
 
@@ -45,8 +47,8 @@ where
 {
     type Body = B;
 
-    async fn handle(&self, request: Request) -> Result<Response<B>, BoxError> {
-        let mut service = self.clone();
+    async fn handle(self: Rc<Self>, request: Request) -> Result<Response<B>, BoxError> {
+        let mut service = S::clone(&self);
         poll_fn(|cx| service.poll_ready(cx)).await.map_err(Into::into)?;
         service.call(request).await.map_err(Into::into)
     }

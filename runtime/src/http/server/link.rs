@@ -46,6 +46,8 @@ pub(super) struct Link {
     pub(super) lingering: Flag,
     /// The client has nothing on its way, so closing need not wait for it.
     pub(super) skip_linger: Flag,
+    /// The client will take an orderly close for the end of the response.
+    pub(super) close_means_whole: Flag,
     /// hyper is done with the stream. If it is still open, it has been upgraded.
     pub(super) released: Flag,
     afterlife: Mutex<Afterlife>,

@@ -8,27 +8,34 @@ use bytes::{Buf, Bytes};
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use hyper::header::CONTENT_LENGTH;
 
-use super::connection::{InFlight, Unsent};
-use crate::http::body::ClientFault;
+use super::connection::{Connection, InFlight, Unsent};
+use crate::http::length::Owed;
 use crate::http::{BoxError, Response};
 
 pin_project_lite::pin_project! {
     pub(super) struct Outgoing<B> {
         #[pin]
-        body: Option<B>,
-        // What the server says where there is no body.
-        message: Bytes,
+        source: Source<B>,
+        owed: Option<Owed>,
         request: InFlight,
     }
 }
 
+pin_project_lite::pin_project! {
+    #[project = Pinned]
+    enum Source<B> {
+        Handler { #[pin] body: B },
+        Server { message: Bytes },
+    }
+}
+
 impl<B: HttpBody<Error: Into<BoxError>>> Outgoing<B> {
-    pub(super) fn new(body: B, request: InFlight) -> Self {
-        Self { body: Some(body), message: Bytes::new(), request }
+    pub(super) fn new(body: B, owed: Option<Owed>, request: InFlight) -> Self {
+        Self { source: Source::Handler { body }, owed, request }
     }
 
     pub(super) fn message(message: String, request: InFlight) -> Self {
-        Self { body: None, message: message.into(), request }
+        Self { source: Source::Server { message: message.into() }, owed: None, request }
     }
 
     /// Leaves only the length of the body, for `HEAD`. hyper does that itself on HTTP/1.1 alone.
@@ -36,8 +43,15 @@ impl<B: HttpBody<Error: Into<BoxError>>> Outgoing<B> {
         if let Some(length @ 1..) = response.body().size_hint().exact() {
             response.headers_mut().entry(CONTENT_LENGTH).or_insert(length.into());
         }
-        let this = response.body_mut();
-        (this.body, this.message) = (None, Bytes::new());
+        response.body_mut().source = Source::Server { message: Bytes::new() };
+    }
+
+    pub(super) fn connection(&self) -> &Connection {
+        &self.request.0
+    }
+
+    pub(super) fn has_length(&self) -> bool {
+        self.owed.is_some() || self.size_hint().exact().is_some()
     }
 }
 
@@ -45,34 +59,43 @@ impl<B: HttpBody<Error: Into<BoxError>>> HttpBody for Outgoing<B> {
     type Data = Chunk;
     type Error = BoxError;
 
+    #[inline]
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Chunk>, BoxError>>> {
         let this = self.project();
         let connection = &this.request.0;
         let chunk = |bytes| Chunk { bytes, unsent: Unsent::new(connection) };
-        let Some(body) = this.body.as_pin_mut() else {
-            return Poll::Ready(
-                (!this.message.is_empty()).then(|| Ok(Frame::data(chunk(std::mem::take(this.message))))),
-            );
+        let fail = |error: BoxError| {
+            connection.server.blame(&*error);
+            error
         };
-        Poll::Ready(ready!(body.poll_frame(cx)).map(|frame| match frame {
-            // This copies nothing if the data is `Bytes` already.
-            Ok(frame) => Ok(frame.map_data(|mut data| chunk(data.copy_to_bytes(data.remaining())))),
-            Err(error) => {
-                let error = error.into();
-                if ClientFault::behind(&*error).is_none() {
-                    (connection.server.settings.on_error)(&*error);
-                }
-                Err(error)
+        let frame = match this.source.project() {
+            Pinned::Handler { body } => ready!(body.poll_frame(cx)).transpose().map_err(|error| fail(error.into()))?,
+            Pinned::Server { message } => {
+                return Poll::Ready((!message.is_empty()).then(|| Ok(Frame::data(chunk(std::mem::take(message))))));
             }
-        }))
+        };
+        if let Some(owed) = this.owed {
+            let length = frame.as_ref().and_then(Frame::data_ref).map(Buf::remaining);
+            owed.count(length).map_err(|error| fail(error.into()))?;
+        }
+        // This copies nothing if the data is `Bytes` already.
+        Poll::Ready(frame.map(|frame| Ok(frame.map_data(|mut data| chunk(data.copy_to_bytes(data.remaining()))))))
     }
 
+    #[inline]
     fn is_end_stream(&self) -> bool {
-        self.body.as_ref().map_or(self.message.is_empty(), B::is_end_stream)
+        match &self.source {
+            Source::Handler { body } => body.is_end_stream(),
+            Source::Server { message } => message.is_empty(),
+        }
     }
 
+    #[inline]
     fn size_hint(&self) -> SizeHint {
-        self.body.as_ref().map_or_else(|| SizeHint::with_exact(self.message.len() as u64), B::size_hint)
+        match &self.source {
+            Source::Handler { body } => body.size_hint(),
+            Source::Server { message } => SizeHint::with_exact(message.len() as u64),
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! What the connections of one server share: its settings, its stage, and the count of them.
 
 use std::cell::{Cell, RefCell};
+use std::error::Error;
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
 use slab::Slab;
 
 use super::settings::Settings;
+use crate::http::body::ClientFault;
 use crate::work::Site;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +43,15 @@ impl Shared {
         self.stage.set(stage);
         let wakers: Vec<_> = self.seats.borrow().iter().map(|(_, waker)| waker.clone()).collect();
         wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// The client's fault behind `error`. Any other error is reported.
+    pub(super) fn blame<'a>(&self, error: &'a (dyn Error + 'static)) -> Option<&'a ClientFault> {
+        let fault = ClientFault::behind(error);
+        if fault.is_none() {
+            (self.settings.on_error)(error);
+        }
+        fault
     }
 
     pub(super) fn connections(&self) -> usize {

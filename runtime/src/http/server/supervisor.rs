@@ -47,7 +47,8 @@ pub(super) struct Supervisor {
     alarm: Option<(Nanos, Timeout<Pending<()>>)>,
 }
 
-fn read_clock(read: fn(&Clock) -> Nanos) -> Nanos {
+#[inline]
+fn read_clock(read: impl FnOnce(&Clock) -> Nanos) -> Nanos {
     state::with("http::serve", |state| read(&state.clock))
 }
 
@@ -112,12 +113,22 @@ impl Supervisor {
         link.cut();
     }
 
+    #[inline]
     fn poll_verdict(&mut self, cx: &mut Context<'_>) -> Poll<Verdict> {
-        self.take_notes();
-        let (deadline, verdict) = self.deadline();
-        if deadline == 0 {
-            return Poll::Ready(verdict);
+        let recent = read_clock(Clock::recent);
+        self.take_notes(recent);
+        match self.deadline() {
+            (0, verdict) => Poll::Ready(verdict),
+            // The alarm has this task's waker, and cannot have rung.
+            (deadline, _) if self.alarm.as_ref().is_some_and(|(time, _)| recent < *time && *time <= deadline) => {
+                Poll::Pending
+            }
+            (deadline, verdict) => self.poll_alarm(cx, deadline).map(|()| verdict),
         }
+    }
+
+    #[inline(never)]
+    fn poll_alarm(&mut self, cx: &mut Context<'_>, deadline: Nanos) -> Poll<()> {
         loop {
             if deadline < self.alarm.as_ref().map_or(NEVER, |(time, _)| *time) {
                 // A timeout, unlike a sleep, lets input that came in time win over a blocked loop.
@@ -128,25 +139,27 @@ impl Supervisor {
             let is_due = deadline <= *time;
             self.alarm = None;
             if is_due {
-                return Poll::Ready(verdict);
+                return Poll::Ready(());
             }
         }
     }
 
+    #[inline]
     fn is_sending(&self) -> bool {
         let Connection { chunks, link, .. } = &*self.connection;
         chunks.get() > 0 || link.blocked.get() || link.has_batch.get()
     }
 
     /// Puts a time to what has happened since the last look.
-    fn take_notes(&mut self) {
+    #[inline]
+    fn take_notes(&mut self, recent: Nanos) {
         let Connection { server, link, requests, .. } = &*self.connection;
         let now = || read_clock(Clock::now);
         let heard = link.heard.take();
         if link.progressed.take() {
             // The loop's last reading is early by as long as handlers have blocked it in this turn.
             // That may shorten an idle wait, but must not count against a response.
-            self.progressed_at = if self.is_sending() { now() } else { read_clock(Clock::recent) };
+            self.progressed_at = if self.is_sending() { now() } else { recent };
             self.head_since = None;
         } else if heard && self.speaking == Speaking::Http1 && requests.get() == 0 {
             self.head_since.get_or_insert_with(now);
@@ -162,6 +175,7 @@ impl Supervisor {
     }
 
     /// Zero stands for now.
+    #[inline]
     fn deadline(&self) -> (Nanos, Verdict) {
         let settings = &self.connection.server.settings;
         if self.speaking == Speaking::Http2 && self.stopping_since.is_some() && self.closing.is_none() {

@@ -11,14 +11,28 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_io::{AsyncRead, AsyncWrite};
 
 use super::link::{Link, Side};
+use crate::net::{TcpStream, UnixStream};
 
 const HTTP2_PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 const LARGEST_BATCH: usize = 16 * 1024;
 
-pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {
+    /// Makes dropping it an error for the peer, and not the end of the data. TLS does that by itself,
+    /// and a Unix socket cannot.
+    fn reset_on_drop(&self) {}
+}
 
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Duplex for S {}
+impl Duplex for TcpStream {
+    fn reset_on_drop(&self) {
+        let _ = self.set_zero_linger();
+    }
+}
+
+impl Duplex for UnixStream {}
+
+#[cfg(feature = "tls")]
+impl<S: Duplex> Duplex for crate::tls::TlsStream<S> {}
 
 pub(super) struct Transport<S: Duplex> {
     stream: S,
@@ -59,6 +73,19 @@ impl<S: Duplex> Transport<S> {
         Ok(self.opening == *HTTP2_PREFACE)
     }
 
+    /// Adds what has come behind the opening. Given part of a head, hyper would parse twice, and double
+    /// its buffer for the life of the connection.
+    #[cold]
+    fn read_opening(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = io::Read::read(&mut &self.opening[self.unread.clone()], buffer)?;
+        self.unread.start += count;
+        let Poll::Ready(more) = Pin::new(&mut self.stream).poll_read(cx, &mut buffer[count..])? else {
+            return Ok(count);
+        };
+        self.has_input = more > 0;
+        Ok(count + more)
+    }
+
     #[inline]
     fn expects_more(&self) -> bool {
         self.has_input && self.link.may_batch.get() && !self.link.batch_is_due.get()
@@ -72,15 +99,12 @@ impl<S: Duplex> Transport<S> {
         operation: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         self.link.check(cx, Side::Write)?;
-        let polled = match self.poll_batch(cx)? {
-            Poll::Ready(()) => operation(Pin::new(&mut self.stream), cx),
-            Poll::Pending => Poll::Pending,
-        };
+        let is_clear = self.batch.is_empty() || self.poll_batch(cx)?.is_ready();
+        let polled = if is_clear { operation(Pin::new(&mut self.stream), cx) } else { Poll::Pending };
         self.link.blocked.set(polled.is_pending());
         polled
     }
 
-    #[inline]
     fn poll_batch(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while !self.batch.is_empty() {
             match ready!(Pin::new(&mut self.stream).poll_write(cx, &self.batch))? {
@@ -99,9 +123,7 @@ impl<S: Duplex> AsyncRead for Transport<S> {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
         if !this.unread.is_empty() {
-            let count = io::Read::read(&mut &this.opening[this.unread.clone()], buffer)?;
-            this.unread.start += count;
-            return Poll::Ready(Ok(count));
+            return Poll::Ready(this.read_opening(cx, buffer));
         }
         this.link.check(cx, Side::Read)?;
         this.has_input = false;
@@ -154,6 +176,7 @@ impl<S: Duplex> AsyncWrite for Transport<S> {
         let this = self.get_mut();
         if !this.link.lingering.get() {
             ready!(this.write(cx, S::poll_close))?;
+            this.link.close_means_whole.set(false);
             if this.at_end || this.link.skip_linger.get() || this.link.released.get() {
                 return Poll::Ready(Ok(()));
             }
@@ -172,6 +195,9 @@ impl<S: Duplex> Drop for Transport<S> {
         // A later request has failed the connection, which is no reason to lose the earlier responses.
         if !self.batch.is_empty() {
             let _ = self.write(&mut Context::from_waker(Waker::noop()), S::poll_flush);
+        }
+        if self.link.close_means_whole.get() {
+            self.stream.reset_on_drop();
         }
         self.link.note_dropped();
     }

@@ -20,7 +20,7 @@ fn watched(wanted: fn(&Stall) -> bool) -> (Runtime, Rc<Receiver<Stall>>) {
 }
 
 fn is_chain(stall: &Stall) -> bool {
-    !matches!(stall.kind, StallKind::Callback | StallKind::Poll)
+    matches!(stall.kind, StallKind::TickChain { .. } | StallKind::MicrotaskChain { .. })
 }
 
 #[test]
@@ -52,6 +52,57 @@ fn a_poll_is_reported_with_its_tasks_name() {
         blocker.await.unwrap()
     });
     assert_eq!((stall.kind, stall.api, stall.name.as_deref()), (StallKind::Poll, "task", Some("hasher")));
+}
+
+/// Work gets one report, which a loaded machine can use up by holding up its first part. So this
+/// repeats `script` until it gives a report that is `wanted`.
+fn first_report(wanted: fn(&Stall) -> bool, script: impl Fn(Blocker)) -> Stall {
+    eventually(|| {
+        let (runtime, reported) = watched(|stall| stall.phase == Phase::Check);
+        let found = Rc::new(Cell::new(None));
+        runtime.run(|| script(Blocker { reported, found: found.clone() }));
+        found.take().filter(wanted)
+    })
+}
+
+/// Its destructor blocks until there is a report.
+struct Blocker {
+    reported: Rc<Receiver<Stall>>,
+    found: Rc<Cell<Option<Stall>>>,
+}
+
+impl Drop for Blocker {
+    fn drop(&mut self) {
+        self.found.set(self.reported.recv_timeout(PATIENCE).ok());
+    }
+}
+
+#[test]
+fn an_async_call_is_told_from_the_named_task_that_it_runs_in() {
+    let script = |blocker| {
+        task::spawn_named("caller", async {
+            phaseloop::yield_now().await;
+            Promise::<()>::from_async(async {
+                drop(blocker);
+                Ok(())
+            });
+        });
+    };
+    let stall = first_report(|stall| stall.api == "async call", script);
+    assert_eq!((stall.kind, stall.name), (StallKind::Poll, None));
+}
+
+#[test]
+fn the_destructor_of_an_aborted_task_is_reported_while_it_blocks() {
+    let script = |blocker| {
+        let owner = phaseloop::spawn(async {
+            let _owned = blocker;
+            std::future::pending::<()>().await;
+        });
+        set_immediate(move || owner.abort());
+    };
+    let stall = first_report(|stall| stall.kind == StallKind::Cleanup, script);
+    assert!(!stall.has_ended && stall.to_string().contains("a hook that ran after the set_immediate made"), "{stall}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Names what blocks the loop, while it does.
 
+mod notes;
 mod stall;
 mod watch;
 
@@ -19,7 +20,8 @@ type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
 /// of ticks or microtasks that goes on for as long. Each gets one report.
 ///
 /// It has a thread, which does not wake while the loop is idle, and ends when the runtime is
-/// dropped. It measures real time, even under virtual time.
+/// dropped. It measures real time, even under virtual time, and costs each callback and poll one
+/// clock reading.
 ///
 /// ```
 /// use std::time::Duration;

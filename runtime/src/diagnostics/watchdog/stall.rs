@@ -23,7 +23,8 @@ pub struct Stall {
     pub phase: Phase,
     /// How long the loop has been blocked so far.
     pub elapsed: Duration,
-    /// It ran past the threshold, but returned before the watchdog's thread had looked.
+    /// It ran past the threshold, but was over before the watchdog's thread had looked. The time of
+    /// its [cleanup](StallKind::Cleanup) then counts as its own.
     pub has_ended: bool,
 }
 
@@ -35,6 +36,9 @@ pub enum StallKind {
     Callback,
     /// One poll of a future.
     Poll,
+    /// What the loop did after the callback or poll had returned: it dropped a task or a closure, or
+    /// called the hook for a panic or a rejection.
+    Cleanup,
     /// Ticks that queue more ticks, so that the checkpoint does not end.
     TickChain {
         /// How many have run in this checkpoint.
@@ -55,8 +59,9 @@ impl fmt::Display for Stall {
         match kind {
             StallKind::Callback => write!(f, "the {api} callback"),
             StallKind::Poll => write!(f, "a poll of the {api}"),
-            StallKind::TickChain { length } => write!(f, "a chain of {length} ticks, the latest a {api}"),
-            StallKind::MicrotaskChain { length } => write!(f, "a chain of {length} microtasks, the latest a {api}"),
+            StallKind::Cleanup => write!(f, "a destructor or a hook that ran after the {api}"),
+            StallKind::TickChain { length } => write!(f, "a chain of {length} ticks, now at the {api}"),
+            StallKind::MicrotaskChain { length } => write!(f, "a chain of {length} microtasks, now at the {api}"),
         }?;
         name.iter().try_for_each(|name| write!(f, " {name:?}"))?;
         write!(f, " made at {location}")

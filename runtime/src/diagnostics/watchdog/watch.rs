@@ -1,115 +1,129 @@
 //! The loop notes what it runs, and the watchdog's thread looks at the notes.
 //!
-//! Only a callback that does not return needs that thread's eyes. A chain keeps coming back to the
-//! loop, which notices it there.
+//! Only code that does not return needs that thread's eyes. A chain keeps coming back to the loop,
+//! which notices it there.
+//!
+//! Work is timed from its start to the start of the next, or to the next look for events. So each
+//! costs one clock reading and one lock, and the destructors and hooks in between are timed too.
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::{Stall, StallKind, Watchdog};
+use super::notes::{Notes, Work};
+use super::{StallKind, Watchdog};
 use crate::diagnostics::lock;
 use crate::observer::{Observer, Origin, TaskOrigin};
 use crate::phase::{Phase, Queue};
 use crate::state::{self, WakeCause};
-use crate::work::{catch, discard};
-
-/// The report that the work would get, and when it began.
-type Running = (Stall, Instant);
+use crate::work::{Site, catch, discard};
 
 #[derive(Default)]
-struct Notes {
-    /// The outermost first: an async call is first polled inside its caller.
-    running: Vec<Running>,
-    /// The outermost work has had its report.
-    reported: bool,
-    /// Work has begun since the thread last looked.
-    stirred: bool,
-    /// The thread waits with no timeout.
-    parked: bool,
-    closed: bool,
-    outbox: Vec<Stall>,
+struct Shared {
+    notes: Mutex<Notes>,
+    /// The outer work has returned. It is set without the lock, and cleared under it.
+    has_returned: AtomicBool,
 }
 
-impl Notes {
-    /// Reports the running work if it is overdue, or else says how soon it will be.
-    fn check(&mut self, threshold: Duration, has_ended: bool) -> Option<Duration> {
-        let (_, began) = self.running.first().filter(|_| !self.reported)?;
-        let elapsed = began.elapsed();
-        if elapsed < threshold {
-            return Some(threshold - elapsed);
-        }
-        let (culprit, _) = self.running.iter().rfind(|(_, inner)| *inner - *began <= elapsed / 2)?;
-        self.outbox.push(Stall { elapsed, has_ended, ..culprit.clone() });
-        self.reported = true;
-        None
-    }
-}
-
-/// The ticks and microtasks of one checkpoint.
-#[derive(Clone, Copy)]
+/// The ticks and microtasks of one checkpoint. A length of zero is no chain.
+#[derive(Default)]
 struct Chain {
-    began: Instant,
-    length: u64,
-    reported: bool,
+    length: Cell<u64>,
+    elapsed: Cell<Duration>,
+    reported: Cell<bool>,
 }
 
 pub(super) struct Watch {
-    notes: Arc<Mutex<Notes>>,
+    shared: Arc<Shared>,
     thread: RefCell<Option<JoinHandle<()>>>,
     threshold: Duration,
-    phase: Cell<Phase>,
-    chain: Cell<Option<Chain>>,
+    /// How many callbacks and polls are running, one inside the other.
+    depth: Cell<usize>,
+    is_timing: Cell<bool>,
+    chain: Chain,
 }
 
 impl Watch {
     pub(super) fn start(watchdog: Watchdog) -> io::Result<Self> {
-        let (notes, threshold) = (Arc::<Mutex<Notes>>::default(), watchdog.threshold);
-        let shared = notes.clone();
-        let thread = thread::Builder::new().name("phaseloop-watch".into()).spawn(move || patrol(&shared, &watchdog))?;
-        Ok(Self { notes, thread: Some(thread).into(), threshold, phase: Phase::Main.into(), chain: None.into() })
+        let (shared, threshold) = (Arc::<Shared>::default(), watchdog.threshold);
+        let watched = shared.clone();
+        let thread =
+            thread::Builder::new().name("phaseloop-watch".into()).spawn(move || patrol(&watched, &watchdog))?;
+        let thread = Some(thread).into();
+        Ok(Self { shared, thread, threshold, depth: 0.into(), is_timing: false.into(), chain: Chain::default() })
     }
 
-    fn begin(&self, work: Stall, queue: Queue) {
-        let now = Instant::now();
+    #[inline]
+    fn begin(&self, is_poll: bool, api: &'static str, site: Site, name: Option<&str>) {
+        let place = state::try_with(|state| (state.phase.get(), state.queue.get()));
+        let (phase, queue) = place.unwrap_or((Phase::Main, Queue::Script));
+        let work = Work { is_poll, api, site, phase, began: Instant::now() };
+        if self.depth.replace(self.depth.get() + 1) > 0 {
+            return self.note(|notes| notes.inner.push(work));
+        }
         self.note(|notes| {
-            if notes.running.is_empty() {
-                notes.reported = false;
-                notes.outbox.extend(self.extend_chain(&work, queue, now));
-            }
-            notes.running.push((work, now));
-            notes.stirred = true;
+            self.end_outer(notes, work.began);
+            notes.begin(work, name);
+            self.shared.has_returned.store(false, Ordering::Relaxed);
+            self.extend_chain(notes, queue);
         });
+        self.is_timing.set(true);
     }
 
-    fn extend_chain(&self, work: &Stall, queue: Queue, now: Instant) -> Option<Stall> {
-        let mut chain = self.chain.take().unwrap_or(Chain { began: now, length: 0, reported: false });
-        chain.length += 1;
+    #[inline]
+    fn end_outer(&self, notes: &mut Notes, now: Instant) {
+        let Some(outer) = &notes.outer else { return };
+        let elapsed = now - outer.began;
+        if elapsed < self.threshold && !notes.reported {
+            return self.chain.elapsed.set(self.chain.elapsed.get() + elapsed);
+        }
+        if !notes.reported {
+            notes.report(None, elapsed, true);
+        }
+        // That time has had its report, and must not get a second as part of a chain.
+        self.chain.elapsed.take();
+    }
+
+    #[inline]
+    fn extend_chain(&self, notes: &mut Notes, queue: Queue) {
+        let Chain { length, elapsed, reported } = &self.chain;
         let kind = match queue {
-            Queue::Tick => StallKind::TickChain { length: chain.length },
-            Queue::Microtask => StallKind::MicrotaskChain { length: chain.length },
-            _ => return None,
+            Queue::Tick => StallKind::TickChain { length: length.get() + 1 },
+            Queue::Microtask => StallKind::MicrotaskChain { length: length.get() + 1 },
+            _ => return length.set(0),
         };
-        let elapsed = now - chain.began;
-        let overdue = elapsed >= self.threshold && !std::mem::replace(&mut chain.reported, true);
-        self.chain.set(Some(chain));
-        overdue.then(|| Stall { kind, elapsed, ..work.clone() })
-    }
-
-    fn note(&self, write: impl FnOnce(&mut Notes)) {
-        let mut notes = lock(&self.notes);
-        write(&mut notes);
-        let is_needed = std::mem::take(&mut notes.parked) || !notes.outbox.is_empty() || notes.closed;
-        drop(notes);
-        if is_needed && let Some(patrol) = &*self.thread.borrow() {
-            patrol.thread().unpark();
+        if length.replace(length.get() + 1) == 0 {
+            elapsed.take();
+            reported.set(false);
+        } else if elapsed.get() >= self.threshold && !reported.replace(true) {
+            notes.report(Some(kind), elapsed.get(), false);
         }
     }
 
-    fn work(&self, kind: StallKind, api: &'static str, location: crate::work::Site, name: Option<String>) -> Stall {
-        Stall { kind, api, name, location, phase: self.phase.get(), elapsed: Duration::ZERO, has_ended: false }
+    /// No user code runs from here until the next work begins.
+    fn stop_timing(&self) {
+        self.chain.length.set(0);
+        if self.is_timing.take() {
+            self.note(|notes| {
+                self.end_outer(notes, Instant::now());
+                notes.outer = None;
+            });
+        }
+    }
+
+    #[inline]
+    fn note(&self, write: impl FnOnce(&mut Notes)) {
+        let mut notes = lock(&self.shared.notes);
+        write(&mut notes);
+        let is_needed = (notes.parked && notes.stirred) || !notes.outbox.is_empty() || notes.closed;
+        if is_needed {
+            notes.parked = false;
+            drop(notes);
+            self.thread.borrow().iter().for_each(|patrol| patrol.thread().unpark());
+        }
     }
 }
 
@@ -118,36 +132,41 @@ impl Observer for Watch {
         true
     }
 
-    fn phase_begins(&self, phase: Phase) {
-        self.phase.set(phase);
-        self.chain.set(None);
+    fn driving(&self, _: bool) {
+        self.stop_timing();
+    }
+
+    fn phase_begins(&self, _: Phase) {
+        self.chain.length.set(0);
+    }
+
+    fn wait_begins(&self, _: Option<Duration>) {
+        self.stop_timing();
     }
 
     fn callback_begins(&self, _: u64, origin: Origin) {
-        self.begin(self.work(StallKind::Callback, origin.api, origin.site, None), origin.queue);
+        self.begin(false, origin.api, origin.site, None);
     }
 
     /// A task that an event wakes runs as a microtask, but in a checkpoint of its own.
     fn task_queued(&self, _: TaskOrigin, queue: Queue) {
-        let by_promise = state::try_with(|state| state.wake_cause.get() == WakeCause::Promise) == Some(true);
-        if queue == Queue::Microtask && !by_promise && lock(&self.notes).running.is_empty() {
-            self.chain.set(None);
+        let by_promise = || state::try_with(|state| state.wake_cause.get() == WakeCause::Promise) == Some(true);
+        if self.depth.get() == 0 && queue == Queue::Microtask && !by_promise() {
+            self.chain.length.set(0);
         }
     }
 
     fn poll_begins(&self, task: TaskOrigin) {
-        let work = self.work(StallKind::Poll, task.kind, task.site, task.name.as_deref().map(String::from));
-        self.begin(work, state::try_with(|state| state.queue.get()).unwrap_or(Queue::Script));
+        self.begin(true, task.kind, task.site, task.name.as_deref());
     }
 
     fn work_ends(&self) {
+        if self.depth.replace(self.depth.get() - 1) == 1 {
+            return self.shared.has_returned.store(true, Ordering::Relaxed);
+        }
         self.note(|notes| {
-            notes.check(self.threshold, notes.running.len() == 1);
-            notes.running.pop();
-            // That time has had its report, and must not get a second as part of a chain.
-            if notes.reported && self.chain.get().is_some_and(|chain| !chain.reported) {
-                self.chain.set(None);
-            }
+            notes.check(self.threshold, false);
+            notes.inner.pop();
         });
     }
 
@@ -164,10 +183,10 @@ impl Drop for Watch {
     }
 }
 
-fn patrol(notes: &Mutex<Notes>, Watchdog { threshold, hook }: &Watchdog) {
+fn patrol(shared: &Shared, Watchdog { threshold, hook }: &Watchdog) {
     loop {
-        let mut notes = lock(notes);
-        let until_overdue = notes.check(*threshold, false);
+        let mut notes = lock(&shared.notes);
+        let until_overdue = notes.check(*threshold, shared.has_returned.load(Ordering::Relaxed));
         let stalls = std::mem::take(&mut notes.outbox);
         if !stalls.is_empty() {
             drop(notes);

@@ -1,0 +1,82 @@
+//! What the loop writes down for the watchdog's thread, and when that becomes a report.
+
+use std::time::{Duration, Instant};
+
+use super::{Stall, StallKind};
+use crate::phase::Phase;
+use crate::work::Site;
+
+/// Work that has returned is mostly about to be followed by the next. The thread waits for this
+/// part of the threshold before it blames the cleanup.
+const GRACE_DIVISOR: u32 = 8;
+
+/// One call of a callback, or one poll.
+#[derive(Clone, Copy)]
+pub(super) struct Work {
+    pub(super) is_poll: bool,
+    pub(super) api: &'static str,
+    pub(super) site: Site,
+    pub(super) phase: Phase,
+    pub(super) began: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
+    /// It stays after it has returned, until the loop begins other work or looks for events.
+    pub(super) outer: Option<Work>,
+    /// The name of `outer`, in a buffer that is used again. Inner work has none.
+    name: String,
+    is_named: bool,
+    /// What runs inside `outer`: an async call is first polled inside its caller.
+    pub(super) inner: Vec<Work>,
+    /// `outer` has had its report.
+    pub(super) reported: bool,
+    /// When the thread first found that `outer` had returned.
+    seen_returned: Option<Instant>,
+    /// Work has begun since the thread last looked.
+    pub(super) stirred: bool,
+    /// The thread waits with no timeout.
+    pub(super) parked: bool,
+    pub(super) closed: bool,
+    pub(super) outbox: Vec<Stall>,
+}
+
+impl Notes {
+    #[inline]
+    pub(super) fn begin(&mut self, work: Work, name: Option<&str>) {
+        (self.outer, self.reported, self.seen_returned, self.stirred) = (Some(work), false, None, true);
+        self.is_named = name.is_some();
+        if let Some(name) = name {
+            name.clone_into(&mut self.name);
+        }
+    }
+
+    /// Reports the work if it is overdue, or else says how soon to look again.
+    pub(super) fn check(&mut self, threshold: Duration, has_returned: bool) -> Option<Duration> {
+        let (outer, now) = (self.outer.filter(|_| !self.reported)?, Instant::now());
+        let elapsed = now - outer.began;
+        if elapsed < threshold {
+            return Some(threshold - elapsed);
+        }
+        if has_returned {
+            let (waited, grace) = (now - *self.seen_returned.get_or_insert(now), threshold / GRACE_DIVISOR);
+            if waited < grace {
+                return Some(grace - waited);
+            }
+        }
+        self.report(has_returned.then_some(StallKind::Cleanup), elapsed, false);
+        self.reported = true;
+        None
+    }
+
+    /// Names the innermost work that has run for half of the time or more.
+    #[cold]
+    pub(super) fn report(&mut self, kind: Option<StallKind>, elapsed: Duration, has_ended: bool) {
+        let Some(outer) = self.outer else { return };
+        let inner = self.inner.iter().rfind(|inner| inner.began - outer.began <= elapsed / 2);
+        let &Work { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
+        let kind = kind.unwrap_or(if is_poll { StallKind::Poll } else { StallKind::Callback });
+        let name = (self.is_named && inner.is_none()).then(|| self.name.clone());
+        self.outbox.push(Stall { kind, api, name, location: site, phase, elapsed, has_ended });
+    }
+}

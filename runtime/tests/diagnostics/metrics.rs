@@ -136,3 +136,26 @@ fn prometheus_text_groups_each_family_and_escapes_loop_names() {
         }
     }
 }
+
+#[test]
+fn delay_percentiles_are_shares_of_time_so_quick_turns_do_not_hide_a_block() {
+    let (runtime, metrics) = metered();
+    runtime.block_on(async {
+        for _ in 0..1000 {
+            phaseloop::yield_now().await;
+        }
+        thread::sleep(metrics.snapshot().busy().max(ms(20)) / 4);
+    });
+    let blocked = metrics.snapshot();
+    assert!(blocked.loop_delay.count() > 1000 && blocked.loop_delay.percentile(99.0) >= ms(5), "{blocked:?}");
+
+    let (wake, woken) = oneshot::channel();
+    let reader = metrics.clone();
+    let reader = thread::spawn(move || {
+        wake.send(eventually(|| Some(reader.snapshot()).filter(|now| now.utilisation() < 0.4))).unwrap();
+    });
+    let rested = runtime.block_on(woken).unwrap();
+    reader.join().unwrap();
+    assert_eq!(rested.loop_delay.percentile(50.0), Duration::ZERO);
+    assert!(rested.loop_delay.max() >= ms(5) && rested.since(&blocked).loop_delay.count() > 0, "{rested:?}");
+}

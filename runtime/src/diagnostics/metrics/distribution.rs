@@ -13,31 +13,53 @@ const LONGEST: Nanos = 24 * 3600 * 1_000_000_000;
 /// [`Metrics`](super::Metrics) for an example.
 #[derive(Clone)]
 pub struct Distribution {
+    /// Weights, by duration.
     nanos: Histogram<u64>,
+    count: u64,
     sum: Duration,
 }
 
 impl Distribution {
     pub(super) fn new() -> Self {
-        Self { nanos: Histogram::new_with_max(LONGEST, 2).expect("the bounds are valid"), sum: Duration::ZERO }
+        let nanos = Histogram::new_with_max(LONGEST, 2).expect("the bounds are valid");
+        Self { nanos, count: 0, sum: Duration::ZERO }
     }
 
     pub(super) fn record(&mut self, duration: Duration) {
-        self.nanos.saturating_record(clock::span(duration));
+        self.record_weighted(duration, 1);
+    }
+
+    /// A state that weighs as much as it lasted, so that percentiles are shares of time.
+    pub(super) fn record_stretch(&mut self, duration: Duration) {
+        self.record_weighted(duration, clock::span(duration));
+    }
+
+    /// The time between two stretches, which weighs in at zero.
+    pub(super) fn record_gap(&mut self, duration: Duration) {
+        self.nanos.saturating_record_n(0, clock::span(duration));
+    }
+
+    fn record_weighted(&mut self, duration: Duration, weight: u64) {
+        self.nanos.saturating_record_n(clock::span(duration), weight);
+        self.count += 1;
         self.sum = self.sum.saturating_add(duration);
     }
 
     pub(super) fn since(&self, earlier: &Self) -> Self {
         let mut nanos = self.nanos.clone();
         match nanos.subtract(&earlier.nanos) {
-            Ok(()) => Self { nanos, sum: self.sum.saturating_sub(earlier.sum) },
+            Ok(()) => Self {
+                nanos,
+                count: self.count.saturating_sub(earlier.count),
+                sum: self.sum.saturating_sub(earlier.sum),
+            },
             Err(_) => Self::new(),
         }
     }
 
     /// How many there are.
     pub fn count(&self) -> u64 {
-        self.nanos.len()
+        self.count
     }
 
     /// Their total.
@@ -45,14 +67,16 @@ impl Distribution {
         self.sum
     }
 
-    /// The duration that `percent` (0 to 100) of them do not exceed. Zero if there are none.
+    /// The duration that `percent` (0 to 100) of them do not exceed. Zero if there are none. For the
+    /// [loop delay](super::Snapshot::loop_delay), the percentage is one of time.
     pub fn percentile(&self, percent: f64) -> Duration {
-        Duration::from_nanos(self.nanos.value_at_percentile(percent))
+        // After a hundred days the total weight is past what `f64` holds exactly.
+        if percent >= 100.0 { self.max() } else { Duration::from_nanos(self.nanos.value_at_percentile(percent)) }
     }
 
     /// The longest. Zero if there are none.
     pub fn max(&self) -> Duration {
-        self.percentile(100.0)
+        Duration::from_nanos(self.nanos.max())
     }
 }
 

@@ -62,7 +62,7 @@ impl Ledger {
 
     /// It follows a `switch_to` so closely that the clock need not be read again.
     fn end_delay(&mut self) {
-        self.totals.loop_delay.record(self.activity_began - self.polled);
+        self.totals.loop_delay.record_stretch(self.activity_began - self.polled);
         self.polled = self.activity_began;
         state::try_with(|state| self.count(state));
     }
@@ -77,7 +77,10 @@ impl Ledger {
 fn charge(totals: &mut Snapshot, activity: Activity, time: Duration) {
     match activity {
         Activity::Stopped => {}
-        Activity::Asleep => totals.idle += time,
+        Activity::Asleep => {
+            totals.idle += time;
+            totals.loop_delay.record_gap(time);
+        }
         Activity::In(phase) => totals.phases[phase as usize] += time,
     }
 }

@@ -19,7 +19,7 @@ enum Value {
 use Value::{ByPhase, Counter, Gauge, Summary};
 
 const FAMILIES: &[(&str, &str, Value)] = &[
-    ("loop_delay_seconds", "Time from one look for events to the next, without sleep.", Summary(|s| &s.loop_delay)),
+    ("loop_delay_seconds", "The busy time of a turn. Quantiles are shares of time.", Summary(|s| &s.loop_delay)),
     ("current_delay_seconds", "The loop delay of the running turn so far.", Gauge(|s| s.current_delay.as_secs_f64())),
     ("timer_delay_seconds", "How long after their deadlines timers fired.", Summary(|s| &s.timer_delay)),
     ("utilisation_ratio", "The share of recent time for which the loop was busy.", Gauge(Snapshot::utilisation)),

@@ -22,6 +22,9 @@ pub struct Snapshot {
     pub turns: u64,
     /// For each turn, how long the loop ran code before it looked for events again. That is the
     /// longest that an event which came meanwhile was kept waiting for the next poll phase.
+    ///
+    /// Percentiles are shares of time, and sleep counts as no delay: for 99% of the time, the loop
+    /// was asleep or in a turn no longer than p99. So many quick turns cannot hide one long block.
     pub loop_delay: Distribution,
     /// The loop delay of the turn that is running, so far. It is zero while the loop sleeps, and
     /// grows while the loop is blocked.

@@ -1,15 +1,23 @@
 //! Many changes, one report.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fmt;
+use std::panic::{self, Location};
 use std::rc::{Rc, Weak};
 
-use crate::schedule::queue_microtask;
+use super::ListenerId;
+use crate::observer::Origin;
+use crate::phase::Queue;
+use crate::queues::Microtask;
+use crate::state::{self, Extension, State};
+use crate::work::{Callback, catch, discard};
 
 /// Collects changes, and reports them together in one microtask, as `MutationObserver` does.
 ///
-/// The first change of a batch queues the microtask. A change that is recorded during or after the
-/// report begins the next batch. Clones share one batch, and dropping them cancels no report.
+/// All the observers of a loop share that microtask: the first change to any of them queues it, and
+/// they report in the order they were made. A change that is recorded during or after an observer's
+/// report begins its next batch. Clones share one batch, and dropping them cancels no report.
 ///
 /// ```
 /// phaseloop::run(|| {
@@ -23,10 +31,11 @@ pub struct ChangeObserver<T>(Rc<Batch<T>>);
 type Report<T> = Rc<RefCell<dyn FnMut(Vec<T>)>>;
 
 struct Batch<T> {
+    id: ListenerId,
     changes: RefCell<Vec<T>>,
     /// `None` once disconnected. Microtasks do not nest, so it is never called while it runs.
     report: RefCell<Option<Report<T>>>,
-    /// Alive while the microtask is queued. A flag would stay set if the loop dropped it unrun.
+    /// Alive while the report is due. A flag would stay set if the loop dropped it unrun.
     queued: Cell<Weak<()>>,
 }
 
@@ -35,6 +44,7 @@ impl<T: 'static> ChangeObserver<T> {
     pub fn new(report: impl FnMut(Vec<T>) + 'static) -> Self {
         let report: Report<T> = Rc::new(RefCell::new(report));
         Self(Rc::new(Batch {
+            id: ListenerId::next(),
             changes: RefCell::default(),
             report: RefCell::new(Some(report)),
             queued: Cell::default(),
@@ -55,10 +65,12 @@ impl<T: 'static> ChangeObserver<T> {
         self.0.queued.set(Rc::downgrade(&token));
         if Rc::strong_count(&token) == 1 {
             let observer = self.clone();
-            queue_microtask(move || {
+            let report = move || {
                 drop(token);
                 observer.report();
-            });
+            };
+            let origin = Origin { api: "ChangeObserver::record", queue: Queue::Microtask, site: Location::caller() };
+            state::with(origin.api, |state| DueReports::add(state, self.0.id, state.bind(origin, report)));
         }
         self.0.changes.borrow_mut().push(change);
     }
@@ -91,4 +103,39 @@ impl<T> fmt::Debug for ChangeObserver<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ChangeObserver").field("unreported", &self.0.changes.borrow().len()).finish_non_exhaustive()
     }
+}
+
+/// The reports that the shared microtask will make. It is queued whenever there are any.
+#[derive(Default)]
+struct DueReports(RefCell<BTreeMap<u64, Callback>>);
+
+impl DueReports {
+    fn add(state: &State, observer: ListenerId, report: Callback) {
+        let due = state.extension::<Self>();
+        let is_first = due.0.borrow().is_empty();
+        due.0.borrow_mut().insert(observer.0, report);
+        if is_first {
+            queue(state, Box::new(move || make_all(due.0.take())));
+        }
+    }
+}
+
+impl Extension for DueReports {
+    fn abandon(&self) {
+        self.0.take().into_values().for_each(discard);
+    }
+}
+
+fn make_all(mut reports: BTreeMap<u64, Callback>) {
+    while let Some((_, report)) = reports.pop_first() {
+        if let Err(payload) = catch(report) {
+            // A microtask can give the loop only one panic, and the others may have their own.
+            state::try_with(|state| queue(state, Box::new(move || make_all(reports))));
+            panic::resume_unwind(payload);
+        }
+    }
+}
+
+fn queue(state: &State, microtask: Callback) {
+    state.microtasks.borrow_mut().push_back(Microtask::Call(microtask));
 }

@@ -10,7 +10,7 @@ use crate::work::discard;
 
 /// Names a listener for [`Emitter::off`](super::Emitter::off). Dropping it removes nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct ListenerId(u64);
+pub struct ListenerId(pub(super) u64);
 
 impl ListenerId {
     /// Ids rise, and are unique in the process, so that one emitter's id means nothing to another.

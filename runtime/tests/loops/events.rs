@@ -211,3 +211,28 @@ fn an_observer_outlives_a_loop_that_dropped_its_report() {
     phaseloop::run(|| observer.record("b"));
     assert_eq!(said(), "ab");
 }
+
+#[test]
+fn observers_share_one_microtask_and_report_in_the_order_they_were_made() {
+    assert_order("a b2 micro from-a c1", || {
+        let (others, take_others) = slot::<[ChangeObserver<()>; 2]>();
+        let a = ChangeObserver::new(move |_| {
+            say_then("a", "from-a");
+            take_others().iter().for_each(|other| other.record(()));
+        });
+        let [b, c] = ["b", "c"].map(|name| ChangeObserver::new(move |changes| say(format!("{name}{}", changes.len()))));
+        b.record(());
+        others.replace(Some([b, c]));
+        queue_microtask(|| say("micro"));
+        a.record(());
+    });
+}
+
+#[test]
+fn a_panicking_observer_does_not_cost_the_others_their_reports() {
+    Runtime::builder().on_callback_panic(|_| say("error")).build().unwrap().run(|| {
+        (0..2).for_each(|_| ChangeObserver::new(|_| panic!("on purpose")).record(()));
+        ChangeObserver::new(|_| say("third")).record(());
+    });
+    assert_eq!(said(), "error error third");
+}

@@ -7,6 +7,7 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 use std::{fmt, ptr};
 
+use super::renderer::Renderer;
 use crate::clock::{self, Born, MILLISECOND, NEVER, Nanos};
 use crate::observer::Origin;
 use crate::phase::{Phase, Queue};
@@ -67,6 +68,8 @@ pub fn request_idle_callback(callback: impl FnOnce(IdleDeadline) + 'static) -> I
 pub fn request_idle_callback_within(timeout: Duration, callback: impl FnOnce(IdleDeadline) + 'static) -> IdleRequest {
     let origin = Origin { api: "request_idle_callback", queue: Queue::Idle, site: Location::caller() };
     state::with(origin.api, |state| {
+        // Extensions run in the order they were made, and a frame that is due goes first.
+        Renderer::of(state);
         let idle = state.extension::<Idle>();
         let granted = idle.granted.clone();
         let callback = state.bind(origin, move || callback(granted.get().expect("it is set before each call")));

@@ -132,3 +132,12 @@ fn cancelling_drops_the_callback_and_lets_the_loop_go() {
     });
     assert_eq!((said().as_str(), runtime.is_alive(), runtime.next_timeout()), ("dropped", false, None));
 }
+
+#[test]
+fn a_frame_that_is_due_goes_before_an_idle_callback_that_has_timed_out() {
+    assert_order("frame idle", || {
+        request_idle_callback_within(ms(5), |_| say("idle"));
+        request_animation_frame(|_| say("frame"));
+        time::advance(ms(20));
+    });
+}

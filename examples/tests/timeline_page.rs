@@ -111,6 +111,31 @@ fn stepping_lights_the_phases_and_fills_and_drains_the_queues() {
 }
 
 #[test]
+fn the_left_button_picks_a_step_a_drag_moves_the_axis_and_the_wheel_zooms_it() {
+    if !has_tool("chromium") {
+        return;
+    }
+    let recording = record(|| (0..10).for_each(|number| _ = set_immediate(move || mark(number))));
+    let script = "
+        const strip = document.querySelector('#axis'), box = strip.getBoundingClientRect();
+        const at = share => ({ clientX: box.x + box.width * share, clientY: box.y + 60, pointerId: 1 });
+        const send = (type, share, button) => strip.dispatchEvent(new PointerEvent(type, { ...at(share), button }));
+        const step = () => Number(text('#position').split(' ')[1]);
+        const pick = (share, button = 0) => (['pointerdown', 'pointerup'].forEach(it => send(it, share, button)), step());
+        const picks = [pick(0.99), pick(0.5), pick(0.9, 2), pick(0.01), pick(0.8)];
+        strip.dispatchEvent(new WheelEvent('wheel', { ...at(0.5), deltaY: -400 }));
+        const zoomed = pick(0.8);
+        send('pointerdown', 0.6, 0), send('pointermove', 0.4), send('pointerup', 0.4, 0);
+        return [...picks, zoomed, step(), pick(0.8)];";
+    let seen = browse(TimelinePage::new("Mouse").add("ten", "", recording), script);
+    let [last, middle, right_button, row_title, whole, zoomed, after_drag, moved]: [u32; 8] =
+        serde_json::from_value(seen.clone()).unwrap();
+    assert!(1 < middle && middle < whole && whole < last, "{seen}");
+    assert_eq!((right_button, row_title, after_drag), (middle, middle, zoomed));
+    assert!(middle < zoomed && zoomed < whole && zoomed < moved, "{seen}");
+}
+
+#[test]
 fn names_from_the_program_stay_text() {
     if !has_tool("chromium") {
         return;

@@ -152,10 +152,15 @@ class Axis {
     const gap = this.isByStep ? Math.max(3, wanted * 1.2) : power * [1, 2, 5, 10].find(size => size * power >= wanted);
     const digits = this.isByStep ? 4 : Math.min(15, 2 + Math.ceil(Math.log10((this.from + this.span) / gap)));
     pen.fillStyle = '#5f6a80';
+    let taken = -Infinity;
     for (let place = Math.ceil(this.from / gap) * gap; place < this.from + this.span * 0.96; place += gap) {
       const time = this.timeOf(place);
-      pen.fillRect(this.x(time), top + 2, 1, 15);
-      pen.fillText(formatTime(time, digits), this.x(time) + 4, top + 13);
+      const [x, label] = [this.x(time), formatTime(time, digits)];
+      // On the scale of steps a mark moves back to where its step begins, which can be on the last label.
+      if (x < taken) continue;
+      pen.fillRect(x, top + 2, 1, 15);
+      pen.fillText(label, x + 4, top + 13);
+      taken = x + 8 + pen.measureText(label).width;
     }
   }
 

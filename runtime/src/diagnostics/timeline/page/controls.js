@@ -30,6 +30,7 @@ function show(wanted) {
   const step = Math.max(0, Math.min(model.steps.length - 1, wanted));
   drawStage(model, recordings[tab], model.steps[step], goTo);
   axis.show(step);
+  canvas.title = '';
   byId('slider').value = step;
   byId('position').textContent = `step ${step + 1} of ${model.steps.length}`;
   if (step === model.steps.length - 1) setPlaying(false);
@@ -84,7 +85,8 @@ const COMMANDS = [
 
 function listenToPointer() {
   let press;
-  canvas.onpointerdown = ({ offsetX, pointerId }) => {
+  canvas.onpointerdown = ({ offsetX, pointerId, button }) => {
+    if (button !== 0 || offsetX < GUTTER) return;
     press = { x: offsetX, isDrag: false };
     canvas.setPointerCapture(pointerId);
   };

@@ -60,17 +60,20 @@ impl Target {
     fn write(&self, is_last: bool) -> io::Result<()> {
         let mut recording = self.timeline.recording();
         recording.is_interim = !is_last;
-        let mut draft = self.path.clone().into_os_string();
-        draft.push(format!(".{}.part", std::process::id()));
-        let written = File::create(&draft).and_then(|file| match self.format {
-            Format::ChromeTrace => recording.write_chrome_trace(file),
+        // Rendering is the slow part. A kill during it must not leave the draft behind.
+        let mut content = Vec::new();
+        match self.format {
+            Format::ChromeTrace => recording.write_chrome_trace(&mut content)?,
             Format::Html => {
                 let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
                 let mut page = TimelinePage::new(program.file_name().unwrap_or_default().to_string_lossy());
-                page.add(format!("process {}", std::process::id()), "", recording).write(file)
+                page.add(format!("process {}", std::process::id()), "", recording).write(&mut content)?;
             }
-        });
-        written.and_then(|()| fs::rename(&draft, &self.path)).inspect_err(|_| _ = fs::remove_file(&draft))
+        }
+        let mut draft = self.path.clone().into_os_string();
+        draft.push(format!(".{}.part", std::process::id()));
+        let saved = fs::write(&draft, &content).and_then(|()| fs::rename(&draft, &self.path));
+        saved.inspect_err(|_| _ = fs::remove_file(&draft))
     }
 }
 

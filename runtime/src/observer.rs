@@ -1,5 +1,6 @@
 //! The seam through which diagnostics watch a loop. A loop with no observer pays one branch.
 
+use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -85,5 +86,5 @@ pub(crate) trait Observer {
     /// The innermost callback or poll has returned or unwound.
     fn work_ends(&self) {}
     /// The program has something to say on the timeline.
-    fn mark(&self, text: &str, note: Option<&str>) {}
+    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>) {}
 }

@@ -170,7 +170,7 @@ impl fmt::Display for Holder {
         f.write_str(self.kind)?;
         self.name.iter().try_for_each(|name| write!(f, " {name:?}"))?;
         write!(f, " made at {}, {:.1} s ago", self.location, self.age.as_secs_f64())?;
-        self.address.iter().try_for_each(|address| write!(f, ", {address}"))?;
+        self.address.iter().try_for_each(|address| write!(f, ", {}", address.escape_debug()))?;
         match self.due_in {
             Some(Duration::MAX) => f.write_str(", never due"),
             Some(time) => write!(f, ", due in {time:.1?}"),

@@ -1,5 +1,6 @@
 //! Several observers as one.
 
+use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -34,7 +35,7 @@ impl Observer for FanOut {
         task_queued(task: TaskOrigin, queue: Queue);
         poll_begins(task: TaskOrigin);
         work_ends();
-        mark(text: &str, note: Option<&str>);
+        mark(text: &dyn Display, note: Option<&dyn Display>);
     }
 
     fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {

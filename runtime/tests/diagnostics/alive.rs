@@ -100,3 +100,15 @@ fn the_same_waiting_tasks_are_not_named_again_and_a_thread_may_still_wake_them()
     feeder.join().unwrap();
     assert_eq!(log.take(), ["fed"]);
 }
+
+#[test]
+fn a_name_or_a_path_cannot_break_a_line_of_the_report() {
+    let folder = tempfile::tempdir().unwrap();
+    phaseloop::block_on(async {
+        let listener = net::UnixListener::bind(folder.path().join("a\nb")).unwrap();
+        spawn_named("c\nd", async move { listener.accept().await.is_ok() });
+        yield_now().await;
+        let text = why_alive().to_string();
+        assert!(text.contains(r"a\nb") && text.contains(r"c\nd") && text.lines().count() == 4, "{text}");
+    });
+}

@@ -184,3 +184,14 @@ fn the_chrome_trace_has_nested_slices_and_arrows_that_end_in_slices() {
         assert!(work.any(|slice| span(slice).contains(&nanos(&end["ts"]))), "{end}");
     }
 }
+
+#[test]
+fn a_mark_is_formatted_only_for_a_timeline() {
+    struct Costly;
+    impl std::fmt::Display for Costly {
+        fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            unreachable!()
+        }
+    }
+    runtime_with(Diagnostics::new().watchdog(Watchdog::default())).run(|| mark(Costly));
+}

@@ -98,7 +98,5 @@ pub fn mark_with_note(text: impl Display, note: impl Display) {
 }
 
 fn put_mark(text: &dyn Display, note: Option<&dyn Display>) {
-    state::try_with(|state| {
-        state.observe_work(|observer| observer.mark(&text.to_string(), note.map(ToString::to_string).as_deref()));
-    });
+    state::try_with(|state| state.observe_work(|observer| observer.mark(text, note)));
 }

@@ -1,6 +1,7 @@
 //! Turns what the loop tells an observer into events, and works out what scheduled each.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -239,9 +240,10 @@ impl Observer for Recorder {
         });
     }
 
-    fn mark(&self, text: &str, note: Option<&str>) {
+    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>) {
+        // Formatting is user code, so it comes before the lock.
+        let (text, note) = (Some(shortened(&text.to_string())), note.map(|note| shortened(&note.to_string())));
         self.record(|cursor, log| {
-            let (text, note) = (Some(shortened(text)), note.map(shortened));
             log.begin(Event { text, note, cause: cursor.current(), ..draft(EventKind::Mark) });
         });
     }

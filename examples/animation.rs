@@ -35,9 +35,9 @@ type Shared = Rc<RefCell<Scene>>;
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => phaseloop::block_on(play(Duration::from_secs(5))),
+        [] => start(Duration::from_secs(5)),
         ["--seconds", text] => match text.parse().map(Duration::try_from_secs_f64) {
-            Ok(Ok(length)) => phaseloop::block_on(play(length)),
+            Ok(Ok(length)) => start(length),
             _ => Err(io::Error::other(format!("{text:?} is not a number of seconds"))),
         },
         ["--help" | "-h"] => writeln!(io::stdout(), "{USAGE}"),
@@ -50,6 +50,10 @@ fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+fn start(length: Duration) -> io::Result<()> {
+    phaseloop::Runtime::new()?.block_on(play(length))
 }
 
 async fn play(length: Duration) -> io::Result<()> {

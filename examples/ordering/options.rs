@@ -1,6 +1,7 @@
 //! The command line.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use phaseloop::Profile;
@@ -26,8 +27,8 @@ impl Options {
     pub(crate) fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Self, String> {
         let mut options = Self { demo: None, profiles: &[Profile::Node], html: None, wants_help: false };
         while let Some(argument) = arguments.next() {
-            let argument = argument.to_string_lossy();
-            let (word, attached) = argument.split_once('=').map_or((&*argument, None), |(a, b)| (a, Some(b.into())));
+            let mut parts = argument.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+            let (word, attached) = (&*parts.next().unwrap_or_default().to_string_lossy(), parts.next().map(From::from));
             let value = || attached.or_else(|| arguments.next()).ok_or(format!("{word} needs a value"));
             match word {
                 "--help" | "-h" => options.wants_help = true,
@@ -35,7 +36,7 @@ impl Options {
                 "--html" => options.html = Some(value()?.into()),
                 _ if word.starts_with('-') => return Err(format!("there is no option {word:?}; try --help")),
                 _ if options.demo.is_some() => return Err("name one demo at most".to_owned()),
-                _ => options.demo = Some(demo_named(&argument)?),
+                _ => options.demo = Some(demo_named(&argument.to_string_lossy())?),
             }
         }
         Ok(options)

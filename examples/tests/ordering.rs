@@ -2,6 +2,8 @@
 
 mod support;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::process::Output;
 
 use support::example;
@@ -135,6 +137,16 @@ fn html_writes_the_timeline_of_the_demos() {
     for part in ["<script", "read-file (Node)", "overdue (Node)", "nextTick4", "Only now do the microtasks run."] {
         assert!(page.contains(part), "{part}");
     }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the file system refuses such a name")]
+fn a_file_name_that_is_not_unicode_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut ordering = example("ordering");
+    ordering.arg("race").arg(OsStr::from_bytes(b"--html=\xff.html")).current_dir(&folder);
+    assert!(ordering.output().unwrap().status.success());
+    assert!(folder.path().join(OsStr::from_bytes(b"\xff.html")).exists());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Cuts a stream of bytes into lines of bounded length.
 
 use std::collections::VecDeque;
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 /// The capacity that the buffer goes back to after a long line.
 const KEPT_ROOM: usize = 128 * 1024;
@@ -27,7 +27,7 @@ impl LineSplitter {
 
     pub(crate) fn push(&mut self, mut bytes: &[u8]) {
         if self.skipping {
-            let Some(end) = bytes.iter().position(|&byte| byte == b'\n') else { return };
+            let Some(end) = find_lf(bytes) else { return };
             (bytes, self.skipping) = (&bytes[end + 1..], false);
         }
         self.bytes.extend(bytes);
@@ -35,7 +35,8 @@ impl LineSplitter {
 
     /// `None` means that more bytes are needed.
     pub(crate) fn next_line(&mut self, limit: usize) -> Option<Result<Vec<u8>, TooLong>> {
-        let Some(offset) = self.bytes.range(self.searched..).position(|&byte| byte == b'\n') else {
+        let bytes = self.bytes.make_contiguous();
+        let Some(offset) = find_lf(&bytes[self.searched..]) else {
             self.searched = self.bytes.len();
             let may_be_ending = self.bytes.back() == Some(&b'\r');
             if self.bytes.len() - usize::from(may_be_ending) <= limit {
@@ -44,9 +45,9 @@ impl LineSplitter {
             *self = Self { skipping: true, ..Self::new() };
             return Some(Err(TooLong));
         };
-        let rest_starts = std::mem::take(&mut self.searched) + offset + 1;
-        let mut line: Vec<u8> = self.bytes.drain(..rest_starts).collect();
-        line.pop();
+        let end = std::mem::take(&mut self.searched) + offset;
+        let mut line = bytes[..end].to_vec();
+        self.bytes.drain(..=end);
         line.pop_if(|byte| *byte == b'\r');
         // One long line must not leave its room behind for good.
         if self.bytes.len() < line.len() {
@@ -67,6 +68,12 @@ impl LineSplitter {
         self.searched = self.searched.saturating_sub(count);
         count
     }
+}
+
+/// std's search takes many bytes at a time, which an iterator does not.
+fn find_lf(bytes: &[u8]) -> Option<usize> {
+    let last = { bytes }.skip_until(b'\n').ok()?.checked_sub(1)?;
+    (bytes[last] == b'\n').then_some(last)
 }
 
 fn within(line: Vec<u8>, limit: usize) -> Result<Vec<u8>, TooLong> {

@@ -210,3 +210,13 @@ fn fuzz_each_line_is_delivered_refused_or_kept_as_node_would() {
         assert!(block_on(async { everything(&receiving(bytes)).await }) == expected, "seed {first}");
     }
 }
+
+#[test]
+fn the_default_limit_is_16_mib() {
+    block_on(async {
+        let channel = receiving([&*vec![b'1'; (16 << 20) + 1], b"\n7\n"].concat());
+        let refusal = channel.recv::<Value>().await.unwrap_err();
+        assert_eq!(refusal.to_string(), "skipped a message over the limit of 16777216 bytes");
+        assert_eq!(everything(&channel).await, [Ok(json!(7))]);
+    });
+}

@@ -41,13 +41,13 @@ impl<T> Default for Links<T> {
 
 impl<T> Links<T> {
     /// Stores an item that is in no chain yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {
         self.0.insert(Node { value, previous: NONE, next: NONE })
     }
 
     /// Takes out an item that is in no chain.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
         self.0.remove(key).map(|node| node.value)
     }
@@ -67,7 +67,7 @@ impl<T> Links<T> {
         self.0.tenant(chain.head).map(|(key, node)| (key, &mut node.value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_back(&mut self, chain: &mut Chain, key: Key) {
         let node = self.node(key.index());
         (node.previous, node.next) = (chain.tail, NONE);
@@ -78,7 +78,7 @@ impl<T> Links<T> {
         chain.tail = key.index();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unlink(&mut self, chain: &mut Chain, key: Key) {
         let Node { previous, next, .. } = *self.node(key.index());
         match previous {
@@ -108,7 +108,7 @@ impl<T> Links<T> {
         self.0.iter().map(|(key, node)| (key, &node.value))
     }
 
-    #[inline]
+    #[inline(always)]
     fn node(&mut self, index: u32) -> &mut Node<T> {
         self.0.tenant(index).expect("a chain links only stored items").1
     }

@@ -117,9 +117,8 @@ impl Sleep {
     pub(super) fn restart(&mut self, deadline: Nanos, site: Site) {
         self.deadline = deadline;
         if let Stage::Armed(owner, key) = self.stage {
-            let moved = state::with_current_if(owner, |state| state.timers.borrow_mut().move_sleep(key, deadline));
-            if let Some(key) = moved.flatten() {
-                self.stage = Stage::Armed(owner, key);
+            if state::with_current_if(owner, |state| state.timers.borrow_mut().move_sleep(key, deadline)) == Some(true)
+            {
                 return;
             }
             // The waiter must poll again, to arm the new deadline.

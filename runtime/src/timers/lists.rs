@@ -114,7 +114,7 @@ impl Timers {
                 self.running = Some(key);
                 return Some(head.timer.clone());
             }
-            Some((_, head)) => self.wheel.put_back(key, head.deadline),
+            Some((_, head)) => self.wheel.reschedule(key, head.deadline),
             None => self.drop_list_if_empty(key),
         }
         None

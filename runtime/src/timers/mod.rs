@@ -1,7 +1,6 @@
 //! Everything that waits for a time: sleeps, and Node's lists of timers, in one wheel.
 
 mod callback;
-mod level;
 mod lists;
 mod wheel;
 
@@ -76,9 +75,10 @@ impl Timers {
         }
     }
 
-    /// Gives a sleep that still waits a new deadline, and returns its new key.
-    pub(crate) fn move_sleep(&mut self, key: Key, deadline: Nanos) -> Option<Key> {
-        self.remove_sleep(key).map(|sleeper| self.add_sleep(deadline, sleeper))
+    /// Gives a sleep a new deadline. Returns whether it was still waiting.
+    pub(crate) fn move_sleep(&mut self, key: Key, deadline: Nanos) -> bool {
+        self.wheel.reschedule(key, deadline);
+        self.sleeper(key).is_some()
     }
 
     /// Gives a sleep a new waiter, and returns the waker that is not needed any more.
@@ -111,7 +111,7 @@ impl Timers {
 
     pub(crate) fn begin_phase(&mut self) {
         for (key, deadline) in self.awaiting_poll.drain(..) {
-            self.wheel.put_back(key, deadline);
+            self.wheel.reschedule(key, deadline);
         }
     }
 

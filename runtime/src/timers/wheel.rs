@@ -1,68 +1,78 @@
 //! A hierarchical timer wheel that covers all of `u64`, exact to the nanosecond.
 //!
-//! Invariant: an entry whose deadline is after `elapsed` sits at the level of the highest 6-bit
-//! digit in which the two differ, in the slot that this digit names. Every other entry is in `due`,
-//! which is sorted. So an entry's place follows from its deadline, equal deadlines share a slot and
-//! stay in FIFO order, and the first occupied slot of the lowest occupied level holds the earliest.
+//! Invariant: an entry sits at the level of the highest byte in which its deadline differs
+//! from `elapsed`, in the slot that this byte names. So an entry's place follows from its
+//! deadline, equal deadlines share a slot and stay in FIFO order, and the first occupied slot of
+//! the lowest occupied level holds the earliest entry.
 
-use std::collections::VecDeque;
-
-use super::level::{DIGIT_BITS, Level, SMALL, Ticket};
+use crate::chain::{Chain, Links};
 use crate::clock::{NEVER, Nanos};
-use crate::key::{Key, Keyed};
+use crate::key::Key;
 
-const LEVELS: usize = 64usize.div_ceil(DIGIT_BITS);
+const DIGIT_BITS: usize = 8;
+const SLOTS: usize = 1 << DIGIT_BITS;
+const PLACES: usize = 64 / DIGIT_BITS * SLOTS;
+
+#[derive(Clone, Copy)]
+struct Slot {
+    entries: Chain,
+    /// No entry of the slot is earlier. It is exact unless the earliest was cancelled.
+    earliest: Nanos,
+}
+
+const EMPTY_SLOT: Slot = Slot { entries: Chain::EMPTY, earliest: NEVER };
 
 struct Entry<T> {
-    /// `NEVER` while the entry has no ticket.
+    /// `NEVER` while the entry is in no slot.
     deadline: Nanos,
     value: T,
 }
 
 pub(crate) struct Wheel<T> {
-    entries: Keyed<Entry<T>>,
-    levels: [Box<Level>; LEVELS],
-    occupied_levels: u16,
-    due: VecDeque<Ticket>,
+    entries: Links<Entry<T>>,
+    /// Level by level, from the lowest.
+    slots: Box<[Slot; PLACES]>,
+    /// A bit for each slot, and a bit for each word of those.
+    occupied: [u64; PLACES / 64],
+    occupied_words: u32,
     elapsed: Nanos,
 }
 
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
-        let levels = std::array::from_fn(Level::new);
-        Self { entries: Keyed::default(), levels, occupied_levels: 0, due: VecDeque::new(), elapsed: 0 }
+        Self {
+            entries: Links::default(),
+            slots: Box::new([EMPTY_SLOT; PLACES]),
+            occupied: [0; PLACES / 64],
+            occupied_words: 0,
+            elapsed: 0,
+        }
     }
 }
 
 impl<T> Wheel<T> {
-    /// A deadline that the wheel has already passed counts as the time that it has reached.
     #[inline(always)]
     pub(crate) fn insert(&mut self, deadline: Nanos, value: T) -> Key {
         let deadline = deadline.max(self.elapsed);
         let key = self.entries.insert(Entry { deadline, value });
-        self.file(Ticket { deadline, key });
+        self.link(key, deadline);
         key
     }
 
-    /// Gives a deadline to an entry that `pop_due` has returned, behind those that have the same.
-    pub(crate) fn put_back(&mut self, key: Key, deadline: Nanos) {
+    /// Gives an entry a new deadline, behind the entries that already have that one.
+    pub(crate) fn reschedule(&mut self, key: Key, deadline: Nanos) {
         let deadline = deadline.max(self.elapsed);
         if let Some(entry) = self.entries.get_mut(key) {
-            debug_assert_eq!(entry.deadline, NEVER);
-            entry.deadline = deadline;
-            self.file(Ticket { deadline, key });
+            let old = std::mem::replace(&mut entry.deadline, deadline);
+            self.unlink(key, old);
+            self.link(key, deadline);
         }
     }
 
     #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
-        let Entry { deadline, value } = self.entries.remove(key)?;
-        if self.elapsed < deadline && deadline != NEVER {
-            let rank = self.rank_of(deadline);
-            self.levels[rank].count_void(deadline, &self.entries);
-            self.recount(rank);
-        }
-        Some(value)
+        self.unlink(key, self.entries.get(key)?.deadline);
+        self.entries.remove(key).map(|entry| entry.value)
     }
 
     #[inline]
@@ -77,79 +87,82 @@ impl<T> Wheel<T> {
     /// Nothing is due before this time.
     #[inline]
     pub(crate) fn earliest(&self) -> Option<Nanos> {
-        let first_due = self.due.front().map(|ticket| ticket.deadline);
-        first_due.or_else(|| self.levels.get(self.lowest_rank()).map(|level| level.earliest()))
+        self.first_slot().map(|place| self.slots[place].earliest)
     }
 
     /// The earliest entry that is due at `now`, with its deadline. It stays stored, with no
-    /// deadline, until it is put back or removed.
-    #[inline]
+    /// deadline, until it is rescheduled or removed.
     pub(crate) fn pop_due(&mut self, now: Nanos) -> Option<(Key, Nanos)> {
         loop {
-            while let Some(Ticket { key, .. }) = self.due.pop_front() {
-                if let Some(entry) = self.entries.get_mut(key) {
-                    return Some((key, std::mem::replace(&mut entry.deadline, NEVER)));
-                }
+            let place = self.first_slot()?;
+            let Slot { mut entries, earliest } = self.slots[place];
+            if earliest > now {
+                return None;
             }
-            self.elapsed = self.earliest().filter(|&earliest| earliest <= now)?;
-            self.cascade(now);
+            let (key, first) = self.entries.front(entries)?;
+            // The head needs no sorting if nothing in its slot can be earlier.
+            if first.deadline == earliest || (entries.has_one_item() && first.deadline <= now) {
+                let deadline = std::mem::replace(&mut first.deadline, NEVER);
+                self.unlink(key, deadline);
+                return Some((key, deadline));
+            }
+            // `earliest` lies within this slot, so the move changes the place of no other entry.
+            self.vacate(place);
+            self.elapsed = earliest;
+            while let Some((key, entry)) = self.entries.dismantle(&mut entries) {
+                let deadline = entry.deadline;
+                self.link(key, deadline);
+            }
         }
     }
 
-    /// Empties the first slot, into which `elapsed` has moved. No other entry's place has changed.
-    #[inline(never)]
-    fn cascade(&mut self, now: Nanos) {
-        let (mut rank, start) = (self.lowest_rank(), self.elapsed);
-        // The level below is empty, so a slot that was split simply becomes it.
-        while let Some(finer) = self.levels[rank].slot(start).finer.take() {
-            self.levels[rank].vacate(start);
-            self.recount(rank);
-            rank -= 1;
-            self.levels[rank] = finer;
-            self.occupied_levels |= 1 << rank;
-        }
-        let slot = self.levels[rank].slot(start);
-        // Sweeping a small slot also fetches its entries into the cache, all at once.
-        if slot.has_void_tickets() || slot.tickets.len() <= SMALL {
-            slot.sweep(&self.entries);
-        }
-        let mut tickets = std::mem::take(&mut slot.tickets);
-        if tickets.len() <= SMALL {
-            tickets.sort_by_key(|ticket| ticket.deadline);
-            self.elapsed = tickets.last().map_or(start, |last| last.deadline.min(now));
-        }
-        tickets.iter().for_each(|&ticket| self.file(ticket));
-        self.levels[rank].slot(start).tickets = tickets;
-        self.levels[rank].vacate(start);
-        self.recount(rank);
+    #[inline]
+    fn first_slot(&self) -> Option<usize> {
+        let word = self.occupied_words.trailing_zeros() as usize;
+        Some(word * 64 + self.occupied.get(word)?.trailing_zeros() as usize % 64)
+    }
+
+    #[inline]
+    fn place_of(&self, deadline: Nanos) -> usize {
+        let level = ((self.elapsed ^ deadline) | 1).ilog2() as usize / DIGIT_BITS;
+        level * SLOTS + (deadline >> (level * DIGIT_BITS)) as usize % SLOTS
     }
 
     #[inline(always)]
-    fn file(&mut self, ticket: Ticket) {
-        if ticket.deadline <= self.elapsed {
-            self.due.push_back(ticket);
-        } else if ticket.deadline != NEVER {
-            let rank = self.rank_of(ticket.deadline);
-            self.levels[rank].file(ticket, &self.entries);
-            self.occupied_levels |= 1 << rank;
+    fn link(&mut self, key: Key, deadline: Nanos) {
+        if deadline == NEVER {
+            return;
+        }
+        let place = self.place_of(deadline);
+        let slot = &mut self.slots[place];
+        self.entries.push_back(&mut slot.entries, key);
+        if deadline < slot.earliest {
+            slot.earliest = deadline;
+            self.occupied[place / 64] |= 1 << (place % 64);
+            self.occupied_words |= 1 << (place / 64);
+        }
+    }
+
+    #[inline(always)]
+    fn unlink(&mut self, key: Key, deadline: Nanos) {
+        if deadline == NEVER {
+            return;
+        }
+        let place = self.place_of(deadline);
+        let slot = &mut self.slots[place];
+        self.entries.unlink(&mut slot.entries, key);
+        if slot.entries.is_empty() {
+            self.vacate(place);
         }
     }
 
     #[inline]
-    fn recount(&mut self, rank: usize) {
-        if self.levels[rank].is_empty() {
-            self.occupied_levels &= !(1 << rank);
+    fn vacate(&mut self, place: usize) {
+        self.slots[place] = EMPTY_SLOT;
+        self.occupied[place / 64] &= !(1 << (place % 64));
+        if self.occupied[place / 64] == 0 {
+            self.occupied_words &= !(1 << (place / 64));
         }
-    }
-
-    #[inline]
-    fn lowest_rank(&self) -> usize {
-        self.occupied_levels.trailing_zeros() as usize
-    }
-
-    #[inline]
-    fn rank_of(&self, deadline: Nanos) -> usize {
-        ((self.elapsed ^ deadline) | 1).ilog2() as usize / DIGIT_BITS
     }
 }
 
@@ -167,43 +180,28 @@ mod tests {
             let mut model: BTreeMap<(Nanos, u32), Key> = BTreeMap::new();
             let widest = random.u32(1..=64);
             let mut now: Nanos = 0;
-            for step in (0..500).map(|step| step * 1000) {
+            for step in 0..500 {
                 let span = random.u64(..) >> (64 - random.u32(1..=widest));
                 let some_entry = model.keys().nth(random.usize(..=model.len())).copied();
                 match (random.u8(..8), some_entry) {
-                    (0 | 1, Some(place)) => assert!(wheel.remove(model.remove(&place).unwrap()).is_some()),
+                    (0, Some(place)) => assert!(wheel.remove(model.remove(&place).unwrap()).is_some()),
+                    (1, Some(place)) => {
+                        let key = model.remove(&place).unwrap();
+                        wheel.reschedule(key, now.saturating_add(span));
+                        model.insert((now.saturating_add(span), step), key);
+                    }
                     (2, _) => {
                         now = now.saturating_add(span / 16).min(NEVER - 1);
                         while let Some((key, deadline)) = wheel.pop_due(now) {
                             let ((expected, _), expected_key) = model.pop_first().unwrap();
                             assert_eq!((key, deadline), (expected_key, expected), "seed {seed}");
                             assert!(deadline <= now, "seed {seed}: early");
-                            if random.u8(..8) == 0 && now < NEVER - 1 && !model.contains_key(&(now + 1, step)) {
-                                wheel.put_back(key, now + 1);
-                                model.insert((now + 1, step), key);
-                            } else {
-                                wheel.remove(key);
-                            }
+                            wheel.remove(key);
                         }
                         assert!(model.keys().all(|&(deadline, _)| deadline > now), "seed {seed}: missed");
                         assert!(wheel.earliest().is_none_or(|time| time > now), "seed {seed}: would spin");
                     }
                     (3, Some((tie, _))) => drop(model.insert((tie, step), wheel.insert(tie, ()))),
-                    (4, _) if step % 32_000 == 0 => {
-                        // A crowd fills one slot until it is split, and part of it leaves.
-                        let survivors = random.u8(1..=8);
-                        let mut join = |order| {
-                            let deadline = now.saturating_add(span).saturating_add(random.u64(..=span / 64));
-                            ((deadline, order), wheel.insert(deadline, ()))
-                        };
-                        for (place, key) in (step..step + 200).map(&mut join).collect::<Vec<_>>() {
-                            if random.u8(..8) < survivors {
-                                _ = model.insert(place, key)
-                            } else {
-                                _ = wheel.remove(key)
-                            }
-                        }
-                    }
                     _ => {
                         let deadline = now.saturating_add(span);
                         model.insert((deadline, step), wheel.insert(deadline, ()));

@@ -7,19 +7,26 @@ use std::cell::Cell;
 const POLLS_PER_TURN: u32 = 1024;
 
 /// How many operations that need no waiting one poll of a task may do.
-const OPERATIONS_PER_POLL: i32 = 128;
+const OPERATIONS_PER_POLL: i64 = 128;
 
-/// After this many refusals, the poll is taken to hold an executor of its own, which answers every
-/// refusal with another attempt. It gets a new budget, because it would never return otherwise.
-const REFUSALS_BEFORE_REFILL: i32 = 256;
+/// After this many refusals to wakers that are not the loop's, the poll is taken to hold an executor
+/// of its own, which answers every refusal with another attempt.
+/// It gets a new budget, because it would never return otherwise.
+const REFUSALS_BEFORE_REFILL: i64 = 256;
 
-#[derive(Default)]
 pub(crate) struct Fuel {
     polls: Cell<u32>,
     /// Tells one filling from the next. Never zero, which a new task starts with.
     filling: Cell<u32>,
     /// Below zero, this counts refusals.
-    operations: Cell<i32>,
+    operations: Cell<i64>,
+}
+
+impl Default for Fuel {
+    /// Outside a poll there is no task to yield, and so no limit.
+    fn default() -> Self {
+        Self { polls: Cell::new(0), filling: Cell::new(0), operations: Cell::new(i64::MAX) }
+    }
 }
 
 impl Fuel {
@@ -42,12 +49,12 @@ impl Fuel {
 
     /// Starts a poll's budget, and returns that of the poll around it.
     #[inline]
-    pub(crate) fn open_budget(&self) -> i32 {
+    pub(crate) fn open_budget(&self) -> i64 {
         self.operations.replace(OPERATIONS_PER_POLL)
     }
 
     #[inline]
-    pub(crate) fn restore_budget(&self, outer: i32) {
+    pub(crate) fn restore_budget(&self, outer: i64) {
         self.operations.set(outer);
     }
 
@@ -55,7 +62,12 @@ impl Fuel {
     #[inline]
     pub(crate) fn spend(&self) -> bool {
         let left = self.operations.get();
-        self.operations.set(if left <= -REFUSALS_BEFORE_REFILL { OPERATIONS_PER_POLL } else { left - 1 });
+        self.operations.set(left - i64::from(left > 0));
         left > 0
+    }
+
+    pub(crate) fn count_foreign_refusal(&self) {
+        let left = self.operations.get() - 1;
+        self.operations.set(if left <= -REFUSALS_BEFORE_REFILL { OPERATIONS_PER_POLL } else { left });
     }
 }

@@ -108,7 +108,8 @@ pub use phase::{Phase, Queue};
 pub use phaseloop_macros::main;
 /// Makes a test of an `async fn`, on a loop of its own. The test ends when the function does.
 ///
-/// It takes the options of [`main`].
+/// It takes the options of [`main`]. Write it as `#[phaseloop::test]`: `use phaseloop::*` would make
+/// a plain `#[test]` ambiguous.
 ///
 /// ```
 /// #[phaseloop::test(virtual_time)]

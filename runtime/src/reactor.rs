@@ -18,7 +18,8 @@ use crate::work::{Hold, HoldDetail, Site};
 /// For the doorbell and the alarm, which only end the wait. No source has this index.
 const WAKE_UP: Token = Token(FIRST_RESERVED_INDEX as usize);
 
-const EVENTS_PER_POLL: usize = 1024;
+/// The event buffer always has room for all the sources, the doorbell and the alarm.
+const SPARE_EVENTS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Direction {
@@ -109,7 +110,7 @@ impl Reactor {
         let reactor = Self {
             alarm: Alarm::new(poll.registry(), WAKE_UP)?,
             poll,
-            events: Events::with_capacity(EVENTS_PER_POLL),
+            events: Events::with_capacity(2 * SPARE_EVENTS),
             sources: Keyed::default(),
             queued: Links::default(),
             batch: VecDeque::new(),
@@ -127,7 +128,7 @@ impl Reactor {
         self.alarm.cover(now, deadline)
     }
 
-    /// Collects events. Returns whether it has all that there were.
+    /// Collects events. Returns whether it has all that there were, which only a signal prevents.
     #[inline(always)]
     pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> bool {
         match self.poll.poll(&mut self.events, timeout) {
@@ -135,19 +136,12 @@ impl Reactor {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return false,
             Err(error) => panic!("the loop's own poll descriptor failed; was it closed by other code? {error}"),
         }
-        let mut count = 0;
         for event in &self.events {
-            count += 1;
             if event.token() != WAKE_UP {
                 self.batch.push_back((Key::from_bits(event.token().0 as u64), Readiness::of(event)));
             }
         }
-        count < EVENTS_PER_POLL
-    }
-
-    /// Whether the last wait had no room for more events, so that the OS may hold others.
-    pub(crate) fn was_full(&self) -> bool {
-        self.events.iter().count() >= EVENTS_PER_POLL
+        true
     }
 
     /// Adds an event of the loop's own making to the next poll phase.
@@ -185,6 +179,9 @@ impl Reactor {
             label,
             born,
         });
+        if self.events.capacity() < self.sources.len() + SPARE_EVENTS {
+            self.events = Events::with_capacity(2 * self.events.capacity());
+        }
         let registered = self.poll.registry().register(&mut SourceFd(&fd), Token(key.to_bits() as usize), interest);
         if registered.is_err() {
             self.sources.remove(key);

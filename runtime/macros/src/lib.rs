@@ -42,8 +42,8 @@ fn expand(options: TokenStream, item: TokenStream, attribute: Tokens, run: Token
             #attribute
             #(#attrs)*
             #vis #sig {
-                let body = ::core::pin::pin!(async #block);
-                let body: ::core::pin::Pin<&mut dyn ::core::future::Future<Output = #output>> = body;
+                let body: ::core::pin::Pin<::std::boxed::Box<dyn ::core::future::Future<Output = #output>>> =
+                    ::std::boxed::Box::pin(async #block);
                 let runtime = ::phaseloop::Runtime::builder() #settings .build()
                     .unwrap_or_else(|error| ::core::panic!("phaseloop could not start its loop: {error}"));
                 #run

@@ -16,8 +16,6 @@ pub(crate) enum JobKind {
     FileWrite,
     /// May block for ever, as a name lookup or a read of a terminal may. A shutdown leaves it behind.
     Slow,
-    /// A write that may block for long, as one to a terminal may. A shutdown finishes it.
-    SlowWrite,
 }
 
 impl JobKind {
@@ -26,7 +24,7 @@ impl JobKind {
     }
 
     pub(super) fn must_finish(self) -> bool {
-        matches!(self, Self::FileWrite | Self::SlowWrite)
+        self == Self::FileWrite
     }
 }
 

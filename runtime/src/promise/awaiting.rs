@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use super::Promise;
+use super::cell::Attachment;
 use crate::state::{self, WakeCause};
 use crate::tasks::{Kind, Stage};
 use crate::turn;
@@ -74,7 +75,7 @@ pub struct PromiseFuture<T: 'static, E: 'static>(Awaiting<T, E>);
 
 enum Awaiting<T: 'static, E: 'static> {
     Unattached(Promise<T, E>),
-    Attached(Rc<Waiter<Result<T, E>>>),
+    Attached { waiter: Rc<Waiter<Result<T, E>>>, _reaction: Attachment<T, E> },
 }
 
 struct Waiter<Outcome> {
@@ -87,19 +88,15 @@ impl<T: Clone, E: Clone> Future for PromiseFuture<T, E> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match &self.0 {
-            Awaiting::Attached(waiter) => match waiter.outcome.take() {
+            Awaiting::Attached { waiter, .. } => match waiter.outcome.take() {
                 Some(outcome) => return Poll::Ready(outcome),
                 None => waiter.waker.set(Some(cx.waker().clone())),
             },
             Awaiting::Unattached(promise) => {
                 let waiter = Rc::new(Waiter { outcome: Cell::new(None), waker: Cell::new(Some(cx.waker().clone())) });
-                let waiting = Rc::downgrade(&waiter);
-                promise.0.react(move |outcome| {
-                    if let Some(waiter) = waiting.upgrade() {
-                        waiter.resume(outcome);
-                    }
-                });
-                self.0 = Awaiting::Attached(waiter);
+                let waiting = waiter.clone();
+                let _reaction = promise.0.attach(move |outcome| waiting.resume(outcome));
+                self.0 = Awaiting::Attached { waiter, _reaction };
             }
         }
         Poll::Pending

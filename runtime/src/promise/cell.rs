@@ -16,21 +16,32 @@ pub(super) struct PromiseCell<T: 'static, E: 'static, Source: ?Sized = dyn Any> 
     outcome: OnceCell<Result<T, E>>,
     /// Those that wait, in order. The usual single one needs no allocation.
     first_reaction: Cell<Option<Rc<dyn Reaction<T, E>>>>,
-    #[expect(clippy::box_collection, reason = "it keeps every promise two words smaller")]
-    more_reactions: Cell<Option<Box<Vec<Rc<dyn Reaction<T, E>>>>>>,
+    more_reactions: Cell<Option<Box<Reactions<T, E>>>>,
     handled: Cell<bool>,
     site: Site,
     source: Source,
 }
+
+type Reactions<T, E> = Vec<Rc<dyn Reaction<T, E>>>;
 
 trait Reaction<T, E>: DueReaction {
     /// Takes the outcome with which it is about to be queued.
     fn prime(&self, outcome: Result<T, E>);
     /// Drops the closure, which will never run.
     fn abandon(&self);
+    fn is_abandoned(&self) -> bool;
 }
 
-struct Step<Input, F> {
+/// A reaction that is withdrawn when this is dropped.
+pub(super) struct Attachment<T, E>(Rc<dyn Reaction<T, E>>);
+
+impl<T, E> Drop for Attachment<T, E> {
+    fn drop(&mut self) {
+        self.0.abandon();
+    }
+}
+
+pub(super) struct Step<Input, F> {
     input: Cell<Option<Input>>,
     closure: Cell<Option<F>>,
     ambient: Cell<Option<Box<Ambient>>>,
@@ -80,18 +91,24 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
     /// Attaches a reaction of the library's own.
     #[track_caller]
     pub(super) fn react(&self, run: impl FnOnce(Result<T, E>) + 'static) {
-        self.derive::<(), ()>(None, |outcome, _| run(outcome));
+        self.derive::<(), (), _>(None, |outcome, _| run(outcome));
+    }
+
+    /// The same, for as long as the result is kept.
+    #[track_caller]
+    pub(super) fn attach(&self, run: impl FnOnce(Result<T, E>) + 'static) -> Attachment<T, E> {
+        Attachment(self.derive::<(), (), _>(None, |outcome, _| run(outcome)))
     }
 
     /// Attaches a reaction, and returns the new promise that it is given to settle. Those that run
     /// a user's closure have an `origin`.
     #[inline]
     #[track_caller]
-    pub(super) fn derive<U: Clone, F: Clone>(
+    pub(super) fn derive<U: Clone, F: Clone, Run: FnOnce(Result<T, E>, Rc<PromiseCell<U, F>>) + 'static>(
         &self,
         origin: Option<Origin>,
-        run: impl FnOnce(Result<T, E>, Rc<PromiseCell<U, F>>) + 'static,
-    ) -> Rc<PromiseCell<U, F>> {
+        run: Run,
+    ) -> Rc<PromiseCell<U, F, Step<Result<T, E>, Run>>> {
         let ambient = state::with("a promise", |state| match origin {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
@@ -106,6 +123,11 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             (None, false) => self.first_reaction.set(Some(reaction)),
             (None, true) => {
                 let mut more = self.more_reactions.take().unwrap_or_default();
+                // A promise that stays pending may be awaited, and given up on, without end.
+                if more.len() == more.capacity() {
+                    more.retain(|reaction| !reaction.is_abandoned());
+                    more.reserve(more.len());
+                }
                 more.push(reaction);
                 self.more_reactions.set(Some(more));
             }
@@ -144,6 +166,13 @@ where
 
     fn abandon(&self) {
         drop((self.source.closure.take(), self.source.ambient.take()));
+    }
+
+    fn is_abandoned(&self) -> bool {
+        let closure = self.source.closure.take();
+        let is_gone = closure.is_none();
+        self.source.closure.set(closure);
+        is_gone
     }
 }
 
@@ -196,5 +225,26 @@ fn drop_without_recursion(reactions: Callback) {
         while let Some(reactions) = DOOMED.with_borrow_mut(|doomed| doomed.as_mut()?.pop()) {
             reactions();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::super::Promise;
+
+    #[test]
+    fn cancelled_awaits_do_not_pile_up_on_a_pending_promise() {
+        crate::block_on(async {
+            let (promise, resolver) = Promise::<u8>::pending();
+            let kept = [promise.then(|n| n), promise.then(|n| n + 1)];
+            (0..10_000).for_each(|_| assert!(promise.clone().into_future().now_or_never().is_none()));
+            let waiting = promise.0.more_reactions.take();
+            assert!(waiting.as_ref().unwrap().len() < 10);
+            promise.0.more_reactions.set(waiting);
+            resolver.resolve(1);
+            assert_eq!(Promise::all(kept).await, Ok(vec![1, 2]));
+        });
     }
 }

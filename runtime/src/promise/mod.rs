@@ -26,6 +26,9 @@ use crate::state;
 ///
 /// `promise.await` gives a `Result`, and always takes one microtask.
 ///
+/// `E` is `Infallible` unless it is named. Rust applies that default only where a type is written, so
+/// a promise whose error nothing else fixes is spelt `Promise::<_>::resolved(1)`.
+///
 /// # Panics
 ///
 /// Attaching a reaction outside a runtime panics, and so does settling a promise there, if it is

@@ -80,8 +80,7 @@ impl Runtime {
     /// With virtual time, the result is virtual too, and only [`run_once`](Self::run_once) lets it pass.
     pub fn next_timeout(&self) -> Option<Duration> {
         let state = &*self.state;
-        // Events that one poll had no room for give an edge-triggered host no new edge.
-        if self.owes_checkpoint() || state.has_urgent_work() || state.reactor.borrow().was_full() {
+        if self.owes_checkpoint() || state.has_urgent_work() {
             return Some(Duration::ZERO);
         }
         let (deadline, now) = (state.next_deadline()?, state.clock.now());

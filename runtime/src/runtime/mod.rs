@@ -139,12 +139,7 @@ impl Runtime {
             Poll::Ready(())
         };
         let root = state.tasks.borrow_mut().insert(Kind::Root, None, Location::caller(), state.clock.born());
-        let driven = catch(|| {
-            self.drive(Some(&mut poll_root), |driver| {
-                driver.main(|driver| driver.poll_now(root));
-                driver.run_to_end();
-            });
-        });
+        let driven = catch(|| self.drive(Some(&mut poll_root), |driver| driver.run_root(root)));
         state.tasks.borrow_mut().finish(root);
         state.tasks.borrow_mut().remove(root);
         if outcome.is_none() {

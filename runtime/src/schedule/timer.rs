@@ -90,6 +90,7 @@ impl Timer {
     /// Cancels the timer for good, even if it is already due, and drops its callback.
     pub fn clear(&self) {
         self.with_loop(|state| state.timers.borrow_mut().clear(&self.timer));
+        self.timer.end();
         self.timer.release_if_ended();
     }
 

@@ -95,6 +95,8 @@ pub(crate) struct State {
     pub(crate) checkpoint_owed: Cell<bool>,
     /// The call that drives the loop is to return as soon as the running callback has.
     pub(crate) stopping: Cell<bool>,
+    /// How many calls in a row have returned in the middle of a turn.
+    pub(crate) turns_cut_short: Cell<u32>,
     /// A panic that no hook took.
     pub(crate) failure: RefCell<Option<Payload>>,
 }
@@ -138,6 +140,7 @@ impl State {
             locals: RefCell::new(None),
             checkpoint_owed: Cell::new(false),
             stopping: Cell::new(false),
+            turns_cut_short: Cell::new(0),
             failure: RefCell::new(None),
             settings,
         });

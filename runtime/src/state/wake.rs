@@ -117,7 +117,15 @@ impl State {
         if self.fuel.spend() {
             return Poll::Ready(());
         }
-        cx.waker().wake_by_ref();
+        self.refuse(cx.waker());
         Poll::Pending
+    }
+
+    #[cold]
+    fn refuse(&self, waker: &Waker) {
+        if !WordWakers::<TaskWaker>::made(waker) {
+            self.fuel.count_foreign_refusal();
+        }
+        waker.wake_by_ref();
     }
 }

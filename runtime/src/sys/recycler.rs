@@ -102,8 +102,9 @@ mod tests {
         recycler.recycle(Box::pin([7u8; 32]));
         recycler.recycle(Box::pin([7u64; 0]));
         assert_eq!(recycler.bytes_kept.get(), 32);
-        assert_ne!(recycler.uninit::<[u128; 2]>().as_ptr().addr(), address);
-        assert_eq!(recycler.uninit::<[usize; 4]>().as_ptr().addr(), address);
+        let (other_layout, same_layout) = (recycler.uninit::<[u128; 2]>(), recycler.uninit::<[usize; 4]>());
+        assert_ne!(other_layout.as_ptr().addr(), address);
+        assert_eq!(same_layout.as_ptr().addr(), address);
         (0..10_000).for_each(|_| recycler.recycle(Box::pin([7u64; 8])));
         assert_eq!(recycler.bytes_kept.get(), MOST_BYTES_KEPT);
     }

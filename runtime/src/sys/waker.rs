@@ -34,6 +34,10 @@ impl<W: HasWordWakers> WordWakers<W> {
         unsafe { Waker::from_raw(Self::clone_raw(ptr::without_provenance(word))) }
     }
 
+    pub(crate) fn made(waker: &Waker) -> bool {
+        ptr::eq(waker.vtable(), &W::wakers().0)
+    }
+
     #[inline]
     fn clone_raw(data: *const ()) -> RawWaker {
         RawWaker::new(data, &W::wakers().0)

@@ -80,7 +80,8 @@ impl<T> JoinHandle<T> {
     }
 
     /// The task goes on while the loop does, but neither it nor its sleeps hold the loop alive. A
-    /// socket that it waits on still does, unless that is unref'd too.
+    /// socket that it waits on still does, unless that is unref'd too, and so does a task that is
+    /// ready to run and has only been deferred.
     pub fn unref(&self) {
         self.set_ref(false);
     }

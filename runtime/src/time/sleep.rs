@@ -117,8 +117,9 @@ impl Sleep {
     pub(super) fn restart(&mut self, deadline: Nanos, site: Site) {
         self.deadline = deadline;
         if let Stage::Armed(owner, key) = self.stage {
-            if state::with_current_if(owner, |state| state.timers.borrow_mut().move_sleep(key, deadline)) == Some(true)
-            {
+            let moved =
+                |state: &State| deadline > state.clock.recent() && state.timers.borrow_mut().move_sleep(key, deadline);
+            if state::with_current_if(owner, moved) == Some(true) {
                 return;
             }
             // The waiter must poll again, to arm the new deadline.
@@ -148,7 +149,13 @@ impl Sleep {
                 let holds_loop = !state.in_spawned_task.get();
                 let sleeper =
                     Sleeper { waker: cx.waker().clone(), site, born: state.clock.born(), holds_loop, after_poll };
-                self.stage = Stage::Armed(state.id, state.timers.borrow_mut().add_sleep(self.deadline, sleeper));
+                let mut timers = state.timers.borrow_mut();
+                let key = if self.deadline > state.clock.recent() {
+                    timers.add_sleep(self.deadline, sleeper)
+                } else {
+                    timers.add_overdue_sleep(self.deadline, sleeper)
+                };
+                self.stage = Stage::Armed(state.id, key);
                 return Poll::Pending;
             }
             Stage::Armed(owner, key) => {

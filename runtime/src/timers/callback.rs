@@ -90,6 +90,11 @@ impl CallbackTimer<dyn TimerFn> {
         self.has_ref.get()
     }
 
+    /// For a timer that is in no list, as one at rest is even after its loop has gone.
+    pub(crate) fn end(&self) {
+        self.ended.set(true);
+    }
+
     pub(crate) fn repeats(&self) -> bool {
         self.repeat == Repeat::Always
     }

@@ -11,7 +11,7 @@ use lists::{List, Member};
 use wheel::Wheel;
 
 use crate::chain::Links;
-use crate::clock::{Born, Nanos};
+use crate::clock::{Born, NEVER, Nanos};
 use crate::key::Key;
 use crate::work::{Hold, HoldDetail, Site};
 
@@ -48,8 +48,8 @@ pub(crate) struct Timers {
     firing: Option<(Key, Born)>,
     /// The nesting level of the timer that is running, or zero.
     nesting: u8,
-    /// Sleeps that are due, but wait for one more poll.
-    awaiting_poll: Vec<(Key, Nanos)>,
+    /// Sleeps that are due, but wait for the next timers phase.
+    postponed: Vec<(Key, Nanos)>,
     sleepers: usize,
     holding: usize,
 }
@@ -64,6 +64,14 @@ impl Timers {
         self.sleepers += 1;
         self.holding += usize::from(sleeper.holds_loop);
         self.wheel.insert(deadline, Waiting::Sleep(sleeper))
+    }
+
+    /// Adds a sleep whose deadline has passed. It waits for the next timers phase: a task that makes
+    /// one each time that it wakes would otherwise never let this one end.
+    pub(crate) fn add_overdue_sleep(&mut self, deadline: Nanos, sleeper: Sleeper) -> Key {
+        let key = self.add_sleep(NEVER, sleeper);
+        self.postponed.push((key, deadline));
+        key
     }
 
     /// A sleep that has not fired.
@@ -101,7 +109,7 @@ impl Timers {
     /// Nothing is due before this time.
     #[inline]
     pub(crate) fn earliest(&self) -> Option<Nanos> {
-        if self.running.is_some() || !self.awaiting_poll.is_empty() { Some(0) } else { self.wheel.earliest() }
+        if self.running.is_some() || !self.postponed.is_empty() { Some(0) } else { self.wheel.earliest() }
     }
 
     /// Whether a deadline may lie between two milliseconds.
@@ -110,7 +118,9 @@ impl Timers {
     }
 
     pub(crate) fn begin_phase(&mut self) {
-        for (key, deadline) in self.awaiting_poll.drain(..) {
+        // A stop can leave a pick behind. The timer's list holds it too, so no closure is dropped here.
+        self.picked.take_if(|timer| timer.armed.get());
+        for (key, deadline) in self.postponed.drain(..) {
             self.wheel.reschedule(key, deadline);
         }
     }
@@ -134,10 +144,7 @@ impl Timers {
             let (key, deadline) = self.wheel.pop_due(now)?;
             match self.sleeper(key) {
                 None => self.running = Some(key),
-                Some(sleeper) if sleeper.after_poll && polled_at < deadline => {
-                    sleeper.after_poll = false;
-                    self.awaiting_poll.push((key, deadline));
-                }
+                Some(sleeper) if sleeper.after_poll && polled_at < deadline => self.postponed.push((key, deadline)),
                 Some(_) => return self.remove_sleep(key).map(|sleeper| (Due::Sleep(sleeper.waker), deadline)),
             }
         }

@@ -12,11 +12,15 @@ pub(crate) use poll_task::{finish_task, poll_async_call};
 pub(crate) use shutdown::abandon_work;
 pub(crate) use wait::Wait;
 
+use crate::key::Key;
 use crate::phase::{Phase, Queue};
 use crate::state::{Point, State};
 
 /// libuv runs the pending phase again after the poll, up to this many times.
 const PENDING_ROUNDS: usize = 8;
+
+/// After this many calls in a row that return in the middle of a turn, the next begins with a whole one.
+const MOST_TURNS_CUT_SHORT: u32 = 16;
 
 /// Polls the future given to `block_on`, which is not `'static` and so cannot be in the table.
 pub(crate) type Root<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
@@ -35,6 +39,25 @@ pub(crate) struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub(crate) fn new(state: &'a State, root: Option<Root<'a>>) -> Self {
         Self { state, root, woken: Vec::new() }
+    }
+
+    /// Runs the root's first poll as the main script, and then turns. Every call starts from the top
+    /// of a turn, so a series of short ones would never reach the later phases without some help.
+    pub(crate) fn run_root(&mut self, root: Key) {
+        let state = self.state;
+        if state.turns_cut_short.get() >= MOST_TURNS_CUT_SHORT {
+            self.main(|_| ());
+            self.turn(Wait::Never);
+            state.turns_cut_short.set(0);
+        }
+        self.main(|driver| driver.poll_now(root));
+        let (first_turn, ended_in_main) = (state.turn.get(), state.stopping.get());
+        self.run_to_end();
+        if state.turn.get() > first_turn + 1 {
+            state.turns_cut_short.set(0);
+        } else if !ended_in_main {
+            state.turns_cut_short.set(state.turns_cut_short.get() + 1);
+        }
     }
 
     /// Turns until nothing is alive, and no `before_exit` listener changes that.

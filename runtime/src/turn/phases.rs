@@ -28,6 +28,9 @@ impl Driver<'_> {
         let state = self.state;
         self.enter_phase(Phase::Timers);
         state.timers.borrow_mut().begin_phase();
+        // What a poll saw counts only once it has been delivered, which a stop can put off.
+        let undelivered = state.reactor.borrow().has_events() || !state.mail.borrow().is_empty();
+        let polled_at = if undelivered { 0 } else { state.polled_at.get() };
         loop {
             if state.policy.input_first && self.extensions(Point::Input) {
                 self.enter_phase(Phase::Timers);
@@ -35,7 +38,7 @@ impl Driver<'_> {
             if state.stopping.get() {
                 return;
             }
-            let Some((due, deadline)) = state.timers.borrow_mut().next_due(now, state.polled_at.get()) else { break };
+            let Some((due, deadline)) = state.timers.borrow_mut().next_due(now, polled_at) else { break };
             state.observe(|observer| {
                 observer.timer_is_late(Duration::from_nanos(state.clock.now().saturating_sub(deadline)))
             });
@@ -58,7 +61,7 @@ impl Driver<'_> {
         self.call(Queue::Timer, move || drop(timer));
         if state.policy.batched_checkpoints && list_goes_on {
             state.checkpoint_owed.set(true);
-        } else if survived {
+        } else if survived || !list_goes_on {
             self.checkpoint();
         }
     }
@@ -197,12 +200,14 @@ impl Driver<'_> {
         self.pay_checkpoint();
     }
 
-    /// All the listeners run before one checkpoint.
+    /// All the listeners run before one checkpoint, unless one panics.
     pub(super) fn before_exit(&mut self) {
         let Some(end) = self.snapshot(&self.state.before_exit) else { return };
         self.enter_phase(Phase::BeforeExit);
         while let Some(listener) = self.next_before(&self.state.before_exit, end) {
-            self.act(Queue::BeforeExit, listener);
+            if !self.act(Queue::BeforeExit, listener) {
+                self.checkpoint();
+            }
         }
         self.checkpoint();
     }

@@ -32,7 +32,7 @@ impl Driver<'_> {
     }
 
     /// Polls a task from outside the microtask queue: a deferred one, or the root as the main script.
-    pub(crate) fn poll_now(&mut self, key: Key) {
+    pub(super) fn poll_now(&mut self, key: Key) {
         if let Err(payload) = self.poll_task(key) {
             self.report_panic(payload);
         }

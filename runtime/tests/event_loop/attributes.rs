@@ -4,6 +4,7 @@ use phaseloop::time::{self, sleep};
 use phaseloop::{next_tick, set_timeout};
 
 use crate::support::{Log, ms};
+use crate::watched::{OnDrop, panic_of};
 
 #[phaseloop::main(virtual_time)]
 async fn program(log: Log, outcome: Result<u8, &'static str>) -> Result<u8, &'static str> {
@@ -41,4 +42,17 @@ async fn a_test_takes_its_options() {
 async fn a_tests_panic_fails_it() {
     phaseloop::yield_now().await;
     panic!("reaches the harness");
+}
+
+#[test]
+fn an_unfinished_body_is_dropped_inside_its_runtime() {
+    #[phaseloop::main]
+    async fn interrupted(log: &Log) {
+        let _guard = OnDrop(|| log.push(phaseloop::Handle::try_current().is_some()));
+        next_tick(|| panic!("a callback"));
+        std::future::pending::<()>().await;
+    }
+    let log = Log::default();
+    assert_eq!(panic_of(|| interrupted(&log)), "a callback");
+    assert_eq!(log.take(), ["true"]);
 }

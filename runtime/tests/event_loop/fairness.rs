@@ -8,10 +8,13 @@ use std::task::Poll;
 use futures::channel::mpsc;
 use futures::stream::FuturesUnordered;
 use futures::{SinkExt, StreamExt, future};
-use phaseloop::time::{Duration, sleep, timeout};
-use phaseloop::{Promise, block_on, current_turn, fs, next_tick, run, set_immediate, spawn, spawn_blocking, yield_now};
+use phaseloop::time::{self, Duration, sleep, timeout};
+use phaseloop::{
+    Promise, Runtime, block_on, current_turn, fs, next_tick, run, set_immediate, spawn, spawn_blocking, yield_now,
+};
 
 use crate::support::{Log, ms, virtual_runtime};
+use crate::watched::flag;
 
 /// Ends only if the timers, poll and check phases all get their turn.
 async fn every_phase_runs() {
@@ -157,4 +160,64 @@ fn ticks_and_promises_drain_without_limit() {
         });
     });
     assert_eq!(log.take(), ["20000"]);
+}
+
+/// Fails unless a check phase comes while `step` is awaited again and again.
+async fn assert_gives_way(step: impl AsyncFn()) {
+    let (ran, set) = flag();
+    set_immediate(set);
+    for _ in 0..2000 {
+        step().await;
+        if ran.get() {
+            return;
+        }
+    }
+    panic!("the loop never turned");
+}
+
+#[test]
+fn retrying_a_timeout_that_has_passed_starves_nothing() {
+    for runtime in [virtual_runtime(), Runtime::new().unwrap()] {
+        runtime.block_on(async {
+            let past = time::now();
+            timeout(ms(1), future::pending::<()>()).await.unwrap_err();
+            assert_gives_way(async || _ = time::timeout_at(past, future::pending::<()>()).await).await;
+            assert_gives_way(async || _ = timeout(Duration::ZERO, future::pending::<()>()).await).await;
+        });
+    }
+}
+
+#[test]
+fn resetting_a_sleep_into_the_past_starves_nothing() {
+    virtual_runtime().block_on(async {
+        sleep(ms(1)).await;
+        let rewind = async || {
+            let mut nap = std::pin::pin!(sleep(ms(1)));
+            assert!(futures::poll!(nap.as_mut()).is_pending());
+            nap.as_mut().reset(time::now());
+            nap.await;
+        };
+        assert_gives_way(rewind).await;
+    });
+}
+
+#[test]
+fn a_select_over_hundreds_of_ready_operations_starves_nothing() {
+    block_on(assert_gives_way(async || _ = future::select_all((0..300).map(|_| sleep(Duration::ZERO))).await));
+}
+
+#[test]
+fn a_series_of_short_block_on_calls_starves_no_phase() {
+    let calls: [fn(&Runtime); 3] = [
+        |runtime| _ = runtime.block_on(fs::read("Cargo.toml")),
+        |runtime| runtime.block_on(yield_now()),
+        |runtime| runtime.block_on(async { futures::join!(sleep(ms(1)), async { time::advance(ms(1)) }).0 }),
+    ];
+    for call in calls {
+        let (runtime, (closed, set)) = (virtual_runtime(), flag());
+        call(&runtime);
+        runtime.block_on(async { phaseloop::net::TcpListener::bind("127.0.0.1:0").unwrap().close_then(set) });
+        (0..20).for_each(|_| call(&runtime));
+        assert!(closed.get());
+    }
 }

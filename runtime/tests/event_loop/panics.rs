@@ -143,3 +143,35 @@ fn the_root_futures_panic_unwinds_and_leaves_other_work_queued() {
     runtime.run(|| ());
     assert_eq!((&*message, log.take()), ("root", vec!["queued".to_owned()]));
 }
+
+/// Runs `script` with a panic hook, and gives it a callback that queues a tick and panics.
+fn log_with_a_hook(script: impl FnOnce(&Log, Box<dyn FnOnce()>)) -> Vec<String> {
+    let log = Log::default();
+    let (hook, tick) = (log.say("hook"), log.say("tick"));
+    let runtime = Runtime::builder().virtual_time(true).on_callback_panic(move |_| hook()).build().unwrap();
+    let thrower = move || {
+        next_tick(tick);
+        panic!("a callback");
+    };
+    runtime.run(|| script(&log, Box::new(thrower)));
+    log.take()
+}
+
+#[test]
+fn a_skipped_checkpoint_runs_before_the_next_timer_list() {
+    let log = log_with_a_hook(|log, thrower| {
+        set_timeout(ms(1), thrower);
+        set_timeout(ms(2), log.say("timer"));
+        phaseloop::time::advance(ms(5));
+    });
+    assert_eq!(log, ["hook", "tick", "timer"]);
+}
+
+#[test]
+fn a_checkpoint_follows_a_panic_in_before_exit() {
+    let log = log_with_a_hook(|log, thrower| {
+        before_exit(thrower);
+        before_exit(log.say("second"));
+    });
+    assert_eq!(log, ["hook", "tick", "second"]);
+}

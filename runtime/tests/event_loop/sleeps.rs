@@ -1,14 +1,14 @@
 //! `sleep`, `timeout`, `interval` and the virtual clock.
 
 use std::future::pending;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::pin::pin;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use futures::{FutureExt, poll};
+use futures::{AsyncReadExt, FutureExt, poll};
 use phaseloop::time::{self, interval, sleep, timeout};
-use phaseloop::{block_on, spawn, spawn_blocking};
+use phaseloop::{block_on, net, spawn, spawn_blocking, yield_now};
 
 use crate::support::{Log, is_rerun, ms, rerun, virtual_runtime};
 
@@ -113,7 +113,7 @@ fn an_interval_that_misses_ten_periods_ticks_once_and_stays_on_its_grid() {
 #[test]
 fn a_result_that_came_in_time_beats_a_timeout_that_the_loop_overslept() {
     block_on(async {
-        phaseloop::yield_now().await;
+        yield_now().await;
         let (sender, receiver) = futures::channel::oneshot::channel();
         let mut wait = pin!(timeout(ms(5), receiver));
         assert!(poll!(wait.as_mut()).is_pending());
@@ -152,4 +152,29 @@ fn a_sleep_survives_stop_and_continue() {
         format!("for i in 1 2 3 4 5; do kill -STOP {0}; sleep 0.01; kill -CONT {0}; sleep 0.01; done", child.id());
     assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn data_that_came_in_time_wins_on_any_number_of_sockets() {
+    rlimit::increase_nofile_limit(4096).unwrap();
+    let timed_out = virtual_runtime().block_on(async {
+        let (mut peers, mut readers) = (Vec::new(), Vec::new());
+        for _ in 0..1500 {
+            let (ours, peer) = std::os::unix::net::UnixStream::pair().unwrap();
+            ours.set_nonblocking(true).unwrap();
+            let mut ours = net::UnixStream::from_std(ours).unwrap();
+            peers.push(peer);
+            readers.push(spawn(async move { time::timeout(ms(100), ours.read(&mut [0])).await.is_err() }));
+        }
+        time::sleep(ms(1)).await;
+        yield_now().await;
+        peers.iter_mut().for_each(|peer| peer.write_all(b"x").unwrap());
+        time::advance(ms(200));
+        let mut timed_out = 0;
+        for reader in readers {
+            timed_out += usize::from(reader.await.unwrap());
+        }
+        timed_out
+    });
+    assert_eq!(timed_out, 0);
 }

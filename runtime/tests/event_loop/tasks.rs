@@ -6,9 +6,10 @@ use std::rc::Rc;
 use std::sync::mpsc;
 use std::task::Poll;
 
+use futures::FutureExt;
 use phaseloop::task::AbortHandle;
 use phaseloop::time::timeout;
-use phaseloop::{JoinHandle, Runtime, block_on, run, spawn, spawn_blocking, yield_now};
+use phaseloop::{JoinHandle, Runtime, block_on, run, set_immediate, spawn, spawn_blocking, yield_now};
 
 use crate::support::{Log, ms, virtual_runtime};
 use crate::watched::{Drops, OnDrop};
@@ -159,4 +160,15 @@ fn dropping_the_runtime_does_not_wait_for_a_stuck_job() {
         has_started.recv().unwrap();
     });
     release.send(()).expect("the job still waits");
+}
+
+#[test]
+fn a_callback_can_take_the_output_of_a_finished_task() {
+    run(|| {
+        let task = spawn(async { 7 });
+        set_immediate(move || {
+            assert!(task.is_finished());
+            assert_eq!(task.now_or_never().map(Result::unwrap), Some(7));
+        });
+    });
 }

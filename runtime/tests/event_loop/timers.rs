@@ -1,14 +1,14 @@
 //! Callback timers.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use phaseloop::time::{self, js_delay};
-use phaseloop::{Timer, run, set_interval, set_timeout};
+use phaseloop::{Promise, Timer, run, set_interval, set_timeout};
 
 use crate::support::{Log, ms, virtual_runtime};
-use crate::watched::Drops;
+use crate::watched::{Drops, flag};
 
 /// A callback that records how many milliseconds after this call it runs.
 fn stopwatch(log: &Log) -> impl Fn() + Clone + use<> {
@@ -139,4 +139,31 @@ fn an_hour_of_ticks_runs_on_the_virtual_clock() {
         set_timeout(ms(3_600_500), move || ticker.clear());
     });
     assert_eq!(ticks.get(), 3600);
+}
+
+#[test]
+fn clear_frees_a_resting_restartable_timer_after_its_runtime() {
+    let own = Rc::new(RefCell::new(None::<Timer>));
+    let captured = own.clone();
+    run(|| *own.borrow_mut() = Some(Timer::restartable(ms(1), move || _ = captured.borrow())));
+    own.borrow().as_ref().unwrap().clear();
+    assert_eq!(Rc::strong_count(&own), 1);
+}
+
+#[test]
+fn a_refresh_in_a_later_block_on_is_not_lost() {
+    let runtime = virtual_runtime();
+    let (fired, set) = flag();
+    let timer = runtime.block_on(async {
+        let (first, resolver) = Promise::<()>::pending();
+        set_timeout(ms(10), || resolver.resolve(()));
+        let second = set_timeout(ms(10), set);
+        first.await.unwrap();
+        second
+    });
+    runtime.block_on(async {
+        timer.refresh();
+        time::sleep(ms(1)).await;
+    });
+    assert!(!fired.get(), "it fired 0 ms after a refresh to 10 ms");
 }

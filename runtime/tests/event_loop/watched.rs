@@ -1,5 +1,7 @@
 //! Values that tell a test when, where and how often they were dropped.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
@@ -45,4 +47,10 @@ pub(crate) fn panic_of(body: impl FnOnce()) -> String {
 
 pub(crate) fn text(payload: &dyn std::any::Any) -> String {
     payload.downcast_ref::<&str>().map(ToString::to_string).or_else(|| payload.downcast_ref().cloned()).unwrap()
+}
+
+/// A flag, and the callback that sets it.
+pub(crate) fn flag() -> (Rc<Cell<bool>>, impl FnOnce() + 'static) {
+    let flag = Rc::new(Cell::new(false));
+    (flag.clone(), move || flag.set(true))
 }

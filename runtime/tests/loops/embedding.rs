@@ -208,17 +208,16 @@ fn what_the_host_does_between_turns_takes_effect_in_the_next() {
 }
 
 #[test]
-fn events_that_one_poll_had_no_room_for_are_not_slept_on() {
+fn one_turn_takes_every_event_so_that_an_edge_triggered_host_misses_none() {
     crate::support::in_own_process(|| {
         assert!(rlimit::increase_nofile_limit(2048).unwrap() >= 2048);
         let (socket, _peer) = std::os::unix::net::UnixStream::pair().unwrap();
         let mut writable = Vec::new();
         let copy = || phaseloop::net::UnixStream::from_std(socket.try_clone().unwrap()).unwrap();
         let runtime = hosted(|| writable.resize_with(1500, copy));
-        runtime.run_nowait();
         assert!(is_readable_within(&runtime, ms(0)));
-        assert_eq!(runtime.next_timeout(), Some(ms(0)));
         runtime.run_nowait();
+        assert!(!is_readable_within(&runtime, ms(0)));
         assert_eq!(runtime.next_timeout(), None);
     });
 }

@@ -18,7 +18,7 @@ pub enum Profile {
     /// the turn.
     Node10,
     /// A browser: timers run by deadline, a delay of zero stays zero until timers nest six deep,
-    /// and input events go before timers.
+    /// input events go before timers, and an unhandled rejection is reported in the next pending phase.
     Browser,
 }
 
@@ -34,6 +34,8 @@ pub(crate) struct Policy {
     pub(crate) input_first: bool,
     /// A callback that panics into the hook loses its checkpoint.
     pub(crate) panic_skips_checkpoint: bool,
+    /// An unhandled rejection is reported in a later task, not at the end of its checkpoint.
+    pub(crate) rejections_wait: bool,
 }
 
 impl Profile {
@@ -44,6 +46,7 @@ impl Profile {
             timers_by_deadline: self == Self::Browser,
             input_first: self == Self::Browser,
             panic_skips_checkpoint: self != Self::Browser,
+            rejections_wait: self == Self::Browser,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Calling user code, and the checkpoint that follows it.
 
+use std::panic::Location;
+
 use super::Driver;
 use crate::phase::Queue;
-use crate::phase_queue::Action;
-use crate::queues::Microtask;
-use crate::state::WakeCause;
+use crate::phase_queue::{Action, Item};
+use crate::queues::{Microtask, Rejection};
+use crate::state::{State, WakeCause, try_with};
 use crate::work::{Payload, catch, discard};
 
 impl Driver<'_> {
@@ -101,12 +103,11 @@ impl Driver<'_> {
             return false;
         }
         for unhandled in state.rejections.take() {
-            let reported = catch(move || match (unhandled(), &state.settings.on_rejection) {
-                (Some(rejection), Some(hook)) => hook(rejection),
-                (Some(rejection), None) => panic!("{rejection}"),
-                (None, _) => {}
-            });
-            if let Err(payload) = reported {
+            // A loop that is stopping may never have a later task.
+            if state.policy.rejections_wait && !state.stopping.get() {
+                let report = Action::Call(Box::new(move || _ = try_with(|state| report_rejection(state, unhandled))));
+                state.pending.borrow_mut().push(Item::new(report, true, Location::caller(), state.clock.born()));
+            } else if let Err(payload) = catch(move || report_rejection(state, unhandled)) {
                 self.report_panic(payload);
             }
         }
@@ -125,5 +126,13 @@ impl Driver<'_> {
             state.stopping.set(true);
             if state.failure.borrow().is_some() { discard(payload) } else { drop(state.failure.replace(Some(payload))) }
         }
+    }
+}
+
+fn report_rejection(state: &State, unhandled: Rejection) {
+    match (unhandled(), &state.settings.on_rejection) {
+        (Some(rejection), Some(hook)) => hook(rejection),
+        (Some(rejection), None) => panic!("{rejection}"),
+        (None, _) => {}
     }
 }

@@ -139,7 +139,7 @@ fn input_goes_before_timers_that_are_due() {
 
 #[test]
 fn microtasks_still_follow_a_timer_that_panics() {
-    let builder = Runtime::builder().profile(Browser).on_callback_panic(|_| say("error"));
+    let builder = Runtime::builder().profile(Browser).virtual_time(true).on_callback_panic(|_| say("error"));
     builder.on_unhandled_rejection(|_| say("unhandled")).build().unwrap().run(|| {
         set_timeout(ms(0), || {
             say("t1");
@@ -149,6 +149,31 @@ fn microtasks_still_follow_a_timer_that_panics() {
         });
         set_timeout(ms(0), || say("t2"));
     });
-    // A browser may put the report on either side of the next timer.
-    assert_eq!(said(), "t1 error m unhandled t2");
+    assert_eq!(said(), "t1 error m t2 unhandled");
+}
+
+#[test]
+fn a_rejection_that_the_same_click_or_a_task_already_due_handles_is_not_reported() {
+    let on_rejection = |rejection: phaseloop::UnhandledRejection| say(rejection.reason::<&str>().unwrap());
+    Runtime::builder().profile(Browser).virtual_time(true).on_unhandled_rejection(on_rejection).build().unwrap().run(
+        || {
+            let click = Emitter::new();
+            let [(by_listener, first), (by_timer, second)] = [(); 2].map(|()| Promise::<(), &str>::pending());
+            click.once(|()| first.reject("listener"));
+            click.once(move |()| _ = by_listener.catch(|_| say("caught1")));
+            click.dispatch(());
+            set_timeout(ms(0), || {
+                second.reject("timer");
+                Promise::<(), _>::rejected("unhandled");
+            });
+            set_timeout(ms(0), move || _ = by_timer.catch(|_| say("caught2")));
+        },
+    );
+    assert_eq!(said(), "caught1 caught2 unhandled");
+}
+
+#[test]
+#[should_panic = "unhandled rejection"]
+fn a_rejection_in_the_last_poll_of_block_on_is_still_reported() {
+    runtime(Browser, true).block_on(async { drop(Promise::<(), _>::rejected("lost")) });
 }

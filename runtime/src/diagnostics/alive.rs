@@ -72,7 +72,7 @@ pub fn why_alive_on_signal(kind: SignalKind) -> io::Result<()> {
 }
 
 /// Calls `hook` when the current loop is about to wait for ever with only tasks left: no timer,
-/// handle, job or keep-alive could wake one. Unless another thread will, that is a deadlock.
+/// handle, job, worker, port or keep-alive could wake one. Unless another thread will, that is a deadlock.
 ///
 /// The hook runs in the prepare phase, once for each different set of tasks, and may abort them or
 /// panic. It replaces an earlier hook, and does not hold the loop.
@@ -216,4 +216,5 @@ fn only_tasks_are_left(state: &State) -> bool {
         && !state.has_urgent_work()
         && state.tasks.borrow().jobs_in_flight() == 0
         && state.next_deadline().is_none()
+        && !state.extensions().any(|extension| extension.expects_news())
 }

@@ -59,6 +59,11 @@ pub(crate) trait Extension: Any {
         false
     }
 
+    /// Whether it waits for something from outside the loop, even without holding the loop for it.
+    fn expects_news(&self) -> bool {
+        false
+    }
+
     /// Describes what makes `holds_loop` true.
     fn holds(&self) -> Vec<Hold> {
         Vec::new()

@@ -129,6 +129,10 @@ impl Extension for Deliveries {
         self.holding.get() > 0
     }
 
+    fn expects_news(&self) -> bool {
+        !self.entries.borrow().is_empty()
+    }
+
     fn holds(&self) -> Vec<Hold> {
         let hold =
             |&Entry { site, born, .. }: &Entry| Hold { kind: "message port", site, born, detail: HoldDetail::None };

@@ -112,3 +112,29 @@ fn a_name_or_a_path_cannot_break_a_line_of_the_report() {
         assert!(text.contains(r"a\nb") && text.contains(r"c\nd") && text.lines().count() == 4, "{text}");
     });
 }
+
+#[test]
+fn a_task_that_waits_for_a_child_a_worker_or_a_frame_is_not_stuck() {
+    phaseloop::run(|| {
+        on_only_tasks_left(|alive| panic!("{alive}"));
+        spawn(async {
+            phaseloop::process::Command::new("sleep").arg("0.02").status().await.unwrap();
+            phaseloop::worker::spawn(async || time::sleep(ms(20)).await).unwrap().await.unwrap();
+            phaseloop::frames::next_frame().await;
+        });
+    });
+}
+
+#[test]
+fn even_an_unrefd_timer_puts_the_naming_of_tasks_off() {
+    let log = Log::default();
+    virtual_runtime().run(|| {
+        let (stuck, named) = (spawn(pending::<()>()), log.say("named"));
+        set_timeout(ms(500), log.say("timer")).unref();
+        on_only_tasks_left(move |_| {
+            named();
+            stuck.abort();
+        });
+    });
+    assert_eq!(log.take(), ["timer", "named"]);
+}

@@ -89,6 +89,8 @@ pub mod tls;
 mod tokio_io;
 pub mod worker;
 
+#[cfg(test)]
+mod fuzz;
 #[cfg(all(test, phaseloop_loom))]
 mod models;
 

@@ -73,3 +73,22 @@ fn a_file_that_shrinks_does_not_look_whole() {
     file.set_len(0).unwrap();
     assert!(client.0.read_to_end(&mut Vec::new()).unwrap() < 1 << 30);
 }
+
+#[test]
+fn fuzz_only_a_files_own_name_serves_it() {
+    let root = tempfile::tempdir().unwrap();
+    let public = root.path().join("d");
+    fs::create_dir(&public).unwrap();
+    fs::write(root.path().join("a"), "outside").unwrap();
+    fs::write(public.join("a"), "inside").unwrap();
+    let server = start_in(&public);
+    let mut client = Client::new(&server);
+    for input in crate::fuzz::inputs(&["a", "%61", "d", ".", "../", "..%2f", "/", "%2F", "%2e", "%00", "%"], 50) {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"./%".contains(&byte);
+        let spell = |&byte: &u8| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02x}") };
+        let name: String = input.iter().map(spell).collect();
+        let (status, body) = client.get(&format!("/files/{name}"));
+        let is_right = if name == "a" || name == "%61" { body == "inside" } else { status == 404 };
+        assert!(is_right, "{name}: {status} {body}");
+    }
+}

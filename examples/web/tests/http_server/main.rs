@@ -1,5 +1,7 @@
 //! The `http_server` example, run as a program, and axum on the loop.
 
+#[path = "../../../../runtime/src/fuzz.rs"]
+mod fuzz;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 

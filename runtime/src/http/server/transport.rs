@@ -202,3 +202,44 @@ impl<S: Duplex> Drop for Transport<S> {
         self.link.note_dropped();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Gives its bytes a few at a time.
+    struct Drip(std::collections::VecDeque<u8>, usize);
+
+    impl io::Read for Drip {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            io::Read::take(&mut self.0, self.1 as u64).read(buffer)
+        }
+    }
+
+    impl io::Write for Drip {
+        fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+            unreachable!("nothing is answered")
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn fuzz_the_protocol_is_told_however_the_bytes_arrive_and_none_is_lost() {
+        let preface = str::from_utf8(HTTP2_PREFACE).unwrap();
+        let pieces = [preface, &preface[..1], &preface[..16], &preface[16..], &preface[..23], "\n", "POST / HTTP/1.1"];
+        for (round, input) in crate::fuzz::inputs(&pieces, 1).enumerate() {
+            let stream = futures::io::AllowStdIo::new(Drip(input.clone().into(), 1 + round % 30));
+            let (mut transport, mut passed_on) = (Transport::new(stream, Arc::default()), Vec::new());
+            let is_http2 = futures::executor::block_on(async {
+                let is_http2 = transport.opens_with_http2().await;
+                futures::AsyncReadExt::read_to_end(&mut transport, &mut passed_on).await.and(is_http2).ok()
+            });
+            let is_undecided = input.len() < preface.len() && HTTP2_PREFACE.starts_with(&input);
+            let expected = (!is_undecided).then(|| input.starts_with(HTTP2_PREFACE));
+            assert_eq!((is_http2, &passed_on), (expected, &input), "round {round}");
+        }
+    }
+}

@@ -161,3 +161,15 @@ fn a_stream_outlives_a_panic_of_its_listener() {
     });
     assert_eq!(log.take(), ["panic", "panic", "close"]);
 }
+
+#[test]
+fn diagnostics_give_every_step_a_line_of_the_program() {
+    use phaseloop::diagnostics::{Diagnostics, Timeline};
+
+    let (folder, timeline) = (Folder::new(), Timeline::new());
+    let runtime = phaseloop::Runtime::builder().diagnostics(Diagnostics::new().timeline(&timeline)).build().unwrap();
+    runtime.run(|| _ = ReadStream::open(folder.file("file", "x")).events().on_data(|_| {}));
+    let recording = timeline.recording();
+    let files: Vec<_> = recording.events().iter().filter_map(|event| Some(event.location?.file())).collect();
+    assert!(files.len() > 4 && files.iter().all(|file| *file == file!()), "{files:?}");
+}

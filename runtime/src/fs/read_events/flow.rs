@@ -14,10 +14,12 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_core::Stream;
 
 use crate::fs::ReadStream;
+use crate::observer::Origin;
+use crate::phase::Queue;
 use crate::promise::Promise;
-use crate::schedule::{PhaseWait, Slot, next_tick};
+use crate::schedule::{PhaseWait, Slot};
 use crate::state::{self, Ambient, State, WakeCause};
-use crate::work::catch;
+use crate::work::{Site, catch};
 
 pub(super) enum Event {
     Open,
@@ -36,16 +38,15 @@ struct Listener {
     call: RefCell<OnEvent>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
-    #[default]
     Unstarted,
     Flowing,
     Paused,
 }
 
-#[derive(Default)]
 pub(super) struct Flow {
+    site: Site,
     listeners: RefCell<Vec<Rc<Listener>>>,
     mode: Cell<Mode>,
     /// Data has been asked for, so the stream reads ahead even while it is paused.
@@ -76,12 +77,24 @@ impl Drop for Running {
 impl Flow {
     #[track_caller]
     pub(super) fn start(stream: ReadStream) -> Rc<Self> {
-        let flow = Rc::new(Self::default());
+        let flow = Rc::new(Self {
+            site: stream.site,
+            listeners: RefCell::default(),
+            mode: Cell::new(Mode::Unstarted),
+            wanted: Cell::new(false),
+            held: RefCell::default(),
+            held_bytes: Cell::new(0),
+            exhausted: Cell::new(false),
+            destroyed: Cell::new(false),
+            handles_lost: Cell::new(false),
+            closed: Cell::new(false),
+            reader: Cell::new(None),
+        });
         let running = Running(flow.clone());
         Promise::<()>::from_async(async move {
             let error = running.0.read_all(stream).await.err();
             running.0.destroyed.set(true);
-            next_tick(move || running.0.finish(error));
+            running.0.clone().in_a_tick(move |_| running.0.finish(error));
             Ok(())
         });
         flow
@@ -124,15 +137,13 @@ impl Flow {
 
     async fn read_all(self: &Rc<Self>, mut stream: ReadStream) -> io::Result<()> {
         if poll_fn(|cx| stream.poll_open(cx)).await? {
-            let flow = self.clone();
-            next_tick(move || _ = flow.emit(&Event::Open));
+            self.in_a_tick(|flow| _ = flow.emit(&Event::Open));
         }
         let outcome = poll_fn(|cx| self.poll_read(&mut stream, cx)).await;
         self.destroyed.set(true);
-        let site = stream.site;
         drop(stream);
         // Node closes the file on its pool, and so hears of it in the next poll phase.
-        PhaseWait::new(Slot::Poll, site).await;
+        PhaseWait::new(Slot::Poll, self.site).await;
         outcome
     }
 
@@ -156,8 +167,16 @@ impl Flow {
     }
 
     fn emit_held_soon(self: &Rc<Self>) {
-        let flow = self.clone();
-        next_tick(move || flow.emit_held());
+        self.in_a_tick(Self::emit_held);
+    }
+
+    /// Diagnostics give the tick the line that made the stream.
+    fn in_a_tick(self: &Rc<Self>, step: impl FnOnce(&Rc<Self>) + 'static) {
+        let (flow, origin) = (self.clone(), Origin { api: "ReadStream", queue: Queue::Tick, site: self.site });
+        state::with(origin.api, |state| {
+            let callback = state.bind(origin, move || step(&flow));
+            state.ticks.borrow_mut().push_back(callback);
+        });
     }
 
     fn emit_held(self: &Rc<Self>) {
@@ -167,8 +186,7 @@ impl Flow {
             let chunk = self.held.borrow_mut().pop_front();
             if self.exhausted.get() && self.held.borrow().is_empty() {
                 // As in Node, the end is a tick ahead of any that the last chunk's listeners queue.
-                let flow = self.clone();
-                next_tick(move || flow.emit_end());
+                self.in_a_tick(|flow| flow.emit_end());
             }
             let Some(chunk) = chunk else { return };
             self.held_bytes.set(self.held_bytes.get() - chunk.len());

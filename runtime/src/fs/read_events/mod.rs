@@ -21,7 +21,8 @@ impl ReadStream {
     /// Outside a runtime.
     #[track_caller]
     pub fn events(self) -> ReadEvents {
-        state::with("ReadStream::events", |_| ReadEvents(Rc::new(Handles(Flow::start(self)))))
+        state::with("ReadStream::events", |_| ());
+        ReadEvents(Rc::new(Handles(Flow::start(self))))
     }
 }
 

@@ -3,7 +3,7 @@
 //! The loop waits for input, so a wait that is given up has taken nothing. The pool then reads it:
 //! the descriptor blocks, and another program may have been quicker.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -49,7 +49,7 @@ fn read_once(reads_seen: u64) {
         return;
     }
     let mut chunk = vec![0; READ_SIZE];
-    let result = sys::stdio::read(stdin.as_fd(), &mut chunk);
+    let result = sys::stdio::as_file(stdin.as_fd(), |mut file| file.read(&mut chunk));
     let mut input = lock(&INPUT);
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return,

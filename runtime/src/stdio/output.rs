@@ -51,9 +51,10 @@ impl<S: Write + AsFd> Writer<S> {
         }
         // What `print!` has left in std's buffer came first.
         self.stream.flush()?;
+        let fd = self.stream.as_fd();
         match &mut self.sink {
-            Some(sink) => sink.write(bytes),
-            none => none.insert(Sink::open(self.stream.as_fd())?).write(bytes),
+            Some(sink) => sink.write(fd, bytes),
+            none => none.insert(Sink::open(fd)?).write(fd, bytes),
         }
     }
 }

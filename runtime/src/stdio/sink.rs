@@ -5,42 +5,41 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileTypeExt;
 
-use crate::sys::stdio::{SURE_WRITE, reopen_nonblocking, send_now};
+use crate::sys::stdio::{SURE_WRITE, as_file, reopen_nonblocking, send_now};
 
 /// The most that one write gives to a file, which bounds the time that it takes from the loop.
 const FILE_WRITE: usize = 64 * 1024;
 
+/// How to write. It needs no descriptor of its own, so a process that has run out can still say so.
 #[derive(Debug)]
 pub(super) enum Sink {
-    Socket(File),
+    Socket,
     /// A pipe or a terminal, opened again with flags of its own.
     Reopened(File),
     /// A file; or a pipe or terminal that cannot be opened again, and gets no more than is sure to fit.
     Blocking {
-        file: File,
         most: usize,
     },
 }
 
 impl Sink {
     pub(super) fn open(shared: BorrowedFd<'_>) -> io::Result<Self> {
-        let file = File::from(shared.try_clone_to_owned()?);
-        let kind = file.metadata()?.file_type();
+        let kind = as_file(shared, File::metadata)?.file_type();
         Ok(if kind.is_socket() {
-            Self::Socket(file)
-        } else if kind.is_fifo() || file.is_terminal() {
-            reopen_nonblocking(&file).map_or(Self::Blocking { file, most: SURE_WRITE }, Self::Reopened)
+            Self::Socket
+        } else if kind.is_fifo() || shared.is_terminal() {
+            as_file(shared, reopen_nonblocking).map_or(Self::Blocking { most: SURE_WRITE }, Self::Reopened)
         } else {
-            Self::Blocking { file, most: FILE_WRITE }
+            Self::Blocking { most: FILE_WRITE }
         })
     }
 
-    /// To be called only when the descriptor has just called itself writable.
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+    /// To be called only when `shared` has just called itself writable.
+    pub(super) fn write(&mut self, shared: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Socket(socket) => send_now(socket, bytes),
+            Self::Socket => send_now(shared, bytes),
             Self::Reopened(file) => file.write(bytes),
-            Self::Blocking { file, most } => file.write(&bytes[..bytes.len().min(*most)]),
+            Self::Blocking { most } => as_file(shared, |mut file| file.write(&bytes[..bytes.len().min(*most)])),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, ready};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 use std::{fmt, io};
 
 use mio::Interest;
@@ -10,7 +12,10 @@ use mio::Interest;
 use crate::directory::LoopId;
 use crate::io::Source;
 use crate::reactor::{Direction, Label};
-use crate::state;
+use crate::{state, sys};
+
+/// How often a stream is tried while the process has no descriptor to watch it with.
+const RETRY_AFTER: Duration = Duration::from_millis(10);
 
 /// It is on a loop only while it waits. So a handle can move between loops, and a regular file,
 /// which is always ready and which epoll refuses, never gets there.
@@ -18,8 +23,14 @@ pub(super) struct Watch {
     direction: Direction,
     label: Label,
     has_ref: AtomicBool,
-    /// A duplicate, since a poller takes each descriptor only once. It is never read or written.
-    waiting: Option<(LoopId, Source<OwnedFd>)>,
+    waiting: Option<(LoopId, Wait)>,
+}
+
+enum Wait {
+    /// On a duplicate, since a poller takes each descriptor only once. It is never read or written.
+    Event(Source<OwnedFd>),
+    /// The timer holds a clone until it fires.
+    Timer(Arc<Mutex<Waker>>),
 }
 
 impl Watch {
@@ -27,25 +38,55 @@ impl Watch {
         Self { direction, label, has_ref: AtomicBool::new(true), waiting: None }
     }
 
-    /// Ready once an event says that `fd` is worth another try.
+    /// Ready once `fd` is worth another try.
     pub(super) fn poll(&mut self, cx: &mut Context<'_>, fd: BorrowedFd<'_>) -> Poll<io::Result<()>> {
         let current = state::with(self.label.kind, |state| state.id);
-        let (_, source) = match &mut self.waiting {
+        let (_, wait) = match &self.waiting {
             Some(waiting) if waiting.0 == current => waiting,
-            other => {
-                let interest = if self.direction == Direction::Read { Interest::READABLE } else { Interest::WRITABLE };
-                other.insert((current, Source::new(fd.try_clone_to_owned()?, interest, self.label)?))
-            }
+            _ => self.waiting.insert((current, self.begin(fd)?)),
         };
-        source.set_ref(*self.has_ref.get_mut());
-        let result = ready!(source.poll_ready(cx, self.direction));
+        let result = match wait {
+            Wait::Event(source) => {
+                source.set_ref(*self.has_ref.get_mut());
+                ready!(source.poll_ready(cx, self.direction))
+            }
+            Wait::Timer(waker) if Arc::strong_count(waker) > 1 => {
+                waker.lock().unwrap_or_else(PoisonError::into_inner).clone_from(cx.waker());
+                return Poll::Pending;
+            }
+            Wait::Timer(_) => Ok(()),
+        };
         self.stop();
         Poll::Ready(result)
     }
 
+    fn begin(&self, fd: BorrowedFd<'_>) -> io::Result<Wait> {
+        let interest = if self.direction == Direction::Read { Interest::READABLE } else { Interest::WRITABLE };
+        match fd.try_clone_to_owned() {
+            Err(error) if sys::socket::is_exhaustion(&error) => Ok(self.start_timer()),
+            duplicate => Source::new(duplicate?, interest, self.label).map(Wait::Event),
+        }
+    }
+
+    fn start_timer(&self) -> Wait {
+        let slot = Arc::new(Mutex::new(Waker::noop().clone()));
+        let mark = slot.clone();
+        let timer = crate::set_timeout(RETRY_AFTER, move || {
+            let waker = mark.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            drop(mark);
+            waker.wake();
+        });
+        if !self.has_ref() {
+            timer.unref();
+        }
+        Wait::Timer(slot)
+    }
+
     pub(super) fn set_ref(&self, has_ref: bool) {
         self.has_ref.store(has_ref, Ordering::Relaxed);
-        self.waiting.iter().for_each(|(_, source)| source.set_ref(has_ref));
+        if let Some((_, Wait::Event(source))) = &self.waiting {
+            source.set_ref(has_ref);
+        }
     }
 
     pub(super) fn has_ref(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 
 use super::check;
 
@@ -36,15 +37,15 @@ fn is_ready(fd: BorrowedFd<'_>, events: libc::c_short) -> bool {
     }
 }
 
-/// One `read`, past std's buffer.
-pub(crate) fn read(fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usize> {
-    // SAFETY: the descriptor is open, and the buffer has room for as many bytes as are asked for.
-    check(unsafe { libc::read(fd.as_raw_fd(), buffer.as_mut_ptr().cast(), buffer.len()) }).map(|count| count as usize)
+/// Lends `fd` as a file, for calls that go past std's buffers.
+pub(crate) fn as_file<R>(fd: BorrowedFd<'_>, call: impl FnOnce(&File) -> R) -> R {
+    // SAFETY: the descriptor is open for the whole call, and a file that is only lent cannot be closed.
+    call(&ManuallyDrop::new(unsafe { File::from_raw_fd(fd.as_raw_fd()) }))
 }
 
 /// Writes to a socket without waiting, whatever its flags say.
-pub(crate) fn send_now(socket: &File, bytes: &[u8]) -> io::Result<usize> {
-    socket2::SockRef::from(socket).send_with_flags(bytes, libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL)
+pub(crate) fn send_now(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+    socket2::SockRef::from(&socket).send_with_flags(bytes, libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL)
 }
 
 /// Opens the pipe or terminal behind `shared` again, for writes that do not wait. The new descriptor

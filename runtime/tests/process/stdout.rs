@@ -174,3 +174,25 @@ fn only_a_waiting_write_that_has_a_ref_holds_the_loop() {
         }
     });
 }
+
+#[test]
+fn the_streams_work_in_a_process_that_is_out_of_descriptors() {
+    in_own_process(|| {
+        let ((mut reader, output), (input, mut writer)) = (io::pipe().unwrap(), io::pipe().unwrap());
+        let _redirects = (redirect_stdout(output), os::redirect(io::stdin(), input));
+        let (bytes, mut read) = (noise(100_000), vec![0; 100_000]);
+        block_on(async {
+            rlimit::Resource::NOFILE.set(64, 64).unwrap();
+            let _hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+            let (mut input, mut output) = (phaseloop::stdio::stdin(), stdout());
+            let (mut line, mut write) = (Box::pin(input.next_line()), output.write_all(&bytes));
+            assert_waits(&mut line).await;
+            assert_waits(&mut write).await;
+            writer.write_all(b"heard\n").unwrap();
+            let read = spawn_blocking(move || reader.read_exact(&mut read).map(|()| read));
+            write.await.unwrap();
+            assert_eq!(line.await.unwrap().unwrap(), "heard");
+            assert!(read.await.unwrap().unwrap() == bytes);
+        });
+    });
+}

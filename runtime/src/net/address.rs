@@ -176,4 +176,26 @@ mod tests {
             assert!(!crate::fs::read("/proc/self/status").await.unwrap().is_empty());
         });
     }
+
+    #[test]
+    fn fuzz_text_gives_the_host_and_port_that_it_spells_or_a_one_line_error() {
+        let pieces = ["host", "127.0.0.1", "::1", "[::1]", "[", "]", ":", ":80", ":0", "65536", "%1", "+", " ", "\n"];
+        for input in crate::fuzz::inputs(&pieces, 1) {
+            let text = &*String::from_utf8_lossy(&input);
+            let spelled = text.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+            match text.target() {
+                Ok(Target::One(address)) => {
+                    let (host, port) = spelled.unwrap();
+                    let ip = host.split(['[', '%', ']']).find(|part| !part.is_empty()).unwrap();
+                    assert_eq!((ip.parse(), port), (Ok(address.ip()), address.port()), "{text:?}");
+                }
+                Ok(Target::Name(host, port)) => assert_eq!(Some((&*host, port)), spelled, "{text:?}"),
+                Ok(Target::Many(_)) => panic!("{text:?} is not a list"),
+                Err(error) => {
+                    assert!(spelled.is_none_or(|(host, _)| host.is_empty() || host.ends_with(':')), "{text:?}");
+                    assert!(!error.to_string().contains('\n'), "{text:?}");
+                }
+            }
+        }
+    }
 }

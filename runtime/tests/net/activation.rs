@@ -74,3 +74,26 @@ fn wrong_variables_are_an_error_and_cost_the_loop_none_of_its_own_descriptors() 
         crate::tcp::any_connection::pair().await.map(drop)
     });
 }
+
+#[test]
+fn fuzz_only_a_count_of_the_descriptors_that_were_passed_gives_a_listener() {
+    if !is_rerun() {
+        for input in crate::fuzz::inputs(&["0", "1", "", "", "", "", "2", "65536", "+", "-", " "], 500) {
+            let escaped: String = input.iter().filter(|&&byte| byte != 0).map(|byte| format!("\\{byte:03o}")).collect();
+            let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+            rerun_after(
+                &format!("{PASS_ONE} LISTEN_FDS=\"$(printf '{escaped}')\"; exec 4<&-"),
+                OwnedFd::from(listener),
+            );
+        }
+        return;
+    }
+    let count = std::env::var("LISTEN_FDS").ok().and_then(|count| count.parse::<u16>().ok());
+    test(async {
+        match TcpListener::inherit() {
+            Ok(listener) => assert_eq!(count, Some(listener.is_some().into())),
+            Err(error) => assert!(count.is_none_or(|count| count > 1) && error.to_string().contains("LISTEN_FDS")),
+        }
+        Ok(())
+    });
+}

@@ -36,6 +36,7 @@ mod clock;
 mod key;
 mod phase;
 mod profile;
+mod ring;
 mod sys;
 mod work;
 

@@ -1,11 +1,11 @@
 //! The queues that a checkpoint drains.
 
 use std::any::Any;
-use std::collections::VecDeque;
 use std::fmt;
 use std::rc::Rc;
 
 use crate::key::{FIRST_RESERVED_INDEX, Key};
+use crate::ring::Ring;
 use crate::work::{Callback, Site, text_of};
 
 pub(crate) enum Microtask {
@@ -26,9 +26,9 @@ pub(crate) type Rejection = Box<dyn FnOnce() -> Option<UnhandledRejection>>;
 #[derive(Default)]
 pub(crate) struct Microtasks {
     /// A task's key, or a mark that stands for the oldest of `calls` or of `reactions`.
-    order: VecDeque<u64>,
-    calls: VecDeque<Callback>,
-    reactions: VecDeque<Rc<dyn DueReaction>>,
+    order: Ring<u64>,
+    calls: Ring<Callback>,
+    reactions: Ring<Rc<dyn DueReaction>>,
 }
 
 const CALL: u64 = FIRST_RESERVED_INDEX as u64;

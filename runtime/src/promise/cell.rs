@@ -49,15 +49,15 @@ pub(super) struct Step<Input, F> {
 
 impl<T, E, Source> PromiseCell<T, E, Source> {
     #[inline(always)]
-    pub(super) fn new(site: Site, source: Source) -> Rc<Self> {
-        let (first_reaction, more_reactions) = (Cell::new(None), Cell::new(None));
-        Rc::new(Self {
+    pub(super) fn new(site: Site, source: impl FnOnce() -> Source) -> Rc<Self> {
+        // Unlike `Rc::new`, this builds the cell in place.
+        Rc::new_cyclic(|_| Self {
             outcome: OnceCell::new(),
-            first_reaction,
-            more_reactions,
+            first_reaction: Cell::new(None),
+            more_reactions: Cell::new(None),
             handled: Cell::new(false),
             site,
-            source,
+            source: source(),
         })
     }
 }
@@ -68,7 +68,7 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
     }
 
     /// Only the first call counts.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn settle(self: &Rc<Self>, outcome: Result<T, E>) {
         if self.outcome.get().is_some() {
@@ -113,10 +113,8 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
         });
-        let step = Step { input: Cell::new(None), closure: Cell::new(None), ambient: Cell::new(None) };
+        let step = || Step { input: Cell::new(None), closure: Cell::new(Some(run)), ambient: Cell::new(ambient) };
         let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
-        derived.source.closure.set(Some(run));
-        derived.source.ambient.set(ambient);
         let reaction: Rc<dyn Reaction<T, E>> = derived.clone();
         match (self.outcome.get(), self.handled.replace(true)) {
             (Some(outcome), _) => queue(reaction, outcome),
@@ -145,7 +143,7 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
     }
 }
 
-#[inline]
+#[inline(always)]
 #[track_caller]
 fn queue<T: Clone + 'static, E: Clone + 'static>(reaction: Rc<dyn Reaction<T, E>>, outcome: &Result<T, E>) {
     reaction.prime(outcome.clone());

@@ -54,7 +54,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     #[track_caller]
     #[inline]
     pub fn pending() -> (Self, Resolver<T, E>) {
-        let cell: Rc<PromiseCell<T, E>> = PromiseCell::new(Location::caller(), ());
+        let cell: Rc<PromiseCell<T, E>> = PromiseCell::new(Location::caller(), || ());
         (Self(cell.clone()), Resolver(cell))
     }
 
@@ -74,7 +74,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     #[track_caller]
     #[inline]
     fn settled(outcome: Result<T, E>) -> Self {
-        let cell: Rc<PromiseCell<T, E>> = PromiseCell::new(Location::caller(), ());
+        let cell: Rc<PromiseCell<T, E>> = PromiseCell::new(Location::caller(), || ());
         cell.settle(outcome);
         Self(cell)
     }

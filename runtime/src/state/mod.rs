@@ -34,6 +34,7 @@ use crate::pool::{Pool, PoolLimits};
 use crate::profile::{Policy, Profile};
 use crate::queues::{Microtasks, Rejection, UnhandledRejection};
 use crate::reactor::Reactor;
+use crate::ring::Ring;
 use crate::sys::recycler::Recycler;
 use crate::tasks::Tasks;
 use crate::timers::Timers;
@@ -59,7 +60,7 @@ pub(crate) struct State {
     /// The observer, if it follows every callback and poll.
     follower: Option<Rc<dyn Observer>>,
 
-    pub(crate) ticks: RefCell<VecDeque<Callback>>,
+    pub(crate) ticks: RefCell<Ring<Callback>>,
     pub(crate) microtasks: RefCell<Microtasks>,
     /// Promises that were rejected with no handler during this checkpoint.
     pub(crate) rejections: RefCell<Vec<Rejection>>,

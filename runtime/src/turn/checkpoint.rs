@@ -48,7 +48,8 @@ impl Driver<'_> {
         let state = self.state;
         state.checkpoint_owed.set(false);
         loop {
-            while let Some(tick) = self.next_of(&state.ticks) {
+            while !state.stopping.get() {
+                let Some(tick) = state.ticks.borrow_mut().pop_front() else { break };
                 if !self.call(Queue::Tick, tick) {
                     return;
                 }

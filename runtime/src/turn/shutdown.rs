@@ -32,7 +32,7 @@ fn drop_user_code(state: &State) -> usize {
     let queues = [&state.pending, &state.completed, &state.immediates, &state.closing, &state.before_exit];
     dropped
         + queues.into_iter().map(empty_queue).sum::<usize>()
-        + discard_each(state.ticks.take())
+        + discard_each(std::iter::from_fn(|| state.ticks.borrow_mut().pop_front()))
         + discard_each(std::iter::from_fn(|| state.microtasks.borrow_mut().pop_front()))
         + discard_each(state.rejections.take())
         + discard_each(state.closing_now.take())

@@ -23,8 +23,8 @@ pub(super) enum Internal {
 
 /// Internal messages are objects whose `cmd` is `NODE_` and something more.
 pub(super) fn as_internal(line: &[u8]) -> Option<Internal> {
-    // This spares most messages a second parse.
-    let line = str::from_utf8(line).ok().filter(|line| line.contains(INTERNAL_PREFIX))?;
+    // This spares most messages a second parse. An escape may spell a letter of the prefix.
+    let line = str::from_utf8(line).ok().filter(|line| line.contains(INTERNAL_PREFIX) || line.contains("\\u"))?;
     let message: Value = serde_json::from_str(line).ok()?;
     match message.get("cmd")?.as_str()?.strip_prefix(INTERNAL_PREFIX)? {
         "" => None,

@@ -182,7 +182,8 @@ fn only_a_channel_that_is_awaited_and_has_a_ref_holds_the_loop() {
 /// `PHASELOOP_FUZZ_ROUNDS` sets how many lines are tried.
 #[test]
 fn fuzz_each_line_is_delivered_refused_or_kept_as_node_would() {
-    const SEEDS: [&str; 6] = [
+    const SEEDS: [&str; 7] = [
+        r#"{"cmd":"\u004eODE_X"}"#,
         r#"{"cmd":"NODE_CLUSTER","a":[1,2.5,null]}"#,
         r#"{"cmd":"NODE_"}"#,
         r#"{"cmd":7,"text":"NODE_X\n"}"#,

@@ -40,7 +40,7 @@ pub fn peer_addr() -> Option<SocketAddr> {
     PEER.get()
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn answer<H: Handler<K>, K>(
     handler: &Rc<H>,
     connection: &Rc<Connection>,

@@ -9,6 +9,7 @@ mod builder;
 mod connection;
 mod exchange;
 mod handler;
+mod head_start;
 mod link;
 mod listener;
 mod outgoing;

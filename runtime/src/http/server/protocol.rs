@@ -4,13 +4,16 @@ use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
+use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 
 use super::connection::{Connection, InFlight};
+use super::head_start::HeadStart;
 use super::supervisor::{Speaking, Supervisor};
 use super::transport::{Duplex, Transport};
 use super::{Handler, exchange};
+use crate::http::Request;
 use crate::http::rt::Io;
 use crate::task;
 
@@ -43,8 +46,8 @@ async fn speak<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, su
     let settings = &server.settings;
     let mut transport = Transport::new(stream, connection.link.clone());
     let Some(Ok(is_http2)) = supervisor.watch(pin!(transport.opens_with_http2()), |_| ()).await else { return };
-    let service = service_fn(move |request| exchange::answer(&handler, &connection, request));
     if is_http2 {
+        let service = service_fn(move |request| exchange::answer(&handler, &connection, request));
         supervisor.speaking = Speaking::Http2;
         let mut http = Box::pin(
             http2::Builder::new(Streams(supervisor.connection.clone()))
@@ -55,6 +58,12 @@ async fn speak<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, su
         );
         supervisor.watch(http.as_mut(), |http| http.graceful_shutdown()).await;
     } else {
+        let head_start = &HeadStart::new();
+        let service = service_fn(move |request: Request<Incoming>| {
+            // The first piece of a body comes only with hyper's next read.
+            let waker = connection.supervisor.get().filter(|_| request.body().is_end_stream());
+            head_start.start(|| exchange::answer(&handler, &connection, request), waker)
+        });
         let http = http1::Builder::new()
             .header_read_timeout(None)
             .max_header_size(settings.max_header_size)

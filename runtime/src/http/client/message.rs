@@ -70,3 +70,34 @@ pub(super) fn parse_url(text: &str, base: Option<&Url>) -> io::Result<Url> {
         Err(error) => Err(refuse(&error)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_url_or_location_goes_on_the_wire_unchanged_or_is_refused_in_one_line() {
+        let pieces: Vec<_> =
+            "http://,https://,ftp:,//,/,\\,..,a.test,[::1],:80,u:p@,?,#,%2e,%, ,\r\n,é,{".split(',').collect();
+        let base = Url::parse("http://base.test/a/b?c").unwrap();
+        for input in crate::fuzz::inputs(&pieces, 2) {
+            let text = String::from_utf8_lossy(&input);
+            for (base, http2) in [(None, true), (Some(&base), false)] {
+                let checked = parse_url(&text, base).and_then(|url| {
+                    assert!(url.scheme().starts_with("http") && !url.authority().contains('@'), "{text:?}");
+                    let target = Target { method: hyper::Method::GET, url: url.clone() };
+                    let head =
+                        Message { target, headers: HeaderMap::new(), body: None }.head_for(&Body::empty(), http2)?;
+                    let host = head
+                        .uri()
+                        .authority()
+                        .map_or_else(|| head.headers()[HOST].as_ref(), |host| host.as_str().as_bytes());
+                    let sent = (host, head.uri().path(), head.uri().query());
+                    assert_eq!(sent, (url.authority().as_bytes(), url.path(), url.query()), "{text:?}");
+                    Ok(())
+                });
+                assert!(!checked.is_err_and(|error| error.to_string().contains('\n')), "{text:?}");
+            }
+        }
+    }
+}

@@ -133,6 +133,10 @@ async fn a_handler_is_dropped_when_its_client_has_gone() {
     gone_http2.send([HTTP2_OPENING, HTTP2_GET].concat()).await;
     sleep(seconds(1)).await;
     drop((gone, gone_http2));
+    let mut half_closed = server.connect().await;
+    half_closed.ask("/").await;
+    half_closed.0.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(half_closed.rest().await, "");
     assert_eq!((stays.get("/").await, finished.get()), (hello(), 1));
 }
 

@@ -50,6 +50,22 @@ async fn a_response_that_ends_with_its_connection_never_looks_whole_when_it_is_c
     assert_eq!(get("/error").await.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
 }
 
+#[phaseloop::test]
+async fn the_body_timeout_also_frees_a_reader_on_another_thread() {
+    let handler = async |request: Request| {
+        phaseloop::spawn_blocking(|| futures::executor::block_on(request.into_body().text(10))).await?
+    };
+    for (patience, rest, status) in [(seconds(3600), "bc", 200), (ms(5), "", 408)] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = Wire(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+        phaseloop::spawn(http::serve(listener, handler).body_timeout(patience).into_future());
+        client.send("POST / HTTP/1.1\r\nhost: x\r\nexpect: 100-continue\r\ncontent-length: 3\r\n\r\n").await;
+        assert_eq!(client.response().await.0, 100);
+        client.send(format!("a{rest}")).await;
+        assert_eq!(timeout(seconds(30), client.response()).await.unwrap().0, status);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[phaseloop::test]
 async fn the_kernel_holds_little_for_a_client_that_never_reads() {

@@ -15,8 +15,9 @@ use super::link::Link;
 use crate::directory::LoopId;
 use crate::http::body::{ClientFault, into_io_error};
 use crate::http::{Body, StatusCode};
-use crate::state;
+use crate::task::CancellationToken;
 use crate::time::{self, Timeout};
+use crate::{Handle, state};
 
 #[inline]
 pub(super) fn body(body: Incoming, connection: &Connection) -> Body {
@@ -24,16 +25,36 @@ pub(super) fn body(body: Incoming, connection: &Connection) -> Body {
         return Body::empty();
     }
     let (link, patience) = (connection.link.clone(), connection.server.settings.body_timeout);
-    Body::from_client(Upload { body, link, patience, owner: state::with("http::serve", |state| state.id), stall: None })
+    let owner = state::with("http::serve", |state| (state.id, Handle::of(state)));
+    Body::from_client(Upload { body, link, patience, owner, stall: None, far_stall: None })
 }
 
 struct Upload {
     body: Incoming,
     link: Arc<Link>,
     patience: Duration,
-    owner: LoopId,
+    owner: (LoopId, Handle),
     /// Runs while the reader waits.
     stall: Option<Timeout<Pending<()>>>,
+    /// The same for a reader on another thread, which may have no timers.
+    far_stall: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+}
+
+/// Sleeps on the timers of another thread's loop.
+fn sleep_on(owner: &Handle, duration: Duration) -> impl Future<Output = ()> + Send + Sync + use<> {
+    let over = CancellationToken::new();
+    let (elapsed, guard) = (over.clone().cancelled_owned(), over.clone().drop_guard());
+    // A loop that has ended has failed the body too.
+    let _ = owner.post(move || {
+        crate::spawn(async move {
+            let _ = time::timeout(duration, over.cancelled()).await;
+            over.cancel();
+        });
+    });
+    async {
+        let _guard = guard;
+        elapsed.await;
+    }
 }
 
 impl HttpBody for Upload {
@@ -47,7 +68,7 @@ impl HttpBody for Upload {
             return Poll::Ready(None);
         }
         if let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(cx) {
-            this.stall = None;
+            (this.stall, this.far_stall) = (None, None);
             // An upload may go on after its response has ended.
             this.link.progressed.set(true);
             return Poll::Ready(frame).map_err(|error| {
@@ -55,11 +76,14 @@ impl HttpBody for Upload {
                 ClientFault::error(into_io_error(error.into()).kind(), StatusCode::BAD_REQUEST, message)
             });
         }
-        // A reader on another thread has no timer.
-        if state::with_current_if(this.owner, |_| ()).is_none() {
-            return Poll::Pending;
+        if state::with_current_if(this.owner.0, |_| ()).is_some() {
+            let stall = this.stall.get_or_insert_with(|| time::timeout(this.patience, pending()));
+            let _ = ready!(Pin::new(stall).poll(cx));
+        } else {
+            let stall = this.far_stall.get_or_insert_with(|| Box::pin(sleep_on(&this.owner.1, this.patience)));
+            ready!(stall.as_mut().poll(cx));
+            this.far_stall = None;
         }
-        let _ = ready!(Pin::new(this.stall.get_or_insert_with(|| time::timeout(this.patience, pending()))).poll(cx));
         let message = format!("the request's body stalled for {:?}", this.patience);
         Poll::Ready(Some(Err(ClientFault::error(io::ErrorKind::TimedOut, StatusCode::REQUEST_TIMEOUT, message))))
     }

@@ -226,6 +226,8 @@ mod tests {
         }
     }
 
+    impl Duplex for futures::io::AllowStdIo<Drip> {}
+
     #[test]
     fn fuzz_the_protocol_is_told_however_the_bytes_arrive_and_none_is_lost() {
         let preface = str::from_utf8(HTTP2_PREFACE).unwrap();

@@ -127,3 +127,31 @@ fn a_pipe_with_a_read_that_still_waits_refuses_to_go_back_to_std() {
     });
     other_end.write_all(b"releases the pool's thread").unwrap();
 }
+
+#[test]
+fn the_halves_of_a_regular_file_neither_hang_nor_write_twice() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, reader_first) in [("a", true), ("b", false)] {
+        let path = folder.path().join(name);
+        block_on(async {
+            let file = fs::OpenOptions::new().read(true).append(true).create(true).open(&path).await.unwrap();
+            let (mut reading, mut writing) = file.split();
+            let reads = async move {
+                for _ in 0..200 {
+                    _ = reading.read(&mut [0; 2]).await.unwrap();
+                }
+            };
+            let writes = async move {
+                for _ in 0..200 {
+                    writing.write_all(b"same").await.unwrap();
+                }
+            };
+            if reader_first {
+                futures::join!(reads, writes);
+            } else {
+                futures::future::try_join(spawn(writes), spawn(reads)).await.unwrap();
+            }
+        });
+        assert_eq!(std::fs::read(&path).unwrap(), b"same".repeat(200));
+    }
+}

@@ -6,16 +6,19 @@
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use futures_io::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::File;
+use super::halves::Halves;
 use super::order::Earlier;
 use crate::fs::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
 use crate::fs::lane::Job;
 use crate::pool::JobKind;
+use crate::reactor::Direction;
 use crate::schedule::{PhaseWait, Slot};
 use crate::sys::cached_read;
 
@@ -25,6 +28,10 @@ pub(super) struct Cursor {
     turn: Option<PhaseWait>,
     /// By [`Track`].
     jobs: [Option<Job<Finished>>; 2],
+    halves: Option<Arc<Halves>>,
+    /// A write that a read found finished. If its caller is the other half of a split file, that comes
+    /// for it before the read ends.
+    unclaimed: Option<Finished>,
     is_unrefed: AtomicBool,
     /// What the last job read. The OS's cursor is ahead by the part that has not been taken.
     read: Vec<u8>,
@@ -67,9 +74,10 @@ impl Cursor {
     }
 
     /// Waits for the job in flight, if there is one, and keeps `read` in step with it.
-    fn poll_job(&mut self, cx: &mut Context<'_>, track: Track) -> Poll<io::Result<Option<Finished>>> {
+    fn poll_job(&mut self, cx: &Context<'_>, track: Track, half: Direction) -> Poll<io::Result<Option<Finished>>> {
         let Some(job) = &mut self.jobs[track as usize] else { return Poll::Ready(Ok(None)) };
-        let finished = ready!(Pin::new(job).poll(cx));
+        let waker = self.halves.get_or_insert_default().join(half, cx.waker());
+        let finished = ready!(Pin::new(job).poll(&mut Context::from_waker(&waker)));
         self.jobs[track as usize] = None;
         let mut finished = finished?;
         match &mut finished {
@@ -84,8 +92,10 @@ impl Cursor {
 
     /// Keeps the error of a write whose caller is gone.
     fn file_away(&mut self, finished: Option<Finished>) {
-        if let Some(Finished::Write { written: Err(error), .. }) = finished {
-            self.write_error = Some(error);
+        for finished in [self.unclaimed.take(), finished] {
+            if let Some(Finished::Write { written: Err(error), .. }) = finished {
+                self.write_error = Some(error);
+            }
         }
     }
 }
@@ -127,14 +137,27 @@ impl File {
         length: usize,
         from_cache: impl FnOnce(&std::fs::File) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
+        let filled = ready!(self.poll_fetch(cx, length, from_cache));
+        self.cursor.file_away(None);
+        Poll::Ready(filled)
+    }
+
+    #[inline]
+    fn poll_fetch<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        length: usize,
+        from_cache: impl FnOnce(&std::fs::File) -> Option<T>,
+    ) -> Poll<io::Result<Option<T>>> {
         let mut from_cache = Some(from_cache).filter(|_| self.descriptor.nature == Nature::Local);
         loop {
-            let answered = match ready!(self.cursor.poll_job(cx, Track::Main))? {
+            let answered = match ready!(self.cursor.poll_job(cx, Track::Main, Direction::Read))? {
                 Some(Finished::Read(result)) => result.map(|_| true)?,
-                other => {
-                    self.cursor.file_away(other);
+                Some(write @ Finished::Write { .. }) => {
+                    self.cursor.unclaimed = Some(write);
                     !self.cursor.unread().is_empty()
                 }
+                _ => !self.cursor.unread().is_empty(),
             };
             if answered && self.is_current() {
                 return Poll::Ready(Ok(None));
@@ -174,7 +197,9 @@ impl File {
         work: impl FnOnce(&Descriptor) -> Finished + Send + 'static,
     ) {
         self.cursor.turn = None;
-        *self.cursor.edited.get_mut() = false;
+        if std::mem::take(self.cursor.edited.get_mut()) {
+            self.cursor.file_away(None);
+        }
         self.cursor.jobs[track as usize] = Some(self.start(kind, earlier, work));
     }
 }
@@ -200,7 +225,11 @@ impl AsyncWrite for File {
         let this = self.get_mut();
         let track = this.write_track();
         loop {
-            match ready!(this.cursor.poll_job(cx, track))? {
+            let finished = match this.cursor.unclaimed.take() {
+                None => ready!(this.cursor.poll_job(cx, track, Direction::Write))?,
+                unclaimed => unclaimed,
+            };
+            match finished {
                 // Buffered writers and copy loops add to their buffer while a write is pending. If this
                 // is another caller, the file is as if the cancelled write had never begun.
                 Some(Finished::Write { bytes, written, .. }) if new.starts_with(&bytes) && this.is_current() => {
@@ -210,6 +239,9 @@ impl AsyncWrite for File {
             }
             if let Some(error) = this.cursor.write_error.take() {
                 return Poll::Ready(Err(error));
+            }
+            if this.cursor.jobs[track as usize].is_some() {
+                continue;
             }
             if new.is_empty() {
                 return Poll::Ready(Ok(0));
@@ -225,7 +257,7 @@ impl AsyncWrite for File {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let track = self.write_track();
-        let finished = ready!(self.cursor.poll_job(cx, track))?;
+        let finished = ready!(self.cursor.poll_job(cx, track, Direction::Write))?;
         self.cursor.file_away(finished);
         Poll::Ready(self.cursor.write_error.take().map_or(Ok(()), Err))
     }
@@ -239,7 +271,7 @@ impl AsyncSeek for File {
     fn poll_seek(self: Pin<&mut Self>, cx: &mut Context<'_>, wanted: SeekFrom) -> Poll<io::Result<u64>> {
         let this = self.get_mut();
         loop {
-            match ready!(this.cursor.poll_job(cx, Track::Main))? {
+            match ready!(this.cursor.poll_job(cx, Track::Main, Direction::Read))? {
                 Some(Finished::Seek { target, position, .. }) if target == wanted && this.is_current() => {
                     return Poll::Ready(position);
                 }

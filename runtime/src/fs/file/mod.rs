@@ -1,6 +1,7 @@
 //! An open file, and the calls on it that leave its cursor alone.
 
 mod cursor;
+mod halves;
 mod order;
 
 use std::fs::{FileTimes, Metadata, Permissions};

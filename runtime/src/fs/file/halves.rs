@@ -1,0 +1,26 @@
+//! Lets the two halves of a split file wait for one job.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Wake, Waker};
+
+use crate::reactor::Direction;
+
+/// The waker that each half gave last.
+#[derive(Default)]
+pub(super) struct Halves(Mutex<[Option<Waker>; 2]>);
+
+impl Halves {
+    /// Notes `waker`, and returns one that wakes both halves.
+    pub(super) fn join(self: &Arc<Self>, half: Direction, waker: &Waker) -> Waker {
+        let waker = waker.clone();
+        let _displaced = self.0.lock().unwrap_or_else(PoisonError::into_inner)[half as usize].replace(waker);
+        self.clone().into()
+    }
+}
+
+impl Wake for Halves {
+    fn wake(self: Arc<Self>) {
+        let wakers = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        wakers.into_iter().flatten().for_each(Waker::wake);
+    }
+}

@@ -22,6 +22,7 @@ pub(super) struct PromiseCell<T: 'static, E: 'static, Source: ?Sized = dyn Any> 
     source: Source,
 }
 
+type Derived<U, F, Input, Run> = Rc<PromiseCell<U, F, Step<Input, Run>>>;
 type Reactions<T, E> = Vec<Rc<dyn Reaction<T, E>>>;
 
 trait Reaction<T, E>: DueReaction {
@@ -108,7 +109,7 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
         &self,
         origin: Option<Origin>,
         run: Run,
-    ) -> Rc<PromiseCell<U, F, Step<Result<T, E>, Run>>> {
+    ) -> Derived<U, F, Result<T, E>, Run> {
         let ambient = state::with("a promise", |state| match origin {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),

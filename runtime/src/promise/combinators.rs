@@ -89,7 +89,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     #[track_caller]
     fn gather<V: Clone + 'static, F: Clone + 'static, Part: 'static, Parts: FromIterator<Part> + 'static>(
         promises: impl IntoIterator<Item = Promise<V, F>>,
-        sort: fn(Result<V, F>) -> ControlFlow<Result<T, E>, Part>,
+        sort: impl Fn(Result<V, F>) -> ControlFlow<Result<T, E>, Part> + Copy + 'static,
         finish: fn(Parts) -> Result<T, E>,
     ) -> Self {
         // As with an array literal in JavaScript, every input exists before the first reaction does.

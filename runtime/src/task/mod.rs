@@ -37,9 +37,9 @@ pub use cancel::{
     CancelListener, CancellationToken, DropGuard, WaitForCancellationFuture, WaitForCancellationFutureOwned,
 };
 pub use join::{AbortHandle, JoinHandle};
-pub(crate) use spawn::spawn_at;
 pub use join_set::JoinSet;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};
+pub(crate) use spawn::spawn_at;
 pub use spawn::{spawn, spawn_named, yield_now};
 
 pub use crate::tasks::JoinError;

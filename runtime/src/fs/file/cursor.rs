@@ -31,7 +31,7 @@ pub(super) struct Cursor {
     halves: Option<Arc<Halves>>,
     /// A write that a read found finished. If its caller is the other half of a split file, that comes
     /// for it before the read ends.
-    unclaimed: Option<Finished>,
+    unclaimed: Option<Box<Finished>>,
     is_unrefed: AtomicBool,
     /// What the last job read. The OS's cursor is ahead by the part that has not been taken.
     read: Vec<u8>,
@@ -92,7 +92,7 @@ impl Cursor {
 
     /// Keeps the error of a write whose caller is gone.
     fn file_away(&mut self, finished: Option<Finished>) {
-        for finished in [self.unclaimed.take(), finished] {
+        for finished in [self.unclaimed.take().map(|write| *write), finished] {
             if let Some(Finished::Write { written: Err(error), .. }) = finished {
                 self.write_error = Some(error);
             }
@@ -154,7 +154,7 @@ impl File {
             let answered = match ready!(self.cursor.poll_job(cx, Track::Main, Direction::Read))? {
                 Some(Finished::Read(result)) => result.map(|_| true)?,
                 Some(write @ Finished::Write { .. }) => {
-                    self.cursor.unclaimed = Some(write);
+                    self.cursor.unclaimed = Some(Box::new(write));
                     !self.cursor.unread().is_empty()
                 }
                 _ => !self.cursor.unread().is_empty(),
@@ -227,7 +227,7 @@ impl AsyncWrite for File {
         loop {
             let finished = match this.cursor.unclaimed.take() {
                 None => ready!(this.cursor.poll_job(cx, track, Direction::Write))?,
-                unclaimed => unclaimed,
+                Some(write) => Some(*write),
             };
             match finished {
                 // Buffered writers and copy loops add to their buffer while a write is pending. If this

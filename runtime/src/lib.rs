@@ -33,6 +33,8 @@
 // Floor 0: the OS, and plain data.
 mod chain;
 mod clock;
+#[cfg(test)]
+mod fuzz;
 mod key;
 mod phase;
 mod profile;
@@ -90,8 +92,6 @@ pub mod tls;
 mod tokio_io;
 pub mod worker;
 
-#[cfg(test)]
-mod fuzz;
 #[cfg(all(test, phaseloop_loom))]
 mod models;
 

@@ -30,7 +30,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     /// phaseloop::run(|| {
     ///     Promise::<()>::from_async(async {
     ///         println!("first");
-    ///         Promise::resolved(()).await?;
+    ///         Promise::<()>::resolved(()).await?;
     ///         println!("third");
     ///         Ok(())
     ///     });

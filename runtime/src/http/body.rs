@@ -80,7 +80,8 @@ impl Body {
         poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await.transpose()
     }
 
-    /// Collects the whole body, which may be at most `limit` bytes long.
+    /// Collects the whole body, which may be at most `limit` bytes long. Cancelling it drops the body,
+    /// with what it has read.
     ///
     /// # Errors
     ///
@@ -100,7 +101,7 @@ impl Body {
         Err(self.refusal(io::ErrorKind::FileTooLarge, StatusCode::PAYLOAD_TOO_LARGE)(message))
     }
 
-    /// Collects the whole body as UTF-8 text, which may be at most `limit` bytes long.
+    /// [`bytes`](Self::bytes), as UTF-8 text.
     ///
     /// # Errors
     ///

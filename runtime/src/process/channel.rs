@@ -190,6 +190,9 @@ impl Channel {
 
     /// Tells the other side that no more messages will come. Its own can still be received, but a
     /// Node process sends none after it has seen this.
+    ///
+    /// It first writes what is left of earlier messages, and resumes in the poll phase if that has to
+    /// wait. If it is cancelled then, the channel stays open and nothing is lost.
     pub async fn disconnect(&self) -> io::Result<()> {
         let finish = |socket: &UnixStream| {
             self.buffers().flush(socket)?;

@@ -154,7 +154,8 @@ impl Child {
         self.send_signal(SignalKind::kill())
     }
 
-    /// Sends it `SIGKILL`, and [waits](Self::wait) for it to end.
+    /// Sends it `SIGKILL`, and [waits](Self::wait) for it to end. The first poll sends the signal, so
+    /// cancelling it only ends the wait.
     pub async fn kill(&mut self) -> io::Result<()> {
         self.start_kill()?;
         self.wait().await.map(drop)

@@ -74,7 +74,7 @@ impl ClientResponse {
         self.inner.body_mut().chunk().await
     }
 
-    /// The whole body.
+    /// The whole body. Cancelling it drops the response, with what it has read.
     ///
     /// # Errors
     ///
@@ -84,7 +84,7 @@ impl ClientResponse {
         self.collect(Ok).await
     }
 
-    /// The whole body as UTF-8 text.
+    /// [`bytes`](Self::bytes), as UTF-8 text.
     ///
     /// # Errors
     ///
@@ -94,7 +94,7 @@ impl ClientResponse {
             .await
     }
 
-    /// The whole body, parsed as JSON.
+    /// [`bytes`](Self::bytes), parsed as JSON.
     ///
     /// # Errors
     ///

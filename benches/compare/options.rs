@@ -11,7 +11,7 @@ use crate::rows::Row;
 pub(crate) const HELP: &str = "\
 Compares phaseloop with its peers. Run nothing else meanwhile.
 
-    cargo bench --bench compare -- [OPTIONS] [ROW]...
+    cargo bench -p phaseloop-benches --bench compare -- [OPTIONS] [ROW]...
 
     ROW           measure only the rows whose name contains this
     --only A,B    measure only these runtimes

@@ -5,9 +5,8 @@ use std::fmt;
 /// Timings that differ by less than this factor are a tie.
 const TIE: f64 = 1.15;
 
-pub(crate) const RULE: &str = "Timings less than 15% apart are a tie. A multiple is met when the medians reach it; \
-    short of it by less than 15% is a tie, which is not counted as met. \"Ahead of\" needs a lead of 15%. Only for \
-    \"level with\" does a tie count as met. Bytes and counts have no ties.";
+pub(crate) const RULE: &str = "Timings less than 15% apart are a tie, which meets only \"level with\". \"Ahead of\" \
+    needs a lead of 15%, and a multiple needs the medians to reach it. Bytes and counts have no ties.";
 
 /// Ratios are the peer's figure over phaseloop's, so more is better.
 #[derive(Clone, Copy)]
@@ -25,7 +24,7 @@ pub(crate) enum Target {
 pub(crate) enum Verdict {
     Met,
     MetByTie,
-    Tie,
+    MissedNarrowly,
     Missed,
 }
 
@@ -42,7 +41,7 @@ impl Target {
         match (is_met, reached * noise > goal, self) {
             (true, ..) => Verdict::Met,
             (_, true, Self::LevelWith(_)) => Verdict::MetByTie,
-            (_, true, _) => Verdict::Tie,
+            (_, true, _) => Verdict::MissedNarrowly,
             _ => Verdict::Missed,
         }
     }
@@ -53,7 +52,7 @@ impl fmt::Display for Verdict {
         f.write_str(match self {
             Self::Met => "met",
             Self::MetByTie => "tie, so met",
-            Self::Tie => "tie",
+            Self::MissedNarrowly => "missed, by under 15%",
             Self::Missed => "missed",
         })
     }

@@ -111,7 +111,8 @@ pub(super) fn lateness<R: Runtime>(runtime: R, size: Size) -> Sample {
 
 /// The longest that a task goes unpolled while timers move down a wheel and fire.
 ///
-/// A million deadlines are scattered over the second that begins one second from now. The task asks
+/// A million deadlines are scattered over the second that begins five seconds from now, which is far
+/// enough for them all to share one slot of each runtime's wheel: the worst case. The task asks
 /// for the shortest sleep again and again, since monoio runs no timer while a task only yields. So
 /// a runtime that counts whole milliseconds cannot score under one or two of them.
 pub(super) fn longest_turn<R: Runtime>(runtime: R, size: Size) -> Sample {
@@ -120,7 +121,7 @@ pub(super) fn longest_turn<R: Runtime>(runtime: R, size: Size) -> Sample {
     const PAUSE: Duration = Duration::from_micros(50);
     runtime.run(async move {
         let span = Duration::from_micros(size.count);
-        let first = Instant::now() + span;
+        let first = Instant::now() + 5 * span;
         let mut sleeps = Sleeps::<R>::new();
         let deadline = |index| first + Duration::from_micros(index * STRIDE % size.count);
         let waiting = sleeps.arm(size.count, |index| R::sleep_until(deadline(index))).await;

@@ -5,10 +5,6 @@
 mod readme {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/event-loop.md")]
-mod event_loop {}
-
-#[cfg(doctest)]
 #[doc = include_str!("../../docs/servers.md")]
 mod servers {}
 

@@ -1,7 +1,7 @@
 //! A loop's address, for other threads.
 
 use std::panic::Location;
-use std::sync::{Arc, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 use std::{fmt, io};
 
@@ -9,6 +9,7 @@ use crate::directory::Shared;
 use crate::inbox::Message;
 use crate::key::Key;
 use crate::state::{self, State};
+use crate::sys::sync::Lock;
 
 /// Posts work to a loop from any thread. It is `Send`, `Sync` and cheap to clone.
 ///
@@ -68,7 +69,7 @@ impl Handle {
         let made = (Location::caller(), Instant::now());
         KeepAlive(self.0.upgrade().map(|shared| {
             shared.inbox.retain();
-            (self.0.clone(), shared.keep_alives.lock().unwrap_or_else(PoisonError::into_inner).insert(made))
+            (self.0.clone(), shared.keep_alives.locked().insert(made))
         }))
     }
 
@@ -95,7 +96,7 @@ impl Drop for KeepAlive {
         if let Some((shared, key)) = &self.0
             && let Some(shared) = shared.upgrade()
         {
-            shared.keep_alives.lock().unwrap_or_else(PoisonError::into_inner).remove(*key);
+            shared.keep_alives.locked().remove(*key);
             shared.inbox.release();
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::key::Key;
-use crate::sys::sync::{AtomicBool, AtomicUsize, Mutex, Ordering, lock};
+use crate::sys::sync::{AtomicBool, AtomicUsize, Lock, Mutex, Ordering};
 
 /// The part of a task's key that fits in a waker. A stale one that matches costs a needless poll.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -66,7 +66,7 @@ impl<Bell: Doorbell> Inbox<Bell> {
 
     /// Queues `message`, or gives it back if the loop is gone.
     pub(crate) fn send(&self, message: Message) -> Result<(), Message> {
-        let mut mail = lock(&self.mail);
+        let mut mail = self.mail.locked();
         if mail.closed {
             return Err(message);
         }
@@ -96,7 +96,7 @@ impl<Bell: Doorbell> Inbox<Bell> {
 
     /// Moves all the mail to the back of `into`.
     pub(crate) fn take(&self, into: &mut VecDeque<Message>) {
-        let mut mail = lock(&self.mail);
+        let mut mail = self.mail.locked();
         let Mail { messages, queued_wakes, .. } = &mut *mail;
         for message in messages.drain(..) {
             if let Message::Wake(task) = message {
@@ -109,13 +109,13 @@ impl<Bell: Doorbell> Inbox<Bell> {
 
     /// Refuses all further mail, and returns what was never delivered.
     pub(crate) fn close(&self) -> Vec<Message> {
-        let mut mail = lock(&self.mail);
+        let mut mail = self.mail.locked();
         self.has_mail.store(false, Ordering::Relaxed);
         std::mem::replace(&mut *mail, Mail { closed: true, ..Mail::default() }).messages
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        lock(&self.mail).closed
+        self.mail.locked().closed
     }
 
     pub(crate) fn retain(&self) {

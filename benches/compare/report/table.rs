@@ -78,10 +78,9 @@ fn targets(results: &[Measured]) -> String {
     }
     let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
     format!(
-        "\n### Targets\n\nMet: {}. Tied: {}. Missed: {}. Not measured: {}.\n\n{RULE}\n\n{}",
+        "\n### Targets\n\nMet: {}. Missed: {}. Not measured: {}.\n\n{RULE}\n\n{}",
         count(Some(Verdict::Met)) + count(Some(Verdict::MetByTie)),
-        count(Some(Verdict::Tie)),
-        count(Some(Verdict::Missed)),
+        count(Some(Verdict::MissedNarrowly)) + count(Some(Verdict::Missed)),
         count(None),
         grid(&["Work", "Target", "Reached", "Verdict"], lines.into_iter()),
     )

@@ -23,13 +23,15 @@ pub(super) async fn on_phaseloop(listener: TcpListener) -> io::Result<()> {
 }
 
 /// Bare hyper, which has none of those to pay for. `pipeline_flush` is its experimental option to
-/// answer a batch of pipelined requests in one write.
+/// answer a batch of pipelined requests in one write. Copying a small response into one
+/// buffer is cheaper than a vectored write, and is what phaseloop does.
 pub(super) async fn on_tokio(listener: TcpListener, pipeline_flush: bool) -> io::Result<()> {
     let listener = tokio::net::TcpListener::from_std(listener)?;
     loop {
         let (stream, _) = listener.accept().await?;
         tokio::spawn(
             http1::Builder::new()
+                .writev(false)
                 .pipeline_flush(pipeline_flush)
                 .serve_connection(TokioIo::new(stream), service_fn(hello)),
         );

@@ -30,12 +30,6 @@ pub use watchdog::{Stall, StallKind, Watchdog};
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No user code runs under these locks, so poison carries no meaning.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// One write, so that the reports of several loops do not mix, and no panic if nobody reads.
 fn tell_stderr(report: impl Display) {

@@ -1,6 +1,6 @@
 //! One closure on its way through the pool, shared by the loop and the thread that runs it.
 
-use crate::sys::sync::{Mutex, lock};
+use crate::sys::sync::{Lock, Mutex};
 use crate::tasks::JoinError;
 use crate::work::{catch, discard};
 
@@ -22,7 +22,7 @@ impl<T> Job<T> {
     }
 
     pub(crate) fn withdraw(&self) -> Option<Work<T>> {
-        let mut stage = lock(&self.0);
+        let mut stage = self.0.locked();
         match std::mem::replace(&mut *stage, Stage::Empty) {
             Stage::Queued(work) => Some(work),
             other => {
@@ -35,12 +35,12 @@ impl<T> Job<T> {
     /// Ends a job that no thread could be started for.
     pub(crate) fn fail(&self, error: JoinError) {
         discard(self.withdraw());
-        *lock(&self.0) = Stage::Finished(Err(error));
+        *self.0.locked() = Stage::Finished(Err(error));
     }
 
     /// The result of a job that has been reported as done.
     pub(crate) fn take_result(&self) -> Result<T, JoinError> {
-        let stage = std::mem::replace(&mut *lock(&self.0), Stage::Empty);
+        let stage = std::mem::replace(&mut *self.0.locked(), Stage::Empty);
         match stage {
             Stage::Finished(result) => result,
             _ => Err(JoinError::cancelled()),
@@ -57,7 +57,7 @@ impl<T: Send> Runnable for Job<T> {
     fn run(&self) {
         if let Some(work) = self.withdraw() {
             let result = catch(work).map_err(JoinError::panic);
-            *lock(&self.0) = Stage::Finished(result);
+            *self.0.locked() = Stage::Finished(result);
         }
     }
 }

@@ -9,7 +9,7 @@ use super::order::Order;
 use crate::key::Key;
 use crate::sys::sync::channel::{self, Receiver, RecvTimeoutError, Sender};
 use crate::sys::sync::thread::{self, JoinHandle};
-use crate::sys::sync::{Mutex, lock};
+use crate::sys::sync::{Lock, Mutex};
 use crate::work::discard;
 
 /// How long a thread waits for a job before it ends.
@@ -33,7 +33,7 @@ impl Lane {
     }
 
     pub(crate) fn submit(&self, order: Order) -> io::Result<()> {
-        lock(&self.crew).admit(|number| {
+        self.crew.locked().admit(|number| {
             let (orders, crew, report) = (self.orders.clone(), self.crew.clone(), self.report.clone());
             thread::Builder::new().name(self.name.into()).spawn(move || work(number, &orders, &crew, &report))
         })?;
@@ -43,7 +43,7 @@ impl Lane {
     /// Finishes the writes, drops the other queued jobs, and waits for every thread that is not in
     /// a call that may never return.
     pub(crate) fn close(self) {
-        let threads = lock(&self.crew).close();
+        let threads = self.crew.locked().close();
         drop(self.sender);
         // All the workers may be stuck, so the queue cannot be left to them.
         while let Ok(order) = self.orders.try_recv() {
@@ -57,15 +57,15 @@ fn work(number: usize, orders: &Receiver<Order>, crew: &Mutex<Crew<JoinHandle<()
     loop {
         let order = match orders.recv_timeout(IDLE_LIFE) {
             Ok(order) => order,
-            Err(RecvTimeoutError::Timeout) if !lock(crew).retire(number) => continue,
+            Err(RecvTimeoutError::Timeout) if !crew.locked().retire(number) => continue,
             Err(_) => return,
         };
         let key = order.key;
-        let wanted = lock(crew).begin(number, order.kind.must_finish());
+        let wanted = crew.locked().begin(number, order.kind.must_finish());
         let finish = if wanted { Order::run } else { discard };
         finish(order);
         // Before the report, so that the job which the report leads to finds this worker free.
-        lock(crew).end(number);
+        crew.locked().end(number);
         report(key);
     }
 }

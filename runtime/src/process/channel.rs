@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{fmt, mem};
 
 use mio::Interest;
@@ -17,6 +17,7 @@ use crate::io::{Source, handle_methods};
 use crate::reactor::{Direction, Label};
 use crate::stdio::{LineSplitter, TooLong};
 use crate::sys;
+use crate::sys::sync::Lock;
 use crate::work::Site;
 
 const READ_SIZE: usize = 32 * 1024;
@@ -206,7 +207,7 @@ impl Channel {
     }
 
     fn buffers(&self) -> MutexGuard<'_, Buffers> {
-        self.buffers.lock().unwrap_or_else(PoisonError::into_inner)
+        self.buffers.locked()
     }
 }
 

@@ -9,6 +9,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::sys::sync::Lock;
+
 /// The pause between two looks at a child doubles from the first of these to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -32,7 +34,7 @@ static ORPHANS: Mutex<Orphans> = Mutex::new(Orphans { due: BTreeMap::new(), has_
 static ADOPTED: Condvar = Condvar::new();
 
 fn lock() -> MutexGuard<'static, Orphans> {
-    ORPHANS.lock().unwrap_or_else(PoisonError::into_inner)
+    ORPHANS.locked()
 }
 
 pub(super) fn adopt(child: Child) {

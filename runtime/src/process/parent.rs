@@ -2,10 +2,11 @@
 
 use std::os::unix::net::UnixStream;
 use std::panic::Location;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::{env, io};
 
 use super::Channel;
+use crate::sys::sync::Lock;
 use crate::{state, sys};
 
 pub(super) const FD_VARIABLE: &str = "NODE_CHANNEL_FD";
@@ -73,6 +74,6 @@ pub(super) fn withhold_channel(command: &mut std::process::Command) {
 pub fn parent_channel() -> io::Result<Option<Channel>> {
     state::with("parent_channel", |_| ());
     let site = Location::caller();
-    let inherited = INHERITED.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let inherited = INHERITED.locked().take();
     inherited.map(|socket| Channel::new(socket?, site)).transpose()
 }

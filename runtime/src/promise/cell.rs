@@ -148,7 +148,11 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
 #[track_caller]
 fn queue<T: Clone + 'static, E: Clone + 'static>(reaction: Rc<dyn Reaction<T, E>>, outcome: &Result<T, E>) {
     reaction.prime(outcome.clone());
-    state::with("a promise", |state| state.microtasks.borrow_mut().push_back(Microtask::React(reaction)));
+    state::with(
+        "a promise",
+        #[inline(always)]
+        |state| state.microtasks.borrow_mut().push_back(Microtask::React(reaction)),
+    );
 }
 
 impl<T: 'static, E: 'static, U, F, Run> Reaction<T, E> for PromiseCell<U, F, Step<Result<T, E>, Run>>

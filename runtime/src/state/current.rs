@@ -34,7 +34,11 @@ pub(crate) fn is_inside_runtime() -> bool {
 
 #[inline(always)]
 pub(crate) fn try_with<R>(body: impl FnOnce(&State) -> R) -> Option<R> {
-    Scoped::with(&CURRENT, |state| Some(body(state?)))
+    Scoped::with(
+        &CURRENT,
+        #[inline(always)]
+        |state| Some(body(state?)),
+    )
 }
 
 /// Calls `body` with the current loop on behalf of the public function `api`.

@@ -1,9 +1,8 @@
 //! Whether the loop goes on, and how long it may sleep.
 
-use std::sync::PoisonError;
-
 use super::State;
 use crate::clock::{self, Born, NEVER, Nanos};
+use crate::sys::sync::Lock;
 use crate::work::{Hold, HoldDetail};
 
 impl State {
@@ -51,7 +50,7 @@ impl State {
         holds.extend(self.completed.borrow().holds("file read"));
         holds.extend(self.closing.borrow().holds("closing handle"));
         holds.extend(self.extensions().flat_map(|extension| extension.holds()));
-        let keep_alives = self.shared.keep_alives.lock().unwrap_or_else(PoisonError::into_inner);
+        let keep_alives = self.shared.keep_alives.locked();
         holds.extend(keep_alives.iter().map(|(_, &(site, made))| {
             let born = Born::at(self.clock.now().saturating_sub(clock::span(made.elapsed())));
             Hold { kind: "keep-alive", site, born, detail: HoldDetail::None }

@@ -6,7 +6,7 @@
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::task::{Context, Poll, Waker, ready};
 
 use slab::Slab;
@@ -16,6 +16,7 @@ use super::watch::Watch;
 use crate::directory::LoopId;
 use crate::pool::JobKind;
 use crate::reactor::{Direction, Label};
+use crate::sys::sync::Lock;
 use crate::task::{JoinHandle, submit};
 use crate::work::Site;
 use crate::{state, sys};
@@ -38,19 +39,15 @@ static INPUT: Mutex<Input> =
 /// Held from a read until its bytes are in the buffer, which keeps them in order.
 static READING: Mutex<()> = Mutex::new(());
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// The pool's part. It reads nothing if there has been a read since its caller looked at the buffer.
 fn read_once(reads_seen: u64) {
-    let (_reading, stdin) = (lock(&READING), io::stdin());
-    if lock(&INPUT).reads != reads_seen || !sys::stdio::is_readable(stdin.as_fd()) {
+    let (_reading, stdin) = (READING.locked(), io::stdin());
+    if INPUT.locked().reads != reads_seen || !sys::stdio::is_readable(stdin.as_fd()) {
         return;
     }
     let mut chunk = vec![0; READ_SIZE];
     let result = sys::stdio::as_file(stdin.as_fd(), |mut file| file.read(&mut chunk));
-    let mut input = lock(&INPUT);
+    let mut input = INPUT.locked();
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return,
         Ok(count @ 1..) => input.buffer.push(&chunk[..count]),
@@ -86,7 +83,7 @@ impl Fetch {
         let result = loop {
             ready!(state::with("stdin", |state| state.spend_budget(cx)));
             let mut waker = Some(cx.waker().clone());
-            let mut input = lock(&INPUT);
+            let mut input = INPUT.locked();
             if let Some(result) = take(&mut input) {
                 break result;
             }
@@ -134,7 +131,7 @@ impl Fetch {
     pub(super) fn stop(&mut self) {
         self.watch.stop();
         self.job.take().iter().for_each(|(_, job)| job.unref());
-        let _waker = self.place.take().map(|place| lock(&INPUT).waiters.remove(place));
+        let _waker = self.place.take().map(|place| INPUT.locked().waiters.remove(place));
     }
 }
 

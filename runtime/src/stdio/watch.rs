@@ -2,7 +2,7 @@
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 use std::{fmt, io};
@@ -12,6 +12,7 @@ use mio::Interest;
 use crate::directory::LoopId;
 use crate::io::Source;
 use crate::reactor::{Direction, Label};
+use crate::sys::sync::Lock;
 use crate::{state, sys};
 
 /// How often a stream is tried while the process has no descriptor to watch it with.
@@ -51,7 +52,7 @@ impl Watch {
                 ready!(source.poll_ready(cx, self.direction))
             }
             Wait::Timer(waker) if Arc::strong_count(waker) > 1 => {
-                waker.lock().unwrap_or_else(PoisonError::into_inner).clone_from(cx.waker());
+                waker.locked().clone_from(cx.waker());
                 return Poll::Pending;
             }
             Wait::Timer(_) => Ok(()),
@@ -72,7 +73,7 @@ impl Watch {
         let slot = Arc::new(Mutex::new(Waker::noop().clone()));
         let mark = slot.clone();
         let timer = crate::set_timeout(RETRY_AFTER, move || {
-            let waker = mark.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let waker = mark.locked().clone();
             drop(mark);
             waker.wake();
         });

@@ -2,12 +2,13 @@
 //! names the process, and `LISTEN_FDS` counts descriptors from 3 on.
 
 use std::os::fd::{FromRawFd, RawFd};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::{env, io, process};
 
 use socket2::{Domain, Socket, Type};
 
 use super::check;
+use crate::sys::sync::Lock;
 
 const FIRST_DESCRIPTOR: RawFd = 3;
 
@@ -25,7 +26,7 @@ static PASSED: Mutex<Option<Result<Vec<Passed>, String>>> = Mutex::new(None);
 /// Hands out the next passed listener of one of `domains`, which `kind` names for an error.
 pub(crate) fn take_listener(domains: &[Domain], kind: &str) -> io::Result<Option<Socket>> {
     let invalid = |message: &str| io::Error::new(io::ErrorKind::InvalidInput, message);
-    let mut passed = PASSED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut passed = PASSED.locked();
     let passed = passed.get_or_insert_with(adopt_all).as_mut().map_err(|message| invalid(message))?;
     let fits = |passed: &Passed| passed.domain.is_some_and(|domain| domains.contains(&domain));
     if !passed.is_empty() && !passed.iter().any(fits) {

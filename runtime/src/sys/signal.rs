@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::{io, iter, mem, ptr};
 
 #[cfg(target_os = "linux")]
@@ -16,6 +16,7 @@ use libc::__errno_location as errno_location;
 use libc::__error as errno_location;
 
 use super::check;
+use crate::sys::sync::Lock;
 
 /// No signal has this number.
 const VACANT: c_int = 0;
@@ -50,7 +51,7 @@ static FIRST_SLOT: Slot = Slot::new();
 static CAUGHT: Mutex<BTreeMap<c_int, libc::sigaction>> = Mutex::new(BTreeMap::new());
 
 fn lock_caught() -> MutexGuard<'static, BTreeMap<c_int, libc::sigaction>> {
-    CAUGHT.lock().unwrap_or_else(PoisonError::into_inner)
+    CAUGHT.locked()
 }
 
 fn slots() -> impl Iterator<Item = &'static Slot> {

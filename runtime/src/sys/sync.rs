@@ -11,11 +11,30 @@ pub(crate) use crate::models::channel;
 #[cfg(not(all(test, phaseloop_loom)))]
 pub(crate) use crossbeam_channel as channel;
 
+pub(crate) use backend::sync::Mutex;
 pub(crate) use backend::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-pub(crate) use backend::sync::{Mutex, MutexGuard};
 pub(crate) use backend::thread;
 
-/// Locks `mutex`. No user code runs under this crate's locks, so poison carries no meaning.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+/// Locks a mutex. This crate's locks guard nothing that a panic can leave half-changed, so poison
+/// carries no meaning.
+pub(crate) trait Lock {
+    type Guard;
+    fn locked(self) -> Self::Guard;
+}
+
+impl<'a, T: ?Sized> Lock for &'a std::sync::Mutex<T> {
+    type Guard = std::sync::MutexGuard<'a, T>;
+
+    fn locked(self) -> Self::Guard {
+        self.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+#[cfg(all(test, phaseloop_loom))]
+impl<'a, T> Lock for &'a Mutex<T> {
+    type Guard = loom::sync::MutexGuard<'a, T>;
+
+    fn locked(self) -> Self::Guard {
+        self.lock().unwrap()
+    }
 }

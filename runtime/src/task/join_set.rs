@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, panic};
 
@@ -10,6 +10,7 @@ use slab::Slab;
 
 use super::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
 use crate::state;
+use crate::sys::sync::Lock;
 
 /// Tasks whose outputs are taken in the order in which they end. Dropping the set aborts them all.
 ///
@@ -48,10 +49,6 @@ struct Ended {
     joiner: Option<Waker>,
 }
 
-fn lock(ended: &Mutex<Ended>) -> MutexGuard<'_, Ended> {
-    ended.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// The waker that one task holds. The task lets go of it exactly once: by waking it as it ends, or
 /// by being dropped in a shutdown. So its destructor is the report.
 struct Report {
@@ -65,7 +62,7 @@ impl Wake for Report {
 
 impl Drop for Report {
     fn drop(&mut self) {
-        let mut ended = lock(&self.ended);
+        let mut ended = self.ended.locked();
         ended.indices.push_back(self.index);
         let joiner = ended.joiner.take();
         drop(ended);
@@ -98,7 +95,7 @@ impl<T> JoinSet<T> {
     pub fn detach_all(&mut self) {
         // Their reports go to the old queue, where they cannot be taken for those of later tasks.
         let old = std::mem::take(&mut self.ended);
-        let _joiner = lock(&old).joiner.take();
+        let _joiner = old.locked().joiner.take();
         self.tasks.clear();
     }
 }
@@ -145,7 +142,7 @@ impl<T: 'static> JoinSet<T> {
             return Poll::Ready(result);
         }
         let waker = cx.waker().clone();
-        let mut ended = lock(&self.ended);
+        let mut ended = self.ended.locked();
         let _displaced = ended.joiner.replace(waker);
         // The tasks' loop may be on another thread.
         let missed = !ended.indices.is_empty();
@@ -190,9 +187,9 @@ impl<T: 'static> JoinSet<T> {
 
     /// `None` means that no task has ended, and `Pending` that the caller's budget is spent.
     fn poll_ended(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
-        let Some(index) = lock(&self.ended).indices.front().copied() else { return Poll::Ready(None) };
+        let Some(index) = self.ended.locked().indices.front().copied() else { return Poll::Ready(None) };
         let result = ready!(Pin::new(&mut self.tasks[index]).poll(cx));
-        lock(&self.ended).indices.pop_front();
+        self.ended.locked().indices.pop_front();
         self.tasks.remove(index);
         Poll::Ready(Some(result))
     }
@@ -200,7 +197,7 @@ impl<T: 'static> JoinSet<T> {
 
 impl<T> Drop for JoinSet<T> {
     fn drop(&mut self) {
-        let _joiner = lock(&self.ended).joiner.take();
+        let _joiner = self.ended.locked().joiner.take();
         self.abort_all();
     }
 }

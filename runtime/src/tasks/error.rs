@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::{Mutex, PoisonError};
 use std::{fmt, io};
 
+use crate::sys::sync::Lock;
 use crate::work::{Payload, text_of};
 
 /// A task or a pool job ended without an output.
@@ -74,7 +75,7 @@ impl fmt::Display for JoinError {
         match &*self.0 {
             Cause::Cancelled => f.write_str("the task was cancelled"),
             Cause::NoThread(error) => write!(f, "the pool could not start a thread: {error}"),
-            Cause::Panic(payload) => match text_of(&**payload.lock().unwrap_or_else(PoisonError::into_inner)) {
+            Cause::Panic(payload) => match text_of(&**payload.locked()) {
                 Some(text) => write!(f, "the task panicked: {text}"),
                 None => f.write_str("the task panicked"),
             },

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{fmt, io};
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -12,6 +12,7 @@ use rustls::{ClientConfig, RootCertStore};
 use super::pem::Pem;
 use super::{TlsStream, crypto_provider, protocol_list};
 use crate::pool::JobKind;
+use crate::sys::sync::Lock;
 use crate::task::offload;
 use crate::work::Site;
 
@@ -145,7 +146,7 @@ fn config_trusting(roots: Arc<RootCertStore>) -> io::Result<ClientConfig> {
 /// Blocks. An attempt that finds nothing is not remembered: the process may just have been out of descriptors.
 fn with_system_roots(extra: &RootCertStore) -> io::Result<RootCertStore> {
     static SYSTEM: Mutex<RootCertStore> = Mutex::new(RootCertStore { roots: Vec::new() });
-    let mut system = SYSTEM.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut system = SYSTEM.locked();
     if system.is_empty() {
         let found = rustls_native_certs::load_native_certs();
         system.add_parsable_certificates(found.certs);

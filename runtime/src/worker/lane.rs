@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::mpsc::{SendError, TryRecvError, TrySendError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker, ready};
 
 use super::deliveries::Address;
 use crate::state;
+use crate::sys::sync::Lock;
 
 /// Messages and wakers are dropped, and wakers woken, only once the lock is released.
 struct Lane<T> {
@@ -27,10 +28,6 @@ impl<T> Lane<T> {
     fn admits(&self, ticket: Option<u64>) -> bool {
         self.messages.len() < self.capacity && self.blocked.keys().next().is_none_or(|&first| Some(first) == ticket)
     }
-}
-
-fn lock<T>(lane: &Mutex<Lane<T>>) -> MutexGuard<'_, Lane<T>> {
-    lane.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Unlocks the lane, and tells whoever can now go on.
@@ -83,7 +80,7 @@ impl<T> Sender<T> {
     ///
     /// If a bounded port is full, or the other port is closed. The error gives the message back.
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        let mut lane = lock(&self.0);
+        let mut lane = self.0.locked();
         if !lane.has_receiver {
             return Err(TrySendError::Disconnected(message));
         }
@@ -97,20 +94,20 @@ impl<T> Sender<T> {
 
     /// Whether the other port is closed.
     pub fn is_closed(&self) -> bool {
-        !lock(&self.0).has_receiver
+        !self.0.locked().has_receiver
     }
 }
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        lock(&self.0).senders += 1;
+        self.0.locked().senders += 1;
         Self(self.0.clone())
     }
 }
 
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
-        let mut lane = lock(&self.0);
+        let mut lane = self.0.locked();
         lane.senders -= 1;
         release(lane);
     }
@@ -133,7 +130,7 @@ impl<T> Place<'_, T> {
         // Cloning a waker may run user code, so it is done between two looks, and only for a wait.
         let mut waker = None;
         loop {
-            let mut lane = lock(self.lane);
+            let mut lane = self.lane.locked();
             if !lane.has_receiver {
                 return Poll::Ready(message.take().map(SendError).map_or(Ok(()), Err));
             }
@@ -159,7 +156,7 @@ impl<T> Place<'_, T> {
 impl<T> Drop for Place<'_, T> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            let mut lane = lock(self.lane);
+            let mut lane = self.lane.locked();
             let _own = lane.blocked.remove(&ticket);
             release(lane);
         }
@@ -170,7 +167,7 @@ pub(super) struct Receiver<T>(Arc<Mutex<Lane<T>>>);
 
 impl<T> Receiver<T> {
     pub(super) fn take(&self) -> Result<T, TryRecvError> {
-        let mut lane = lock(&self.0);
+        let mut lane = self.0.locked();
         let nothing = if lane.senders == 0 { TryRecvError::Disconnected } else { TryRecvError::Empty };
         let message = lane.messages.pop_front().ok_or(nothing)?;
         release(lane);
@@ -179,7 +176,7 @@ impl<T> Receiver<T> {
 
     /// Rings `watcher` once, as soon as `take` has a message or the end to give.
     pub(super) fn watch(&self, watcher: Address) {
-        let mut lane = lock(&self.0);
+        let mut lane = self.0.locked();
         lane.watcher = Some(watcher);
         release(lane);
     }
@@ -187,7 +184,7 @@ impl<T> Receiver<T> {
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        let mut lane = lock(&self.0);
+        let mut lane = self.0.locked();
         (lane.has_receiver, lane.watcher) = (false, None);
         let (_unread, blocked) = (std::mem::take(&mut lane.messages), std::mem::take(&mut lane.blocked));
         drop(lane);

@@ -11,7 +11,6 @@ use std::task::{Context, Poll};
 use super::Subscription;
 use super::deliveries::{Address, Taker};
 use super::lane::{Receiver, Sender, lane};
-use crate::schedule::{Slot, queue_callback};
 use crate::state;
 use crate::work::Site;
 
@@ -171,9 +170,7 @@ impl<S, R> Port<S, R> {
     /// Outside a runtime.
     #[track_caller]
     pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        drop(self);
-        let site = Location::caller();
-        state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+        crate::schedule::close_then(self, callback);
     }
 
     fn set_ref(&self, has_ref: bool) {

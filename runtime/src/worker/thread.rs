@@ -5,12 +5,13 @@ use std::future::poll_fn;
 use std::panic::resume_unwind;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::{fmt, io, thread};
 
 use super::builder::Configure;
 use super::{WorkerError, channel};
+use crate::sys::sync::Lock;
 use crate::task::{spawn_at, spawn_named};
 use crate::work::{Site, catch};
 use crate::{Handle, JoinHandle, Runtime, state};
@@ -174,7 +175,7 @@ impl Switch {
     }
 
     fn lock(&self) -> std::sync::MutexGuard<'_, Wiring> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 }
 

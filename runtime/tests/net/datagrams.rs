@@ -234,3 +234,18 @@ fn sending_to_a_unix_socket_that_is_gone_is_an_error() {
         Ok(())
     });
 }
+
+#[test]
+fn the_poll_and_try_forms_carry_addresses() {
+    test(async {
+        let (near, far, mut buffer) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?, [0; 4]);
+        let (from, to) = (near.local_addr()?, far.local_addr()?);
+        assert_eq!(far.try_recv_from(&mut buffer).unwrap_err().kind(), ErrorKind::WouldBlock);
+        assert_eq!(poll_fn(|cx| near.poll_send_to(cx, b"one", to)).await?, 3);
+        assert_eq!(poll_fn(|cx| far.poll_recv_from(cx, &mut buffer)).await?, (3, from));
+        near.send_to(b"no", to).await?;
+        far.peek_from(&mut buffer).await?;
+        assert_eq!(far.try_recv_from(&mut buffer)?, (2, from));
+        Ok(())
+    });
+}

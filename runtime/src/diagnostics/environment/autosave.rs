@@ -14,9 +14,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select};
 
 use super::request::Format;
-use crate::diagnostics::{Timeline, TimelinePage, lock, tell_stderr};
+use crate::diagnostics::{Timeline, TimelinePage, tell_stderr};
 use crate::observer::Observer;
 use crate::sys;
+use crate::sys::sync::Lock;
 use crate::work::discard;
 
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
@@ -28,7 +29,7 @@ const REST_FACTOR: u32 = 5;
 static OPEN: Mutex<Vec<Weak<Target>>> = Mutex::new(Vec::new());
 
 extern "C" fn finish_all() {
-    lock(&OPEN).iter().filter_map(Weak::upgrade).for_each(|target| target.save(true));
+    OPEN.locked().iter().filter_map(Weak::upgrade).for_each(|target| target.save(true));
 }
 
 struct Target {
@@ -47,7 +48,7 @@ struct Progress {
 
 impl Target {
     fn save(&self, is_last: bool) {
-        let mut progress = lock(&self.progress);
+        let mut progress = self.progress.locked();
         if !progress.finished {
             let error = self.write(is_last).err();
             if let Some(error) = error.as_ref().filter(|_| !progress.failing) {
@@ -93,7 +94,7 @@ impl Autosave {
 
         static REGISTER: Once = Once::new();
         REGISTER.call_once(|| _ = sys::at_exit::register(finish_all));
-        let mut open = lock(&OPEN);
+        let mut open = OPEN.locked();
         open.retain(|target| target.strong_count() > 0);
         open.push(Arc::downgrade(&target));
 

@@ -109,16 +109,9 @@ mod tests {
     fn fuzzed_values_give_a_usable_request_or_a_one_line_error() {
         let pieces: Vec<_> =
             "watchdog watchdog= timeline= , , = ms s us 0 1 9 . - e99 NaN a.html .json / \n \t".split(' ').collect();
-        let rounds = std::env::var("PHASELOOP_FUZZ_ROUNDS").map_or(20_000, |rounds| rounds.parse().unwrap());
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(6), 0);
-        for _ in 0..rounds {
-            let mut value = Vec::new();
-            for _ in 0..random.usize(1..8) {
-                match pieces.get(random.usize(..=pieces.len())) {
-                    Some(piece) => value.extend(piece.bytes()),
-                    None => value.push(random.u8(..)),
-                }
-            }
+        let (mut rounds, mut accepted) = (0, 0);
+        for value in crate::fuzz::inputs(&pieces, 1) {
+            rounds += 1;
             let context = value.escape_ascii().to_string();
             match parse(&value) {
                 Err(problem) => assert!(!problem.is_empty() && !problem.contains('\n'), "{context}"),

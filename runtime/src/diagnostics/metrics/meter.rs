@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Snapshot;
-use crate::diagnostics::{invalid, lock};
+use crate::diagnostics::invalid;
 use crate::directory::LoopId;
 use crate::observer::{JobObserver, Observer, TaskOrigin};
 use crate::phase::Phase;
 use crate::state::{self, State};
+use crate::sys::sync::Lock;
 
 #[derive(Clone, Copy)]
 enum Activity {
@@ -96,14 +97,14 @@ pub(super) struct Meter {
 
 impl Meter {
     pub(super) fn attach(ledger: Arc<Mutex<Ledger>>) -> io::Result<Self> {
-        if std::mem::replace(&mut lock(&ledger).attached, true) {
+        if std::mem::replace(&mut ledger.locked().attached, true) {
             return Err(invalid("these `Metrics` already belong to a runtime: make one `Metrics` for each"));
         }
         Ok(Self { ledger, turns: 0.into(), deferred_polls: 0.into(), asleep: false.into(), closed: false.into() })
     }
 
     fn book(&self, entry: impl FnOnce(&mut Ledger)) {
-        let mut ledger = lock(&self.ledger);
+        let mut ledger = self.ledger.locked();
         ledger.totals.turns += self.turns.take();
         ledger.totals.deferred_polls += self.deferred_polls.take();
         entry(&mut ledger);
@@ -185,21 +186,21 @@ struct JobMeter {
 impl JobObserver for JobMeter {
     fn started(&mut self) {
         let waited = self.queued.take().map_or(Duration::ZERO, |queued| queued.elapsed());
-        let totals = &mut lock(&self.ledger).totals;
+        let totals = &mut self.ledger.locked().totals;
         totals.pool_wait.record(waited);
         totals.pool_queued -= 1;
         totals.pool_running += 1;
     }
 
     fn finished(&mut self) {
-        lock(&self.ledger).totals.pool_running -= 1;
+        self.ledger.locked().totals.pool_running -= 1;
     }
 }
 
 impl Drop for JobMeter {
     fn drop(&mut self) {
         if self.queued.is_some() {
-            lock(&self.ledger).totals.pool_queued -= 1;
+            self.ledger.locked().totals.pool_queued -= 1;
         }
     }
 }

@@ -14,8 +14,8 @@ pub use distribution::Distribution;
 use meter::{Ledger, Meter};
 pub use snapshot::Snapshot;
 
-use super::lock;
 use crate::observer::Observer;
+use crate::sys::sync::Lock;
 
 /// A scrape's percentiles and utilisation reach back at least this far.
 const WINDOW: Duration = Duration::from_secs(60);
@@ -56,7 +56,7 @@ impl Metrics {
 
     /// Everything from the start until now.
     pub fn snapshot(&self) -> Snapshot {
-        lock(&self.ledger).read()
+        self.ledger.locked().read()
     }
 
     /// The metrics in Prometheus' text format. Counters run from the start. Percentiles and
@@ -80,7 +80,7 @@ impl Metrics {
     }
 
     fn scrape(&self, name: Option<String>) -> prometheus::Scrape {
-        let mut window = lock(&self.window);
+        let mut window = self.window.locked();
         let total = self.snapshot();
         prometheus::Scrape { name, recent: window.advance(&total, Instant::now()), total }
     }

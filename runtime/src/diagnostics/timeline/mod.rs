@@ -15,9 +15,9 @@ pub use event::{Event, EventKind, Recording};
 use log::Log;
 pub use page::TimelinePage;
 
-use super::lock;
 use crate::observer::Observer;
 use crate::state;
+use crate::sys::sync::Lock;
 
 /// Records one loop's phases, callbacks, polls and pool jobs, each linked to what scheduled it.
 /// Clones share the record, and any thread can read it at any time.
@@ -59,13 +59,13 @@ impl Timeline {
 
     /// A copy of what has been recorded so far.
     pub fn recording(&self) -> Recording {
-        lock(&self.0).recording()
+        self.0.locked().recording()
     }
 
     /// Gets a message at the first change after each `recording`.
     pub(super) fn changes(&self) -> crossbeam_channel::Receiver<()> {
         let (sender, changes) = crossbeam_channel::bounded(1);
-        lock(&self.0).on_change = Some(sender);
+        self.0.locked().on_change = Some(sender);
         changes
     }
 

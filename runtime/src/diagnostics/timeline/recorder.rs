@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use super::log::{Log, Subject, draft};
 use super::{Event, EventKind};
-use crate::diagnostics::{invalid, lock};
+use crate::diagnostics::invalid;
 use crate::key::Key;
 use crate::observer::{JobObserver, Observer, Origin, TaskOrigin};
 use crate::phase::{Phase, Queue};
 use crate::state::{self, WakeCause};
+use crate::sys::sync::Lock;
 use crate::tasks::Task;
 use crate::work::Site;
 
@@ -77,7 +78,7 @@ impl Cursor {
 
 impl Recorder {
     pub(super) fn attach(log: Arc<Mutex<Log>>) -> io::Result<Self> {
-        if std::mem::replace(&mut lock(&log).is_attached, true) {
+        if std::mem::replace(&mut log.locked().is_attached, true) {
             return Err(invalid("this `Timeline` already belongs to a runtime: make one `Timeline` for each"));
         }
         Ok(Self { log, cursor: RefCell::default() })
@@ -86,7 +87,7 @@ impl Recorder {
     fn record(&self, change: impl FnOnce(&mut Cursor, &mut Log)) {
         let mut cursor = self.cursor.borrow_mut();
         if !cursor.closed {
-            change(&mut cursor, &mut lock(&self.log));
+            change(&mut cursor, &mut self.log.locked());
         }
     }
 }
@@ -258,7 +259,7 @@ struct JobRecorder {
 
 impl JobObserver for JobRecorder {
     fn started(&mut self) {
-        let mut log = lock(&self.log);
+        let mut log = self.log.locked();
         let Some(job) = log.waiting.remove(&Subject::Job(self.key)) else { return };
         let lane = log.lanes.insert(());
         let id = log.begin(Event { lane: lane + 1, ..job });
@@ -268,7 +269,7 @@ impl JobObserver for JobRecorder {
 
     fn finished(&mut self) {
         if let Some((id, lane)) = self.running {
-            let mut log = lock(&self.log);
+            let mut log = self.log.locked();
             log.end(id);
             log.lanes.remove(lane);
         }
@@ -278,7 +279,7 @@ impl JobObserver for JobRecorder {
 impl Drop for JobRecorder {
     fn drop(&mut self) {
         if self.running.is_none() {
-            lock(&self.log).cancel(Subject::Job(self.key));
+            self.log.locked().cancel(Subject::Job(self.key));
         }
     }
 }

@@ -15,10 +15,10 @@ use std::time::{Duration, Instant};
 
 use super::notes::{Notes, Work};
 use super::{StallKind, Watchdog};
-use crate::diagnostics::lock;
 use crate::observer::{Observer, Origin, TaskOrigin};
 use crate::phase::{Phase, Queue};
 use crate::state::{self, WakeCause};
+use crate::sys::sync::Lock;
 use crate::work::{Site, catch, discard};
 
 #[derive(Default)]
@@ -116,7 +116,7 @@ impl Watch {
 
     #[inline]
     fn note(&self, write: impl FnOnce(&mut Notes)) {
-        let mut notes = lock(&self.shared.notes);
+        let mut notes = self.shared.notes.locked();
         write(&mut notes);
         let is_needed = (notes.parked && notes.stirred) || !notes.outbox.is_empty() || notes.closed;
         if is_needed {
@@ -185,7 +185,7 @@ impl Drop for Watch {
 
 fn patrol(shared: &Shared, Watchdog { threshold, hook }: &Watchdog) {
     loop {
-        let mut notes = lock(&shared.notes);
+        let mut notes = shared.notes.locked();
         let until_overdue = notes.check(*threshold, shared.has_returned.load(Ordering::Relaxed));
         let stalls = std::mem::take(&mut notes.outbox);
         if !stalls.is_empty() {

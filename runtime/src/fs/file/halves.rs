@@ -1,9 +1,10 @@
 //! Lets the two halves of a split file wait for one job.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
 use crate::reactor::Direction;
+use crate::sys::sync::Lock;
 
 /// The waker that each half gave last.
 #[derive(Default)]
@@ -13,14 +14,14 @@ impl Halves {
     /// Notes `waker`, and returns one that wakes both halves.
     pub(super) fn join(self: &Arc<Self>, half: Direction, waker: &Waker) -> Waker {
         let waker = waker.clone();
-        let _displaced = self.0.lock().unwrap_or_else(PoisonError::into_inner)[half as usize].replace(waker);
+        let _displaced = self.0.locked()[half as usize].replace(waker);
         self.clone().into()
     }
 }
 
 impl Wake for Halves {
     fn wake(self: Arc<Self>) {
-        let wakers = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let wakers = std::mem::take(&mut *self.0.locked());
         wakers.into_iter().flatten().for_each(Waker::wake);
     }
 }

@@ -1,6 +1,8 @@
 //! Keeps a change whose caller has gone ahead of later calls on the same file.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use crate::sys::sync::Lock;
 
 /// Set when a job has ended.
 type Flag = Arc<OnceLock<()>>;
@@ -30,7 +32,7 @@ impl Unfinished {
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Flag>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -18,6 +18,7 @@ use crate::http::rt::{Io, Timer};
 use crate::http::{Request, Response};
 use crate::net::TcpStream;
 use crate::state::State;
+use crate::sys::sync::Lock;
 
 /// Does a connection's I/O until it closes. Its errors reach the requests that they concern.
 pub(super) type Driver = Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -35,10 +36,6 @@ pub(super) struct Connection {
 enum Sender {
     Http1(Mutex<http1::SendRequest<Upload>>),
     Http2(http2::SendRequest<Upload>),
-}
-
-fn lock<T>(sender: &Mutex<T>) -> MutexGuard<'_, T> {
-    sender.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Connection {
@@ -91,14 +88,14 @@ impl Connection {
     /// For HTTP/1.1, this is false until the last exchange is wholly over.
     pub(super) fn is_ready(&self) -> bool {
         match &self.sender {
-            Sender::Http1(sender) => lock(sender).is_ready(),
+            Sender::Http1(sender) => sender.locked().is_ready(),
             Sender::Http2(sender) => sender.is_ready(),
         }
     }
 
     pub(super) fn is_closed(&self) -> bool {
         match &self.sender {
-            Sender::Http1(sender) => lock(sender).is_closed(),
+            Sender::Http1(sender) => sender.locked().is_closed(),
             Sender::Http2(sender) => sender.is_closed(),
         }
     }
@@ -114,7 +111,7 @@ impl Connection {
 
     pub(super) fn send(&self, request: Request<Upload>) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
         match &self.sender {
-            Sender::Http1(sender) => Box::pin(lock(sender).try_send_request(request)),
+            Sender::Http1(sender) => Box::pin(sender.locked().try_send_request(request)),
             Sender::Http2(sender) => Box::pin(sender.clone().try_send_request(request)),
         }
     }

@@ -4,7 +4,7 @@
 //! the loop alive.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -16,6 +16,7 @@ use url::{Origin, Url};
 use super::connection::{Background, Connection, Driver};
 use super::settings::{Protocols, Settings};
 use crate::directory::LoopId;
+use crate::sys::sync::Lock;
 use crate::{Timer, set_interval, state, time};
 
 pub(super) struct Pool {
@@ -61,7 +62,7 @@ impl Pool {
 
     /// A host with nothing in it is forgotten, so the map does not grow with past origins and loops.
     fn with_host<R>(&self, key: &Key, body: impl FnOnce(&mut Host) -> R) -> R {
-        let mut hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hosts = self.hosts.locked();
         let (key, mut host) = hosts.remove_entry(key).unwrap_or_else(|| (key.clone(), Host::default()));
         let result = body(&mut host);
         if !host.kept.is_empty() || host.waiting.is_some() {

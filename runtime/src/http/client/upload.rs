@@ -2,7 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,7 @@ use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use super::error::{flatten, within};
 use crate::http::length::Owed;
 use crate::http::{Body, Bytes};
+use crate::sys::sync::Lock;
 use crate::time;
 
 /// A larger chunk goes out in pieces, so that a slow upload is seen to move.
@@ -38,7 +39,7 @@ struct Report {
 
 impl Progress {
     fn report(&self) -> MutexGuard<'_, Report> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 
     pub(super) fn time_waiting_for_server(&self) -> Duration {

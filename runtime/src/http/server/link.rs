@@ -2,8 +2,10 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
+
+use crate::sys::sync::Lock;
 
 /// Orders nothing, and so costs no more than a `Cell`.
 #[derive(Default)]
@@ -70,7 +72,7 @@ pub(super) enum Side {
 
 impl Link {
     fn afterlife(&self) -> MutexGuard<'_, Afterlife> {
-        self.afterlife.lock().unwrap_or_else(PoisonError::into_inner)
+        self.afterlife.locked()
     }
 
     /// Has the next poll write the batch, if there is one.

@@ -6,12 +6,13 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, io};
 
 use super::listener::{Accepted, TcpListener};
+use crate::sys::sync::Lock;
 use crate::time::sleep;
 
 /// A connection that a seat has left for this long, or at most twice as long, goes to any other.
@@ -148,7 +149,7 @@ impl Dealer {
     }
 
     fn lock(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 }
 

@@ -5,16 +5,16 @@
 //! none while a waiter is woken or dropped.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::task::{Poll, Waker};
 
-use super::listener::Subscription;
 use crate::chain::{Chain, Links};
 use crate::key::Key;
+use crate::sys::sync::Lock;
 
 pub(super) enum Waiter {
     Task(Waker),
-    Listener(Subscription),
+    Listener(Box<dyn FnOnce() + Send>),
     Child(Arc<Node>),
 }
 
@@ -121,7 +121,7 @@ impl Node {
         for waiter in waiters {
             match waiter {
                 Waiter::Task(waker) => waker.wake(),
-                Waiter::Listener(subscription) => subscription.notify(),
+                Waiter::Listener(notify) => notify(),
                 Waiter::Child(_) => {}
             }
         }
@@ -145,7 +145,7 @@ impl Node {
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
-        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inner.locked()
     }
 }
 

@@ -173,6 +173,23 @@ fn ipv6_works_where_the_machine_has_it() {
         let client = Stream::connect(("::1", listener.local_addr()?.port())).await?;
         let (_, peer) = listener.accept().await?;
         assert!(peer.is_ipv6() && peer == client.local_addr()?);
+        let built = TcpSocket::new_v6()?.connect(listener.local_addr()?).await?;
+        assert_eq!(listener.accept().await?.1, built.local_addr()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_poll_forms_of_readiness_follow_the_data() {
+    test(async {
+        let listener = Listener::bind(ANY_PORT)?;
+        let (client, (server, _)) = (Stream::connect(listener.local_addr()?).await?, listener.accept().await?);
+        std::future::poll_fn(|cx| client.poll_write_ready(cx)).await?;
+        let mut readable = std::future::poll_fn(|cx| server.poll_read_ready(cx));
+        assert!(futures::poll!(&mut readable).is_pending());
+        assert_eq!(client.try_write(b"x")?, 1);
+        readable.await?;
+        assert_eq!(server.try_read(&mut [0; 4])?, 1);
         Ok(())
     });
 }

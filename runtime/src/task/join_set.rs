@@ -56,6 +56,7 @@ struct Report {
     ended: Arc<Mutex<Ended>>,
 }
 
+#[allow(unknown_lints, clippy::manual_noop_waker, reason = "its drop does the work")]
 impl Wake for Report {
     fn wake(self: Arc<Self>) {}
 }

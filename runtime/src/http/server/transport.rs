@@ -17,6 +17,7 @@ const HTTP2_PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
 const LARGEST_BATCH: usize = 16 * 1024;
 
+#[allow(unreachable_pub, reason = "a sealed public trait names it, which Rust 1.88 does not see")]
 pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {
     /// Makes dropping it an error for the peer, and not the end of the data. TLS does that by itself,
     /// and a Unix socket cannot.

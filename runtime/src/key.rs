@@ -42,8 +42,8 @@ struct Slot<T> {
     value: Option<T>,
 }
 
-/// The `slab` crate would do, but it copies each value twice on the way in and out, which was a
-/// tenth of the cost of a timer.
+/// The `slab` crate would do, but its insert and remove are not inlined, and copy each value once
+/// more on the way.
 pub(crate) struct Keyed<T> {
     slots: Vec<Slot<T>>,
     first_vacant: u32,

@@ -1,7 +1,6 @@
 //! The FIFO under the checkpoint's queues.
 
-/// `VecDeque` pushes through a call that copies the item once more, and the copy stalls on the
-/// stores that have just made it. That was a fifth of the cost of a wake.
+/// `VecDeque` pushes through a call that is not inlined, which shows in the cost of a wake.
 pub(crate) struct Ring<T> {
     /// Its length is a power of two. Exactly the places from `head` up to `tail` are filled.
     places: Box<[Option<T>]>,

@@ -95,7 +95,8 @@ mod tests {
     #[test]
     fn fuzz_lines_do_not_depend_on_how_the_stream_is_chunked() {
         let rounds = std::env::var("PHASELOOP_FUZZ_ROUNDS").map_or(5_000, |rounds| rounds.parse().unwrap());
-        for seed in 0..rounds {
+        let first_seed: u64 = std::env::var("PHASELOOP_FUZZ_SEED").map_or(0, |seed| seed.parse().unwrap());
+        for seed in (0..rounds).map(|round| first_seed.wrapping_add(round)) {
             let mut random = fastrand::Rng::with_seed(seed);
             let limit = random.usize(..12);
             let byte = |random: &mut fastrand::Rng| [b'\n', b'\r', b'a', b'b', random.u8(..)][random.usize(..5)];

@@ -192,8 +192,9 @@ fn fuzz_each_line_is_delivered_refused_or_kept_as_node_would() {
         r#""é\u00e9""#,
     ];
     let rounds: u64 = std::env::var("PHASELOOP_FUZZ_ROUNDS").map_or(5_000, |rounds| rounds.parse().unwrap());
+    let first_seed: u64 = std::env::var("PHASELOOP_FUZZ_SEED").map_or(0, |seed| seed.parse().unwrap());
     for first in (0..rounds).step_by(5_000) {
-        let (mut random, mut bytes) = (fastrand::Rng::with_seed(first), Vec::new());
+        let (mut random, mut bytes) = (fastrand::Rng::with_seed(first_seed.wrapping_add(first)), Vec::new());
         for _ in first..rounds.min(first + 5_000) {
             let mut line = random.choice(SEEDS).unwrap().as_bytes().to_vec();
             for _ in 0..random.usize(..3) {

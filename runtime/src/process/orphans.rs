@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Child;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -33,12 +33,8 @@ impl Orphans {
 static ORPHANS: Mutex<Orphans> = Mutex::new(Orphans { due: BTreeMap::new(), has_reaper: false });
 static ADOPTED: Condvar = Condvar::new();
 
-fn lock() -> MutexGuard<'static, Orphans> {
-    ORPHANS.locked()
-}
-
 pub(super) fn adopt(child: Child) {
-    let mut orphans = lock();
+    let mut orphans = ORPHANS.locked();
     orphans.look_at(child, FIRST_PAUSE);
     ADOPTED.notify_one();
     drop(orphans);
@@ -47,14 +43,14 @@ pub(super) fn adopt(child: Child) {
 
 /// If the OS refuses the thread, the orphans keep until the next child is started or dropped.
 pub(super) fn ensure_reaper() {
-    let mut orphans = lock();
+    let mut orphans = ORPHANS.locked();
     if !orphans.has_reaper && !orphans.due.is_empty() {
         orphans.has_reaper = thread::Builder::new().name("phaseloop-reap".into()).spawn(reap).is_ok();
     }
 }
 
 fn reap() {
-    let mut orphans = lock();
+    let mut orphans = ORPHANS.locked();
     while let Some(next) = orphans.due.first_entry() {
         let wait = next.key().0.saturating_duration_since(Instant::now());
         if wait.is_zero() {

@@ -106,10 +106,8 @@ impl<T: Clone, E: Clone> Future for PromiseFuture<T, E> {
 impl<Outcome> Waiter<Outcome> {
     fn resume(&self, outcome: Outcome) {
         self.outcome.set(Some(outcome));
-        let woken =
-            self.waker.take().and_then(|waker| state::try_with(|state| state.wake_for(WakeCause::Promise, waker)));
-        if let Some(Err(payload)) = woken {
-            panic::resume_unwind(payload);
+        if let Some(waker) = self.waker.take() {
+            state::wake_from_callback(WakeCause::Promise, waker);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::any::Any;
 use std::rc::Rc;
 use std::task::Waker;
 
-use super::{State, WakeCause, try_with};
+use super::{State, WakeCause, wake_from_callback};
 use crate::clock::Nanos;
 use crate::phase::{Phase, Queue};
 use crate::work::{Callback, Hold};
@@ -33,12 +33,7 @@ pub(crate) struct Step {
 impl Step {
     /// A step that resumes a future. Like any wake by an event, it burns no fuel.
     pub(crate) fn waking(phase: Phase, queue: Queue, waker: Waker) -> Self {
-        let wake = move || {
-            if let Some(Err(payload)) = try_with(|state| state.wake_for(WakeCause::Event, waker)) {
-                std::panic::resume_unwind(payload);
-            }
-        };
-        Self { phase, queue, callback: Box::new(wake) }
+        Self { phase, queue, callback: Box::new(move || wake_from_callback(WakeCause::Event, waker)) }
     }
 }
 

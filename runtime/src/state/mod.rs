@@ -20,7 +20,7 @@ pub(crate) use current::{
     enter, is_inside_runtime, on_loop, try_with, with, with_current_if, with_owned, wrong_runtime,
 };
 pub(crate) use extension::{Extension, Point, Step};
-pub(crate) use wake::WakeCause;
+pub(crate) use wake::{WakeCause, wake_from_callback};
 
 use crate::clock::{Clock, Nanos};
 use crate::directory::{self, LoopId, Shared};

@@ -52,6 +52,14 @@ impl WakeWord for TaskWaker {
     }
 }
 
+/// [`State::wake_for`], for code that the loop runs as a callback: a waker's panic is that callback's.
+#[inline]
+pub(crate) fn wake_from_callback(cause: WakeCause, waker: Waker) {
+    if let Some(Err(payload)) = try_with(|state| state.wake_for(cause, waker)) {
+        std::panic::resume_unwind(payload);
+    }
+}
+
 impl State {
     #[inline]
     pub(crate) fn waker(&self, task: Key) -> Waker {

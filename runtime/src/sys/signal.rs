@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::{io, iter, mem, ptr};
 
 #[cfg(target_os = "linux")]
@@ -49,10 +49,6 @@ static FIRST_SLOT: Slot = Slot::new();
 
 /// For each signal that has subscribers, what it did before.
 static CAUGHT: Mutex<BTreeMap<c_int, libc::sigaction>> = Mutex::new(BTreeMap::new());
-
-fn lock_caught() -> MutexGuard<'static, BTreeMap<c_int, libc::sigaction>> {
-    CAUGHT.locked()
-}
 
 fn slots() -> impl Iterator<Item = &'static Slot> {
     iter::successors(Some(&FIRST_SLOT), |slot| slot.next.get().map(Box::as_ref))
@@ -117,7 +113,7 @@ impl Subscription {
     }
 
     fn add(&mut self, signal: c_int) -> io::Result<()> {
-        let mut caught = lock_caught();
+        let mut caught = CAUGHT.locked();
         let mut slot = &FIRST_SLOT;
         while slot.signal.load(SeqCst) != VACANT {
             slot = slot.next.get_or_init(|| Box::new(Slot::new()));
@@ -136,7 +132,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut caught = lock_caught();
+        let mut caught = CAUGHT.locked();
         for slot in &self.slots {
             let signal = slot.signal.load(SeqCst);
             let is_last = slots().filter(|other| other.signal.load(SeqCst) == signal).count() == 1;

@@ -69,7 +69,9 @@ impl Driver<'_> {
     /// Returns whether there was anything to run.
     #[inline(always)]
     pub(super) fn pending(&mut self) -> bool {
-        self.snapshot(&self.state.pending).map(|end| self.pending_callbacks(end)).is_some()
+        let Some(end) = self.snapshot(&self.state.pending) else { return false };
+        self.pending_callbacks(end);
+        true
     }
 
     #[inline(never)]

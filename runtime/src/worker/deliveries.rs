@@ -100,10 +100,7 @@ impl Deliveries {
             return Some(Box::new(move || callback()));
         }
         let Taker::Task(waker) = self.remove(id)? else { return None };
-        Some(Box::new(move || {
-            let woken = state::with("a message port", |state| state.wake_for(WakeCause::Event, waker));
-            woken.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-        }))
+        Some(Box::new(move || state::wake_from_callback(WakeCause::Event, waker)))
     }
 }
 

@@ -131,7 +131,7 @@ fn live<T: 'static>(
         runtime.run(|| drop(spawn_at(site, main)));
     }
     match result.take() {
-        Some(Ok(_)) if switch.lock().has_acted => Err(WorkerError::terminated()),
+        Some(Ok(_)) if switch.0.locked().has_acted => Err(WorkerError::terminated()),
         result => result.unwrap_or_else(|| Err(WorkerError::terminated())),
     }
 }
@@ -156,26 +156,22 @@ struct Wiring {
 impl Switch {
     /// Returns whether the loop is to run.
     fn connect(&self, target: Handle) -> bool {
-        let mut wiring = self.lock();
+        let mut wiring = self.0.locked();
         wiring.target = Some(target);
         !wiring.thrown
     }
 
     fn terminate(&self) {
-        let mut wiring = self.lock();
+        let mut wiring = self.0.locked();
         wiring.thrown = true;
         let Some(target) = wiring.target.take() else { return };
         drop(wiring);
         let switch = self.clone();
         // This fails only if the worker has ended already.
         let _ = target.post(move || {
-            switch.lock().has_acted = true;
+            switch.0.locked().has_acted = true;
             end_this_loop();
         });
-    }
-
-    fn lock(&self) -> std::sync::MutexGuard<'_, Wiring> {
-        self.0.locked()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeps a change whose caller has gone ahead of later calls on the same file.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::sys::sync::Lock;
 
@@ -15,7 +15,7 @@ impl Unfinished {
     /// A change that is waited for from now on. Its job must own the `Ending`.
     pub(super) fn add(&self) -> Ending {
         let flag = Flag::default();
-        self.lock().push(flag.clone());
+        self.0.locked().push(flag.clone());
         Ending(flag)
     }
 
@@ -26,13 +26,9 @@ impl Unfinished {
     }
 
     pub(super) fn snapshot(&self) -> Earlier {
-        let mut flags = self.lock();
+        let mut flags = self.0.locked();
         flags.retain(|flag| flag.get().is_none());
         Earlier(flags.clone())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Flag>> {
-        self.0.locked()
     }
 }
 
@@ -67,7 +63,7 @@ pub(super) struct Guard<'a> {
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
         if self.flag.get().is_none() {
-            self.list.lock().push(self.flag.clone());
+            self.list.0.locked().push(self.flag.clone());
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, io};
@@ -114,7 +114,7 @@ impl Dealer {
     /// Takes connections back from seats that leave them waiting. It must run in the task that
     /// deals, and be polled after `deal_from`: with nothing dealt it sets no timer and no waker.
     pub(crate) async fn keep_sweeping(&self) -> Infallible {
-        let any_dealt = || self.lock().hands.iter().any(|hand| !hand.dealt.is_empty());
+        let any_dealt = || self.0.locked().hands.iter().any(|hand| !hand.dealt.is_empty());
         loop {
             poll_fn(|_| if any_dealt() { Poll::Ready(()) } else { Poll::Pending }).await;
             sleep(PATIENCE).await;
@@ -130,7 +130,7 @@ impl Dealer {
     /// Only what a seat takes can make `condition` true.
     async fn until(&self, condition: impl Fn(&Table) -> bool) {
         poll_fn(|cx| {
-            let mut table = self.lock();
+            let mut table = self.0.locked();
             if condition(&table) {
                 return Poll::Ready(());
             }
@@ -141,15 +141,11 @@ impl Dealer {
     }
 
     fn change(&self, change: impl FnOnce(&mut Table)) {
-        let mut table = self.lock();
+        let mut table = self.0.locked();
         change(&mut table);
         let bells = table.bells_to_ring();
         drop(table);
         bells.iter().for_each(|ring| ring());
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Table> {
-        self.0.locked()
     }
 }
 
@@ -162,11 +158,11 @@ pub(crate) struct Seat {
 impl Seat {
     /// `ring` is called, from any thread, when there is something to take after a `take` found nothing.
     pub(super) fn on_deal(&self, ring: impl Fn() + Send + Sync + 'static) {
-        self.dealer.lock().hands[self.index].bell = Some(Arc::new(ring));
+        self.dealer.0.locked().hands[self.index].bell = Some(Arc::new(ring));
     }
 
     pub(super) fn take(&self) -> Option<Accepted> {
-        let mut guard = self.dealer.lock();
+        let mut guard = self.dealer.0.locked();
         let table = &mut *guard;
         let hand = &mut table.hands[self.index];
         let taken = table.spare.pop_front().or_else(|| hand.dealt.pop_front().map(|(_, connection)| connection));

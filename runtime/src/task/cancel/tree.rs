@@ -5,7 +5,7 @@
 //! none while a waiter is woken or dropped.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Poll, Waker};
 
 use crate::chain::{Chain, Links};
@@ -58,7 +58,7 @@ impl Node {
     pub(super) fn child(self: &Arc<Self>) -> Arc<Self> {
         let child = Self::root();
         match self.add(Waiter::Child(child.clone())) {
-            Ok(place) => child.lock().parent = Some((Arc::downgrade(self), place)),
+            Ok(place) => child.inner.locked().parent = Some((Arc::downgrade(self), place)),
             Err(_) => child.cancel(),
         }
         child
@@ -71,7 +71,7 @@ impl Node {
 
     /// Gives the waiter back if the node is cancelled.
     pub(super) fn add(&self, waiter: Waiter) -> Result<Key, Waiter> {
-        let Inner { waiters, order, .. } = &mut *self.lock();
+        let Inner { waiters, order, .. } = &mut *self.inner.locked();
         if self.is_cancelled() {
             return Err(waiter);
         }
@@ -88,7 +88,9 @@ impl Node {
         }
         let mut waiter = Waiter::Task(waker.clone());
         *place = match *place {
-            Some(key) => self.lock().waiters.get_mut(key).map(|old| std::mem::swap(old, &mut waiter)).map(|()| key),
+            Some(key) => {
+                self.inner.locked().waiters.get_mut(key).map(|old| std::mem::swap(old, &mut waiter)).map(|()| key)
+            }
             None => self.add(waiter).ok(),
         };
         if place.is_some() { Poll::Pending } else { Poll::Ready(()) }
@@ -100,7 +102,7 @@ impl Node {
 
     /// The last token of this node has been dropped.
     pub(super) fn release(&self) {
-        let mut inner = self.lock();
+        let mut inner = self.inner.locked();
         inner.has_tokens = false;
         let place = inner.unused_place();
         drop(inner);
@@ -128,13 +130,13 @@ impl Node {
     }
 
     fn mark(&self, waiters: &mut Vec<Waiter>) {
-        let mut inner = self.lock();
+        let mut inner = self.inner.locked();
         self.cancelled.store(true, Ordering::Release);
         waiters.extend(inner.take_waiters());
     }
 
     fn remove_one(&self, place: Key) -> Option<(Arc<Self>, Key)> {
-        let mut inner = self.lock();
+        let mut inner = self.inner.locked();
         let Inner { waiters, order, .. } = &mut *inner;
         waiters.get(place)?;
         waiters.unlink(order, place);
@@ -142,10 +144,6 @@ impl Node {
         let own_place = inner.unused_place();
         drop(inner);
         own_place
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Inner> {
-        self.inner.locked()
     }
 }
 
@@ -159,12 +157,12 @@ fn leave(mut place: Option<(Arc<Node>, Key)>) {
 /// Takes the tree apart in a loop, because a long line of descendants would overflow the stack.
 impl Drop for Node {
     fn drop(&mut self) {
-        let mut orphans: Vec<Waiter> = self.lock().take_waiters().collect();
+        let mut orphans: Vec<Waiter> = self.inner.locked().take_waiters().collect();
         while let Some(orphan) = orphans.pop() {
             if let Waiter::Child(child) = orphan
                 && let Some(child) = Arc::into_inner(child)
             {
-                orphans.extend(child.lock().take_waiters());
+                orphans.extend(child.inner.locked().take_waiters());
             }
         }
     }

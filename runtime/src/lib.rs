@@ -28,75 +28,53 @@
 //! | `tokio-io` | tokio's I/O traits on these streams, without tokio's runtime |
 //! | `tracing` | the current span follows spawns and callbacks |
 
-// Each floor imports only the floors under it; docs/architecture.md has the reasons.
+// Each floor imports only itself and the floors under it; docs/architecture.md has the picture.
 
-// Floor 0: the OS, and plain data.
-mod chain;
-mod clock;
-#[cfg(test)]
-mod fuzz;
-mod key;
-mod phase;
-mod profile;
-mod ring;
+// Floor 0: the OS, and plain containers.
 mod sys;
-mod work;
+mod util;
 
-// Floor 1: the parts of a loop. They hand out due work, and call no user code.
-mod directory;
-mod fuel;
-mod inbox;
-mod observer;
-mod phase_queue;
-mod pool;
-mod queues;
-mod reactor;
-mod tasks;
-mod timers;
+// Floor 1: the loop itself.
+mod event_loop;
 
-// Floor 2: owns the parts, and finds the current loop.
-mod state;
-
-// Floor 3: the phases and the checkpoint.
-mod turn;
-
-// Floor 4: what programs call on a running loop.
+// Floor 2: what programs call on a running loop.
+mod callbacks;
 pub mod events;
 pub mod frames;
 pub mod fs;
-mod handle;
-pub mod hooks;
 pub mod io;
 pub mod net;
 pub mod process;
 mod promise;
-mod schedule;
 pub mod signal;
 pub mod stdio;
 pub mod task;
 pub mod time;
 
-// Floor 5: watches a loop.
+// Floor 3: making a loop, running it and watching it.
 pub mod diagnostics;
-
-// Floor 6: makes and runs a loop.
 mod runtime;
 
-// Floor 7: whole servers, and loops on other threads.
+// Floor 4: whole servers, other loops and other runtimes.
 pub mod cluster;
+mod compat;
 #[cfg(feature = "http")]
 pub mod http;
 #[cfg(feature = "tls")]
 pub mod tls;
-#[cfg(feature = "tokio-io")]
-mod tokio_io;
 pub mod worker;
 
-#[cfg(all(test, phaseloop_loom))]
-mod models;
+// Beside the floors: what only the crate's own tests use.
+#[cfg(test)]
+mod testing;
 
-pub use handle::{Closed, Handle, KeepAlive};
-pub use phase::{Phase, Queue};
+pub use callbacks::{
+    Immediate, Timer, before_exit, current_phase, current_queue, current_turn, hooks, next_tick, queue_microtask,
+    set_immediate, set_interval, set_timeout,
+};
+pub use event_loop::phase::{Phase, Queue};
+pub use event_loop::profile::Profile;
+pub use event_loop::queues::UnhandledRejection;
 /// Runs an `async fn`, and then the loop until nothing is alive. An `Err` ends the loop at once.
 ///
 /// The options are `virtual_time` and `profile = Node | Node10 | Browser`.
@@ -122,14 +100,8 @@ pub use phaseloop_macros::main;
 /// ```
 #[cfg(feature = "macros")]
 pub use phaseloop_macros::test;
-pub use profile::Profile;
 pub use promise::{Promise, PromiseFuture, Resolver};
-pub use queues::UnhandledRejection;
-pub use runtime::{Builder, Runtime, block_on, run};
-pub use schedule::{
-    Immediate, Timer, before_exit, current_phase, current_queue, current_turn, next_tick, queue_microtask,
-    set_immediate, set_interval, set_timeout,
-};
+pub use runtime::{Builder, Closed, Handle, KeepAlive, Runtime, block_on, run};
 pub use task::{JoinError, JoinHandle, spawn, spawn_blocking, yield_now};
 
 #[cfg(feature = "macros")]

@@ -43,11 +43,11 @@ use std::{fmt, io, thread};
 pub use death::Death;
 use post::{Configure, Staffing};
 
+use crate::event_loop::work::Site;
 use crate::net::TcpListener;
 use crate::net::tcp::Dealer;
 use crate::task::{CancellationToken, JoinSet};
 use crate::time::timeout;
-use crate::work::Site;
 use crate::{Builder, signal};
 
 /// How long a stop waits for the workers to take the connections that were already accepted.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Death;
+use crate::event_loop::work::Site;
 use crate::net::TcpListener;
 use crate::net::tcp::Dealer;
 use crate::task::CancellationToken;
-use crate::work::Site;
 use crate::worker::{self, Worker};
 use crate::{Builder, time};
 
@@ -45,12 +45,12 @@ impl<W: Work> Staffing<W> {
     pub(super) async fn keep_filled(self: Rc<Self>, index: usize) -> io::Result<()> {
         let mut pause = SHORTEST_PAUSE;
         while let Some(started) = self.listener.upgrade().map(|listener| self.start(index, &listener)) {
-            let born = time::now();
+            let created_at = time::now();
             let result = async { (&mut started?.0).await? }.await;
             if self.stopping.is_cancelled() {
                 return result;
             }
-            if time::now() - born >= LONGEST_PAUSE {
+            if time::now() - created_at >= LONGEST_PAUSE {
                 pause = SHORTEST_PAUSE;
             }
             let cause = result.err().unwrap_or_else(|| io::Error::other("it returned before the stop"));

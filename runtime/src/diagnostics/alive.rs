@@ -7,13 +7,13 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::tell_stderr;
-use crate::clock::NEVER;
-use crate::observer::Origin;
-use crate::phase::{Phase, Queue};
+use crate::event_loop::clock::NEVER;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::work::{Hold, HoldDetail, Site};
 use crate::signal::{SignalKind, signal};
-use crate::state::{self, Extension, Point, State, Step};
 use crate::sys;
-use crate::work::{Hold, HoldDetail, Site};
 
 /// The text lists this many holders of one kind and line, and counts the rest.
 const LISTED_PER_SITE: usize = 3;
@@ -107,9 +107,9 @@ pub struct Alive {
 impl Alive {
     fn of(state: &State) -> Self {
         let now = state.clock.now();
-        let describe = |Hold { kind, site, born, detail }| {
+        let describe = |Hold { kind, site, created_at, detail }| {
             let mut holder =
-                Holder { kind, location: site, age: born.age(now), name: None, due_in: None, address: None };
+                Holder { kind, location: site, age: created_at.age(now), name: None, due_in: None, address: None };
             match detail {
                 HoldDetail::None => {}
                 HoldDetail::Name(name) => holder.name = Some(name.to_string()),

@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::key::Key;
-use crate::observer::{JobObserver, Observer, Origin, TaskOrigin};
-use crate::phase::{Phase, Queue};
+use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin};
+use crate::event_loop::phase::{Phase, Queue};
+use crate::util::slab::Key;
 
 pub(super) struct FanOut(pub(super) Vec<Rc<dyn Observer>>);
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::fan_out::FanOut;
 use super::{Metrics, Timeline, Watchdog, environment};
-use crate::observer::Observer;
+use crate::event_loop::observer::Observer;
 
 /// The diagnostics to give to [`Builder::diagnostics`](crate::Builder::diagnostics). All are off at
 /// first. What `PHASELOOP_DIAGNOSTICS` asks for comes on top of them.

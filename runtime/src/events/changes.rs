@@ -7,11 +7,11 @@ use std::panic::{self, Location};
 use std::rc::{Rc, Weak};
 
 use super::ListenerId;
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::queues::Microtask;
-use crate::state::{self, Extension, State};
-use crate::work::{Callback, catch, discard};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::queues::Microtask;
+use crate::event_loop::state::{self, Extension, State};
+use crate::event_loop::work::{Callback, catch, discard};
 
 /// Collects changes, and reports them together in one microtask, as `MutationObserver` does.
 ///

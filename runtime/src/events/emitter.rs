@@ -11,7 +11,7 @@ use futures_core::Stream;
 
 use super::input::Input;
 use super::{EventStream, ListenerId, Listeners};
-use crate::state;
+use crate::event_loop::state;
 
 /// Calls its listeners, in the order they were added, with events of type `T`: Node's
 /// `EventEmitter` for one event name. Clones share their listeners.

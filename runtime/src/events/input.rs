@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::{Listeners, Round};
-use crate::clock::{Born, Nanos};
-use crate::observer::Origin;
-use crate::phase::{Phase, Queue};
-use crate::state::{Ambient, Extension, Point, State, Step};
-use crate::work::{Callback, Hold, HoldDetail, Site, discard};
+use crate::event_loop::clock::{CreatedAt, Nanos};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{AsyncContext, Extension, Point, State, Step};
+use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 
 const PHASE: Phase = Phase::Pending;
 
@@ -22,7 +22,7 @@ struct Event<T> {
     value: T,
     listeners: Rc<Listeners<T>>,
     round: RefCell<Option<Round>>,
-    ambient: Option<Box<Ambient>>,
+    ambient: Option<Box<AsyncContext>>,
 }
 
 impl<T: 'static> Delivery for Event<T> {
@@ -40,7 +40,7 @@ struct Queued {
     /// A listener dispatched it. It waits for the next batch, so that a chain starves nothing.
     held_back: bool,
     site: Site,
-    born: Born,
+    created_at: CreatedAt,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ impl Input {
             // A stop can end a batch without clearing `delivering`, hence the second test.
             held_back: self.delivering.get() && state.phase.get() == PHASE,
             site,
-            born: state.clock.born(),
+            created_at: state.clock.created_at(),
         });
     }
 }
@@ -92,7 +92,8 @@ impl Extension for Input {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let hold = |&Queued { site, born, .. }| Hold { kind: "event", site, born, detail: HoldDetail::None };
+        let hold =
+            |&Queued { site, created_at, .. }| Hold { kind: "event", site, created_at, detail: HoldDetail::None };
         self.queue.borrow().iter().map(hold).collect()
     }
 

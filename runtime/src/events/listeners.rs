@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::work::discard;
+use crate::event_loop::work::discard;
 
 /// Names a listener for [`Emitter::off`](super::Emitter::off). Dropping it removes nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

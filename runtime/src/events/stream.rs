@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_core::Stream;
 
 use super::{Emitter, ListenerId, Listeners};
-use crate::state;
+use crate::event_loop::state;
 
 /// The stream from [`Emitter::stream`]. It ends after the last event, once every clone of the
 /// emitter has been dropped. Dropping it removes its listener.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::clock::{self, Nanos};
+use crate::event_loop::clock::{self, Nanos};
 
 /// One frame. Everything that runs in it is given the same value. See [the module](super) for an example.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -8,12 +8,12 @@ use std::time::Duration;
 use std::{fmt, ptr};
 
 use super::renderer::Renderer;
-use crate::clock::{self, Born, MILLISECOND, NEVER, Nanos};
-use crate::observer::Origin;
-use crate::phase::{Phase, Queue};
-use crate::state::{self, Extension, Point, State, Step};
+use crate::event_loop::clock::{self, CreatedAt, MILLISECOND, NEVER, Nanos};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 use crate::time;
-use crate::work::{Callback, Hold, HoldDetail, Site, discard};
 
 const LONGEST_PERIOD: Nanos = 50 * MILLISECOND;
 
@@ -128,7 +128,7 @@ struct Waiting {
     /// The turn whose idle phase requested it, if one did. It does not run in that turn.
     nested_in: Option<u64>,
     site: Site,
-    born: Born,
+    created_at: CreatedAt,
 }
 
 #[derive(Default)]
@@ -146,9 +146,9 @@ impl Idle {
         let id = self.next_id.replace(self.next_id.get() + 1);
         let nested_in = (state.phase.get() == Phase::Idle).then(|| state.turn.get());
         let not_before = nested_in.map_or(0, |_| self.period_end.get());
-        let (expires, born) = (state.clock.now().saturating_add(timeout), state.clock.born());
+        let (expires, created_at) = (state.clock.now().saturating_add(timeout), state.clock.created_at());
         self.by_expiry.borrow_mut().insert((expires, id));
-        self.waiting.borrow_mut().insert(id, Waiting { callback, not_before, expires, nested_in, site, born });
+        self.waiting.borrow_mut().insert(id, Waiting { callback, not_before, expires, nested_in, site, created_at });
         id
     }
 
@@ -209,7 +209,12 @@ impl Extension for Idle {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let hold = |&Waiting { site, born, .. }| Hold { kind: "idle callback", site, born, detail: HoldDetail::None };
+        let hold = |&Waiting { site, created_at, .. }| Hold {
+            kind: "idle callback",
+            site,
+            created_at,
+            detail: HoldDetail::None,
+        };
         self.waiting.borrow().values().map(hold).collect()
     }
 

@@ -8,10 +8,10 @@ use std::task::{Context, Poll};
 
 use super::Frame;
 use super::renderer::Renderer;
-use crate::directory::LoopId;
-use crate::phase_queue::{Action, Ticket};
-use crate::state::{self, State};
-use crate::work::Site;
+use crate::event_loop::queues::phase_queue::{Action, Ticket};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state::{self, State};
+use crate::event_loop::work::Site;
 
 /// Waits for the next frame after its first poll, and resumes in the render phase, in order with the
 /// callbacks of [`request_animation_frame`](super::request_animation_frame). Dropping it withdraws

@@ -5,12 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::grid::{Frame, Grid};
-use crate::clock::{Born, Nanos};
+use crate::event_loop::clock::{CreatedAt, Nanos};
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::queues::phase_queue::{Action, Item, PhaseQueue, Ticket};
+use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::work::{Hold, HoldDetail, Site, discard};
 use crate::hooks::HookList;
-use crate::phase::{Phase, Queue};
-use crate::phase_queue::{Action, Item, PhaseQueue, Ticket};
-use crate::state::{self, Extension, Point, State, Step};
-use crate::work::{Hold, HoldDetail, Site, discard};
 
 const DEFAULT_RATE: f64 = 60.0;
 
@@ -34,7 +34,7 @@ pub(super) struct Renderer {
     /// Lets a future that is `Send` tell whether this renderer still exists.
     pub(super) life: Arc<()>,
     /// The first call of `request_paint` since the last paint began.
-    dirty: Cell<Option<(Site, Born)>>,
+    dirty: Cell<Option<(Site, CreatedAt)>>,
     /// It begins at its first use.
     grid: Cell<Option<Grid>>,
     /// The next frame is the grid's first after this time.
@@ -57,7 +57,7 @@ impl Renderer {
 
     pub(super) fn request(&self, state: &State, action: Action, holds_loop: bool, site: Site) -> Ticket {
         self.note_request(state);
-        self.requests.borrow_mut().push(Item::new(action, holds_loop, site, state.clock.born()))
+        self.requests.borrow_mut().push(Item::new(action, holds_loop, site, state.clock.created_at()))
     }
 
     pub(super) fn cancel(&self, ticket: Ticket) {
@@ -72,7 +72,7 @@ impl Renderer {
 
     pub(super) fn request_paint(&self, state: &State, site: Site) {
         self.note_request(state);
-        self.dirty.set(self.dirty.get().or(Some((site, state.clock.born()))));
+        self.dirty.set(self.dirty.get().or(Some((site, state.clock.created_at()))));
     }
 
     pub(super) fn set_rate(&self, state: &State, per_second: f64) {
@@ -182,7 +182,12 @@ impl Extension for Renderer {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let paint = self.dirty.get().map(|(site, born)| Hold { kind: "paint", site, born, detail: HoldDetail::None });
+        let paint = self.dirty.get().map(|(site, created_at)| Hold {
+            kind: "paint",
+            site,
+            created_at,
+            detail: HoldDetail::None,
+        });
         self.requests.borrow().holds("animation frame").chain(paint).collect()
     }
 

@@ -6,11 +6,11 @@ use std::rc::{Rc, Weak};
 
 use super::Frame;
 use super::renderer::Renderer;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::queues::phase_queue::{Action, Ticket};
+use crate::event_loop::state;
 use crate::hooks::{Hook, HookList};
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::phase_queue::{Action, Ticket};
-use crate::state;
 
 /// Runs `callback` in the next frame, in the render phase.
 ///

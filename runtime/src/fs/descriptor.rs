@@ -3,7 +3,7 @@
 use std::io::{self, Seek, SeekFrom};
 
 use super::lane::may_never_answer;
-use crate::pool::JobKind;
+use crate::event_loop::pool::JobKind;
 use crate::sys::cached_read;
 
 /// The most that is copied out of the page cache on the loop's thread, in one go.

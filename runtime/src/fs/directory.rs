@@ -14,9 +14,9 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 
 use super::lane::{Job, on_path};
-use crate::pool::JobKind::{FileRead, FileWrite};
+use crate::event_loop::pool::JobKind::{FileRead, FileWrite};
+use crate::event_loop::work::Site;
 use crate::task::offload;
-use crate::work::Site;
 
 const ENTRIES_PER_JOB: usize = 128;
 

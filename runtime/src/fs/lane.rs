@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::pool::JobKind;
-use crate::state::{self, State};
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::state::{self, State};
+use crate::event_loop::work::Site;
 use crate::task::{JoinHandle, offload, offload_then, submit};
-use crate::work::Site;
 
 pub(super) fn may_never_answer(file_type: FileType) -> bool {
     file_type.is_fifo() || file_type.is_char_device() || file_type.is_socket()

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::File;
 use super::descriptor::Descriptor;
 use super::lane::opening;
-use crate::pool::JobKind;
-use crate::work::Site;
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::work::Site;
 
 /// How to open a [`File`], with the options of [`std::fs::OpenOptions`].
 ///

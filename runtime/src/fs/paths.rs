@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 
 use super::lane::{on_path, opening};
-use crate::pool::JobKind::{FileRead, FileWrite};
+use crate::event_loop::pool::JobKind::{FileRead, FileWrite};
 
 /// The size, type, permissions and times of what `path` leads to, through symbolic links.
 #[track_caller]

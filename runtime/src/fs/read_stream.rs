@@ -11,7 +11,7 @@ use futures_core::stream::{FusedStream, Stream};
 use futures_io::AsyncSeek;
 
 use super::{File, OpenOptions};
-use crate::work::Site;
+use crate::event_loop::work::Site;
 
 /// Node's `highWaterMark` for files.
 const DEFAULT_CHUNK_SIZE: usize = 64 * 1024;

@@ -11,8 +11,8 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use mio::Interest;
 
+use crate::event_loop::reactor::{Direction, Label};
 use crate::io::{Source, ref_methods};
-use crate::reactor::{Direction, Label};
 use crate::sys::watch::{Change, Notifier, Report, WatchId};
 
 /// Watches a file, or a directory and its entries: Node's `fs.watch`. See [`Watcher`].

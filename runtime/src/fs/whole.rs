@@ -8,10 +8,10 @@ use std::sync::{PoisonError, RwLock};
 
 use super::descriptor::INLINE_LIMIT;
 use super::lane::{opening, opening_then};
-use crate::directory::LoopId;
-use crate::pool::JobKind;
-use crate::schedule::{PhaseWait, Slot, queue_callback};
-use crate::state::{self, State};
+use crate::callbacks::{PhaseWait, Slot, queue_callback};
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state::{self, State};
 use crate::sys::cached_read::{self, Mount};
 
 /// The mounts that the pool has found to be local. Asking may block, so the loop never does.

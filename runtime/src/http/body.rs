@@ -14,7 +14,7 @@ use http_body_util::combinators::{BoxBody, UnsyncBoxBody};
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 
 use super::{BoxError, StatusCode};
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 /// The body of a request or a response: bytes in memory, or a stream of chunks.
 ///

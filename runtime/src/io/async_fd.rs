@@ -10,7 +10,7 @@ use futures_io::{AsyncRead, AsyncWrite};
 use mio::Interest;
 
 use super::{Source, handle_methods};
-use crate::reactor::{Direction, Label};
+use crate::event_loop::reactor::{Direction, Label};
 use crate::sys;
 
 /// Puts any descriptor that the OS can poll on the loop: a pipe, a terminal, a device, a raw socket.

@@ -27,7 +27,7 @@ macro_rules! ref_methods {
             /// Outside a runtime.
             #[track_caller]
             pub fn close_then(self, callback: impl FnOnce() + 'static) {
-                $crate::schedule::close_then(self, callback);
+                $crate::callbacks::close_then(self, callback);
             }
         }
     };

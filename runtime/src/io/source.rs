@@ -7,10 +7,10 @@ use std::task::{Context, Poll, ready};
 
 use mio::{Interest, unix::SourceFd};
 
-use crate::directory::{self, LoopId};
-use crate::key::Key;
-use crate::reactor::{Direction, Label, Readiness};
-use crate::state::{self, State};
+use crate::event_loop::reactor::{Direction, Label, Readiness};
+use crate::event_loop::remote::{self, LoopId};
+use crate::event_loop::state::{self, State};
+use crate::util::slab::Key;
 
 /// Owns `T`, which must be non-blocking. It is `Send` and `Sync` if `T` is.
 ///
@@ -39,7 +39,7 @@ impl<T: AsFd> Source<T> {
     pub(crate) fn new(io: T, interest: Interest, label: Label) -> io::Result<Self> {
         let fd = io.as_fd().as_raw_fd();
         let registration = state::with(label.kind, |state| {
-            let key = state.reactor.borrow_mut().register(fd, interest, label, state.clock.born())?;
+            let key = state.reactor.borrow_mut().register(fd, interest, label, state.clock.created_at())?;
             io::Result::Ok(Registration { owner: state.id, key, fd, has_ref: AtomicBool::new(true) })
         })?;
         Ok(Self { registration, io })
@@ -205,7 +205,7 @@ impl Drop for Registration {
         // This fails only if the descriptor is already out of the set.
         let leave = |registry: &mio::Registry| _ = registry.deregister(&mut SourceFd(&fd));
         if state::with_current_if(owner, |state| leave(&state.shared.registry)).is_none()
-            && let Some(shared) = directory::find(owner)
+            && let Some(shared) = remote::find(owner)
         {
             leave(&shared.registry);
         }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use mio::Interest;
 
+use crate::event_loop::reactor::Label;
+use crate::event_loop::work::Site;
 use crate::io::Source;
-use crate::reactor::Label;
 use crate::sys;
-use crate::work::Site;
 
 /// How long a listener that is out of descriptors waits before it tries again.
 const RETRY_AFTER: Duration = Duration::from_millis(25);
@@ -63,7 +63,12 @@ macro_rules! accept_methods {
             /// connections that failed in the queue, and while the process is out of descriptors it
             /// keeps waiting, so an error is rare and worth reporting.
             pub async fn accept(&self) -> std::io::Result<($stream, $address)> {
-                self.adopt(self.acceptor.source.io($crate::reactor::Direction::Read, |_| self.accept_now()).await?)
+                self.adopt(
+                    self.acceptor
+                        .source
+                        .io($crate::event_loop::reactor::Direction::Read, |_| self.accept_now())
+                        .await?,
+                )
             }
 
             /// [`accept`](Self::accept), for a hand-written future. Only the last caller is woken.
@@ -71,14 +76,16 @@ macro_rules! accept_methods {
                 &self,
                 cx: &mut std::task::Context<'_>,
             ) -> std::task::Poll<std::io::Result<($stream, $address)>> {
-                let accepted =
-                    self.acceptor.source.poll_io(cx, $crate::reactor::Direction::Read, |_| self.accept_now());
+                let accepted = self
+                    .acceptor
+                    .source
+                    .poll_io(cx, $crate::event_loop::reactor::Direction::Read, |_| self.accept_now());
                 accepted.map(|accepted| self.adopt(accepted?))
             }
 
             /// The connections as a stream that never ends. It waits as [`accept`](Self::accept) does.
             pub fn incoming(&self) -> Incoming<'_> {
-                let queued = self.acceptor.source.queued($crate::reactor::Direction::Read);
+                let queued = self.acceptor.source.queued($crate::event_loop::reactor::Direction::Read);
                 Incoming { listener: self, queued }
             }
         }

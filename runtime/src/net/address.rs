@@ -5,9 +5,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV
 use std::panic::Location;
 
 use super::connect::fail_in_pending_phase;
-use crate::pool::JobKind;
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::work::Site;
 use crate::task::offload;
-use crate::work::Site;
 
 /// What std's trait of this name takes: a socket address, a slice of them, `"host:port"`, or a pair
 /// of a host and a port. It cannot be implemented elsewhere.
@@ -180,7 +180,7 @@ mod tests {
     #[test]
     fn fuzz_text_gives_the_host_and_port_that_it_spells_or_a_one_line_error() {
         let pieces = ["host", "127.0.0.1", "::1", "[::1]", "[", "]", ":", ":80", ":0", "65536", "%1", "+", " ", "\n"];
-        for input in crate::fuzz::inputs(&pieces, 1) {
+        for input in crate::testing::fuzz::inputs(&pieces, 1) {
             let text = &*String::from_utf8_lossy(&input);
             let spelled = text.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
             match text.target() {

@@ -3,9 +3,9 @@
 use std::io;
 use std::time::Duration;
 
-use crate::schedule::{PhaseWait, Slot};
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::work::Site;
 use crate::time::sleep;
-use crate::work::Site;
 
 /// Reports a failure that needed no waiting as libuv does, so that a retry loop cannot stall the loop.
 pub(super) async fn fail_in_pending_phase<T>(error: io::Error, site: Site) -> io::Result<T> {

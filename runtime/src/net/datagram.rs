@@ -10,7 +10,7 @@ macro_rules! datagram_methods {
             #[track_caller]
             pub fn from_std(socket: $std) -> io::Result<Self> {
                 socket.set_nonblocking(true)?;
-                let label = $crate::reactor::Label { kind: &$kind, site: std::panic::Location::caller() };
+                let label = $crate::event_loop::reactor::Label { kind: &$kind, site: std::panic::Location::caller() };
                 let interest = mio::Interest::READABLE | mio::Interest::WRITABLE;
                 Ok(Self { source: Source::writable(socket, interest, label)? })
             }

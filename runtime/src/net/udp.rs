@@ -9,10 +9,10 @@ use socket2::{Domain, SockRef, Type};
 use super::address::{Target, ToSocketAddrs, bind_first, no_address, resolve};
 use super::datagram::datagram_methods;
 use super::options::options;
+use crate::event_loop::reactor::Direction;
+use crate::event_loop::work::Site;
 use crate::io::Source;
-use crate::reactor::Direction;
 use crate::sys;
-use crate::work::Site;
 
 /// A UDP socket. The [module](crate::net) has the rules that all sockets keep.
 ///

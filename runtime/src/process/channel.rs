@@ -13,12 +13,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::message::{self, HANDLE_RECEIPT, Internal};
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::{Source, handle_methods};
-use crate::reactor::{Direction, Label};
 use crate::stdio::{LineSplitter, TooLong};
 use crate::sys;
-use crate::sys::sync::Lock;
-use crate::work::Site;
+use crate::util::sync::Lock;
 
 const READ_SIZE: usize = 32 * 1024;
 

@@ -10,10 +10,10 @@ use futures_io::AsyncRead;
 
 use super::exit::Exit;
 use super::{ChildStderr, ChildStdin, ChildStdout, orphans};
+use crate::event_loop::work::Site;
 use crate::io::ref_methods;
 use crate::signal::SignalKind;
 use crate::sys;
-use crate::work::Site;
 
 /// A child process, started by a [`Command`](super::Command).
 ///

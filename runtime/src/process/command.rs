@@ -11,10 +11,10 @@ use std::process::{ExitStatus, Output, Stdio};
 
 use super::parent::{self, FD_VARIABLE, MODE_VARIABLE};
 use super::{Channel, Child, orphans};
-use crate::schedule::{PhaseWait, Slot};
-use crate::state;
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::state;
+use crate::event_loop::work::Site;
 use crate::sys::process::Bequest;
-use crate::work::Site;
 
 /// Builds and starts a child process, as `std::process::Command` does. No shell is involved.
 ///

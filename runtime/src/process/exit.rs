@@ -7,10 +7,10 @@ use std::{io, thread};
 
 use mio::Interest;
 
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::Source;
-use crate::reactor::{Direction, Label};
 use crate::sys;
-use crate::work::Site;
 
 /// The thread makes one system call.
 const WAITER_STACK: usize = 64 * 1024;

@@ -9,7 +9,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 /// The pause between two looks at a child doubles from the first of these to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);

@@ -6,8 +6,9 @@ use std::sync::{LazyLock, Mutex};
 use std::{env, io};
 
 use super::Channel;
-use crate::sys::sync::Lock;
-use crate::{state, sys};
+use crate::event_loop::state;
+use crate::sys;
+use crate::util::sync::Lock;
 
 pub(super) const FD_VARIABLE: &str = "NODE_CHANNEL_FD";
 pub(super) const MODE_VARIABLE: &str = "NODE_CHANNEL_SERIALIZATION_MODE";

@@ -10,12 +10,12 @@ use std::task::{Context, Poll};
 use futures_io::{AsyncRead, AsyncWrite};
 use mio::Interest;
 
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::{Source, handle_methods, ref_methods};
-use crate::reactor::{Direction, Label};
 use crate::sys::poll::set_nonblocking;
 use crate::sys::socket::writable_slices;
 use crate::sys::stdio::without_sigpipe;
-use crate::work::Site;
 
 fn register(pipe: OwnedFd, interest: Interest, label: Label) -> io::Result<Source<File>> {
     set_nonblocking(pipe.as_fd(), true)?;

@@ -9,9 +9,9 @@ use std::task::{Context, Poll, Waker};
 
 use super::Promise;
 use super::cell::Attachment;
-use crate::state::{self, WakeCause};
-use crate::tasks::{Kind, Stage};
-use crate::turn;
+use crate::event_loop::executor::{Kind, Stage};
+use crate::event_loop::state::{self, WakeCause};
+use crate::event_loop::turn;
 
 impl<T: Clone, E: Clone> Promise<T, E> {
     /// Calls `future` as JavaScript calls an async function: it runs at once, up to its first
@@ -43,7 +43,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         let (promise, resolver) = Self::pending();
         let body = Box::pin(Stage::Running { future: async move { resolver.settle(future.await) } });
         let started = state::with("Promise::from_async", |state| {
-            let key = state.tasks.borrow_mut().insert(Kind::AsyncCall, None, site, state.clock.born());
+            let key = state.tasks.borrow_mut().insert(Kind::AsyncCall, None, site, state.clock.created_at());
             turn::poll_async_call(state, key, state.bind_task(body))
         });
         started.map_or_else(|payload| panic::resume_unwind(payload), |()| promise)

@@ -4,11 +4,11 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::queues::{DueReaction, Microtask, UnhandledRejection};
-use crate::state::{self, Ambient};
-use crate::work::{Callback, Site};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::queues::{DueReaction, Microtask, UnhandledRejection};
+use crate::event_loop::state::{self, AsyncContext};
+use crate::event_loop::work::{Callback, Site};
 
 /// `Source` is the reaction that will settle the promise, if one will, so that a `then` takes one
 /// allocation. A reaction does not point back at its promise, so one that nobody can settle is freed.
@@ -45,7 +45,7 @@ impl<T, E> Drop for Attachment<T, E> {
 pub(super) struct Step<Input, F> {
     input: Cell<Option<Input>>,
     closure: Cell<Option<F>>,
-    ambient: Cell<Option<Box<Ambient>>>,
+    ambient: Cell<Option<Box<AsyncContext>>>,
 }
 
 impl<T, E, Source> PromiseCell<T, E, Source> {

@@ -3,8 +3,8 @@
 use std::panic::Location;
 
 use super::{Promise, Resolver};
-use crate::observer::Origin;
-use crate::phase::Queue;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
 
 impl<T: Clone, E: Clone> Promise<T, E> {
     /// Maps the value, one microtask after it is there. A rejection passes through.

@@ -13,8 +13,8 @@ use std::rc::Rc;
 pub use awaiting::PromiseFuture;
 use cell::PromiseCell;
 
-use crate::queues::Microtask;
-use crate::state;
+use crate::event_loop::queues::Microtask;
+use crate::event_loop::state;
 
 /// A value or an error that is there now, or will be later: JavaScript's `Promise`.
 ///

@@ -5,10 +5,10 @@ use std::{fmt, io};
 
 use super::Runtime;
 use crate::diagnostics::Diagnostics;
-use crate::pool::PoolLimits;
-use crate::profile::Profile;
-use crate::queues::UnhandledRejection;
-use crate::state::{Settings, State};
+use crate::event_loop::pool::PoolLimits;
+use crate::event_loop::profile::Profile;
+use crate::event_loop::queues::UnhandledRejection;
+use crate::event_loop::state::{Settings, State};
 
 /// Configures a [`Runtime`].
 ///

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
 use super::Runtime;
-use crate::turn::Wait;
+use crate::event_loop::turn::Wait;
 
 impl Runtime {
     /// Runs `script` in the main phase, and its checkpoint, but no turn. This is how a host gives

@@ -2,6 +2,7 @@
 
 mod builder;
 mod embed;
+mod handle;
 #[cfg(feature = "macros")]
 pub(crate) mod macro_support;
 
@@ -12,14 +13,14 @@ use std::task::{Context, Poll};
 use std::{fmt, io};
 
 pub use builder::Builder;
+pub use handle::{Closed, Handle, KeepAlive};
 
-use crate::handle::Handle;
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::state::{self, State};
-use crate::tasks::Kind;
-use crate::turn::{self, Driver, Root};
-use crate::work::catch;
+use crate::event_loop::executor::Kind;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::state::{self, State};
+use crate::event_loop::turn::{self, Driver, Root};
+use crate::event_loop::work::catch;
 
 /// Runs `main`, and then a new loop until nothing is alive, like `node main.js`.
 ///
@@ -138,13 +139,13 @@ impl Runtime {
             outcome = Some(result);
             Poll::Ready(())
         };
-        let root = state.tasks.borrow_mut().insert(Kind::Root, None, Location::caller(), state.clock.born());
+        let root = state.tasks.borrow_mut().insert(Kind::Root, None, Location::caller(), state.clock.created_at());
         let driven = catch(|| self.drive(Some(&mut poll_root), |driver| driver.run_root(root)));
         state.tasks.borrow_mut().finish(root);
         state.tasks.borrow_mut().remove(root);
         if outcome.is_none() {
             state::enter(state, || {
-                crate::work::discard(catch(|| future.set(None)));
+                crate::event_loop::work::discard(catch(|| future.set(None)));
                 if driven.is_err() {
                     turn::abandon_work(state);
                 }

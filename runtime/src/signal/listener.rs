@@ -11,10 +11,10 @@ use futures_core::Stream;
 use mio::Interest;
 
 use super::SignalKind;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::{Source, ref_methods};
-use crate::reactor::{Direction, Label};
 use crate::sys::signal::Subscription;
-use crate::work::Site;
 
 /// Listens for `kind`, from this call until the listener is dropped.
 ///

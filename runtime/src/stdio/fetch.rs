@@ -13,13 +13,14 @@ use slab::Slab;
 
 use super::LineSplitter;
 use super::watch::Watch;
-use crate::directory::LoopId;
-use crate::pool::JobKind;
-use crate::reactor::{Direction, Label};
-use crate::sys::sync::Lock;
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state;
+use crate::event_loop::work::Site;
+use crate::sys;
 use crate::task::{JoinHandle, submit};
-use crate::work::Site;
-use crate::{state, sys};
+use crate::util::sync::Lock;
 
 const READ_SIZE: usize = 64 * 1024;
 

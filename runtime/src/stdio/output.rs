@@ -10,9 +10,9 @@ use futures_io::AsyncWrite;
 
 use super::sink::Sink;
 use super::watch::Watch;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::state;
 use crate::io::ref_methods;
-use crate::reactor::{Direction, Label};
-use crate::state;
 use crate::sys::stdio::{is_writable, without_sigpipe};
 
 /// `S` is std's handle to the same stream.

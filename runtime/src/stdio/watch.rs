@@ -9,11 +9,12 @@ use std::{fmt, io};
 
 use mio::Interest;
 
-use crate::directory::LoopId;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state;
 use crate::io::Source;
-use crate::reactor::{Direction, Label};
-use crate::sys::sync::Lock;
-use crate::{state, sys};
+use crate::sys;
+use crate::util::sync::Lock;
 
 /// How often a stream is tried while the process has no descriptor to watch it with.
 const RETRY_AFTER: Duration = Duration::from_millis(10);

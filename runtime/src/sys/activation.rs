@@ -8,7 +8,7 @@ use std::{env, io, process};
 use socket2::{Domain, Socket, Type};
 
 use super::check;
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 const FIRST_DESCRIPTOR: RawFd = 3;
 

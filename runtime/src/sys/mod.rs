@@ -1,4 +1,4 @@
-//! The operating system, and the crate's only `unsafe` code.
+//! Calls to the operating system.
 //!
 //! Each module offers a safe interface. Calls that only Linux has are made here and nowhere else.
 #![allow(unsafe_code)]
@@ -10,13 +10,9 @@ pub(crate) mod cached_read;
 pub(crate) mod describe;
 pub(crate) mod poll;
 pub(crate) mod process;
-pub(crate) mod recycler;
-pub(crate) mod scoped;
 pub(crate) mod signal;
 pub(crate) mod socket;
 pub(crate) mod stdio;
-pub(crate) mod sync;
-pub(crate) mod waker;
 pub(crate) mod watch;
 
 /// Turns the -1 of a failed system call into the error that `errno` holds.

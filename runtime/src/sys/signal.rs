@@ -16,7 +16,7 @@ use libc::__errno_location as errno_location;
 use libc::__error as errno_location;
 
 use super::check;
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 /// No signal has this number.
 const VACANT: c_int = 0;

@@ -7,14 +7,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use super::JoinHandle;
-use crate::inbox::Message;
-use crate::key::Key;
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::pool::{Job, JobKind, Order};
-use crate::state::{self, State};
-use crate::tasks::{Body, JoinError, Kind, deliver};
-use crate::work::{Callback, Site};
+use crate::event_loop::executor::{Body, JoinError, Kind, deliver};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::pool::{Job, JobKind, Order};
+use crate::event_loop::remote::inbox::Message;
+use crate::event_loop::state::{self, State};
+use crate::event_loop::work::{Callback, Site};
+use crate::util::slab::Key;
 
 /// Runs `work` on a thread of the pool. Its handle resumes in the poll phase.
 ///
@@ -86,7 +86,7 @@ fn queue<T: Send + 'static>(
 ) -> Key {
     let body = Box::pin(JobBody { job: job.clone(), callback });
     let slot_kind = if kind.is_file() { Kind::FileJob } else { Kind::BlockingJob };
-    let key = state.tasks.borrow_mut().insert(slot_kind, Some(body), site, state.clock.born());
+    let key = state.tasks.borrow_mut().insert(slot_kind, Some(body), site, state.clock.created_at());
     let observer = state.observer.as_ref().and_then(|observer| {
         let origin = state.tasks.borrow().origin(key)?;
         Some(observer.job_queued(origin))

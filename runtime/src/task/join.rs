@@ -7,11 +7,11 @@ use std::pin::Pin;
 use std::sync::Mutex;
 use std::task::{Context, Poll, ready};
 
-use crate::directory::{self, LoopId};
-use crate::key::{FIRST_RESERVED_INDEX, Key};
-use crate::state::{self, State, WakeCause};
-use crate::tasks::JoinError;
-use crate::work::discard;
+use crate::event_loop::executor::JoinError;
+use crate::event_loop::remote::{self, LoopId};
+use crate::event_loop::state::{self, State, WakeCause};
+use crate::event_loop::work::discard;
+use crate::util::slab::{FIRST_RESERVED_INDEX, Key};
 
 /// The key of a handle that has given its output. It names no task, and keeps a handle at two words.
 const JOINED: Key = Key::new(FIRST_RESERVED_INDEX, 0);
@@ -201,7 +201,7 @@ impl AbortHandle {
                 Some(closure) => {
                     discard(closure);
                     // Its turn on the pool may never come, and would only report the same.
-                    let _ = state.shared.inbox.send(crate::inbox::Message::JobDone(key));
+                    let _ = state.shared.inbox.send(crate::event_loop::remote::inbox::Message::JobDone(key));
                 }
                 None => state.wake_task(key.into(), WakeCause::UserCode),
             }
@@ -219,12 +219,12 @@ impl AbortHandle {
     }
 
     #[track_caller]
-    fn inspect(&self, question: fn(&crate::tasks::Task) -> bool) -> Option<bool> {
+    fn inspect(&self, question: fn(&crate::event_loop::executor::Task) -> bool) -> Option<bool> {
         match state::with_owned(self.owner, |state| {
             state.tasks.borrow_mut().get_mut(self.key).map(|task| question(task))
         }) {
             Ok(answer) => answer,
-            Err(_) if directory::find(self.owner).is_none() => None,
+            Err(_) if remote::find(self.owner).is_none() => None,
             Err(_) => panic!("{}", state::wrong_runtime("task's handle")),
         }
     }

@@ -9,8 +9,8 @@ use std::{fmt, panic};
 use slab::Slab;
 
 use super::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
-use crate::state;
-use crate::sys::sync::Lock;
+use crate::event_loop::state;
+use crate::util::sync::Lock;
 
 /// Tasks whose outputs are taken in the order in which they end. Dropping the set aborts them all.
 ///

@@ -10,7 +10,7 @@ use std::{fmt, ptr};
 
 use pin_project_lite::pin_project;
 
-use crate::state::{self, LocalValues, State};
+use crate::event_loop::state::{self, LocalValues, State};
 
 /// Declares statics of type [`LocalKey`](crate::task::LocalKey), which has an example.
 #[macro_export]

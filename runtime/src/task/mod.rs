@@ -42,4 +42,4 @@ pub use local::{AccessError, LocalKey, TaskLocalFuture};
 pub(crate) use spawn::spawn_at;
 pub use spawn::{spawn, spawn_named, yield_now};
 
-pub use crate::tasks::JoinError;
+pub use crate::event_loop::executor::JoinError;

@@ -4,13 +4,13 @@ use std::panic::Location;
 use std::rc::Rc;
 
 use super::JoinHandle;
-use crate::key::Key;
-use crate::phase::Queue;
-use crate::queues::Microtask;
-use crate::schedule::{PhaseWait, Slot};
-use crate::state::{self, State};
-use crate::tasks::{BoxedBody, Kind, Stage};
-use crate::work::Site;
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::executor::{BoxedBody, Kind, Stage};
+use crate::event_loop::phase::Queue;
+use crate::event_loop::queues::Microtask;
+use crate::event_loop::state::{self, State};
+use crate::event_loop::work::Site;
+use crate::util::slab::Key;
 
 /// Runs `future` as a task of the current loop. It need not be `Send`.
 ///
@@ -68,7 +68,7 @@ fn start(body: BoxedBody, site: Site) -> Key {
 #[inline(always)]
 fn start_on(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
     let body = state.bind_task(body);
-    let task = state.tasks.borrow_mut().insert(Kind::Spawned, Some(body), site, state.clock.born());
+    let task = state.tasks.borrow_mut().insert(Kind::Spawned, Some(body), site, state.clock.created_at());
     if let Some(name) = name {
         state.tasks.borrow_mut().set_name(task, name);
     }

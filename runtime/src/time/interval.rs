@@ -6,9 +6,9 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::{Sleep, sleep, sleep_until};
-use crate::clock::{self, Nanos};
-use crate::state;
-use crate::work::Site;
+use crate::event_loop::clock::{self, Nanos};
+use crate::event_loop::state;
+use crate::event_loop::work::Site;
 
 /// Ticks at once, and then every `period`. See [`Interval`].
 ///

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{clock, state};
+use crate::event_loop::clock;
+use crate::event_loop::state;
 
 /// A fresh reading of the loop's clock. Outside a runtime, this is the real clock.
 ///

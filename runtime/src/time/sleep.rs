@@ -5,12 +5,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use crate::clock::{self, Nanos};
-use crate::directory::LoopId;
-use crate::key::Key;
-use crate::state::{self, State};
-use crate::timers::Sleeper;
-use crate::work::Site;
+use crate::event_loop::clock::{self, Nanos};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state::{self, State};
+use crate::event_loop::timers::Sleeper;
+use crate::event_loop::work::Site;
+use crate::util::slab::Key;
 
 /// Waits until `duration` from this call. See [`Sleep`].
 ///
@@ -147,8 +147,13 @@ impl Sleep {
         match self.stage {
             Stage::Unarmed(site) if after_poll || self.deadline > state.clock.recent() => {
                 let holds_loop = !state.in_spawned_task.get();
-                let sleeper =
-                    Sleeper { waker: cx.waker().clone(), site, born: state.clock.born(), holds_loop, after_poll };
+                let sleeper = Sleeper {
+                    waker: cx.waker().clone(),
+                    site,
+                    created_at: state.clock.created_at(),
+                    holds_loop,
+                    after_poll,
+                };
                 let mut timers = state.timers.borrow_mut();
                 let key = if self.deadline > state.clock.recent() {
                     timers.add_sleep(self.deadline, sleeper)

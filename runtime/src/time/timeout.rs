@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use super::{Sleep, sleep, sleep_until};
-use crate::state;
+use crate::event_loop::state;
 
 /// Gives `future` until `duration` from this call to finish. See [`Timeout`].
 ///

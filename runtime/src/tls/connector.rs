@@ -11,10 +11,10 @@ use rustls::{ClientConfig, RootCertStore};
 
 use super::pem::Pem;
 use super::{TlsStream, crypto_provider, protocol_list};
-use crate::pool::JobKind;
-use crate::sys::sync::Lock;
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::work::Site;
 use crate::task::offload;
-use crate::work::Site;
+use crate::util::sync::Lock;
 
 /// Turns connections into TLS streams, and verifies the server. Clones are cheap, can go to other threads, and
 /// share a cache of sessions to resume.

@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::{fmt, io, thread};
 
 use super::Worker;
-use crate::work::Site;
+use crate::event_loop::work::Site;
 
 pub(super) type Configure = Box<dyn FnOnce(crate::Builder) -> crate::Builder + Send>;
 

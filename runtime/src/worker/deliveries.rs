@@ -6,11 +6,11 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Waker;
 
-use crate::clock::{Born, Nanos};
-use crate::directory::LoopId;
-use crate::phase::{Phase, Queue};
-use crate::state::{self, Extension, Point, State, Step, WakeCause};
-use crate::work::{Callback, Hold, HoldDetail, Site, discard};
+use crate::event_loop::clock::{CreatedAt, Nanos};
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state::{self, Extension, Point, State, Step, WakeCause};
+use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 
 /// The rest wait a turn, so that a flood of messages cannot starve I/O or timers.
 const STEPS_PER_TURN: usize = 1024;
@@ -26,7 +26,7 @@ struct Entry {
     taker: Taker,
     has_ref: bool,
     site: Site,
-    born: Born,
+    created_at: CreatedAt,
 }
 
 /// Names a taker, from any thread. No two are ever the same, so a stale one names nobody.
@@ -44,7 +44,10 @@ impl Address {
 
     pub(super) fn enlist(self, state: &State, taker: Taker, has_ref: bool, site: Site) {
         let deliveries = state.extension::<Deliveries>();
-        deliveries.entries.borrow_mut().insert(self.id, Entry { taker, has_ref, site, born: state.clock.born() });
+        deliveries
+            .entries
+            .borrow_mut()
+            .insert(self.id, Entry { taker, has_ref, site, created_at: state.clock.created_at() });
         deliveries.holding.set(deliveries.holding.get() + usize::from(has_ref));
     }
 
@@ -131,8 +134,12 @@ impl Extension for Deliveries {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let hold =
-            |&Entry { site, born, .. }: &Entry| Hold { kind: "message port", site, born, detail: HoldDetail::None };
+        let hold = |&Entry { site, created_at, .. }: &Entry| Hold {
+            kind: "message port",
+            site,
+            created_at,
+            detail: HoldDetail::None,
+        };
         self.entries.borrow().values().filter(|entry| entry.has_ref).map(hold).collect()
     }
 

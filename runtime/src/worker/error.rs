@@ -4,7 +4,7 @@ use std::any::Any;
 use std::{fmt, io};
 
 use crate::JoinError;
-use crate::work::{Payload, text_of};
+use crate::event_loop::work::{Payload, text_of};
 
 /// A worker ended without an output: it was terminated, it panicked, or its loop could not start.
 ///

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker, ready};
 
 use super::deliveries::Address;
-use crate::state;
-use crate::sys::sync::Lock;
+use crate::event_loop::state;
+use crate::util::sync::Lock;
 
 /// Messages and wakers are dropped, and wakers woken, only once the lock is released.
 struct Lane<T> {

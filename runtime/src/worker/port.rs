@@ -11,8 +11,8 @@ use std::task::{Context, Poll};
 use super::Subscription;
 use super::deliveries::{Address, Taker};
 use super::lane::{Receiver, Sender, lane};
-use crate::state;
-use crate::work::Site;
+use crate::event_loop::state;
+use crate::event_loop::work::Site;
 
 /// Two connected ports with no limit on what waits, as in Node. The first sends `A` and receives `B`.
 ///
@@ -170,7 +170,7 @@ impl<S, R> Port<S, R> {
     /// Outside a runtime.
     #[track_caller]
     pub fn close_then(self, callback: impl FnOnce() + 'static) {
-        crate::schedule::close_then(self, callback);
+        crate::callbacks::close_then(self, callback);
     }
 
     fn set_ref(&self, has_ref: bool) {

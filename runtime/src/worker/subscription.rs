@@ -7,9 +7,9 @@ use std::sync::mpsc::TryRecvError;
 
 use super::deliveries::{Address, Taker};
 use super::lane::Receiver;
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::state;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::state;
 
 /// The callback of [`Port::on_message`](super::Port::on_message), which has an example. Like a
 /// timer's handle, it can be cloned, and dropping it cancels nothing.

@@ -11,10 +11,11 @@ use std::{fmt, io, thread};
 
 use super::builder::Configure;
 use super::{WorkerError, channel};
-use crate::sys::sync::Lock;
+use crate::event_loop::state;
+use crate::event_loop::work::{Site, catch};
 use crate::task::{spawn_at, spawn_named};
-use crate::work::{Site, catch};
-use crate::{Handle, JoinHandle, Runtime, state};
+use crate::util::sync::Lock;
+use crate::{Handle, JoinHandle, Runtime};
 
 /// A thread with a loop of its own. Awaiting it joins it: it resumes in the poll phase, once that
 /// loop has ended and dropped its work. Cancelling the wait loses nothing.

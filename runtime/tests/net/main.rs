@@ -3,7 +3,7 @@
 //! The modules of `any_connection` are compiled twice, for TCP and for Unix sockets.
 #![allow(clippy::duplicate_mod, reason = "see above")]
 
-#[path = "../../src/fuzz.rs"]
+#[path = "../../src/testing/fuzz.rs"]
 mod fuzz;
 #[path = "../support/mod.rs"]
 mod support;

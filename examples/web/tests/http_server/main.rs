@@ -1,6 +1,6 @@
 //! The `http_server` example, run as a program, and axum on the loop.
 
-#[path = "../../../../runtime/src/fuzz.rs"]
+#[path = "../../../../runtime/src/testing/fuzz.rs"]
 mod fuzz;
 #[path = "../../../tests/support/mod.rs"]
 mod support;

@@ -15,10 +15,10 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select};
 
 use super::request::Format;
 use crate::diagnostics::{Timeline, TimelinePage, tell_stderr};
-use crate::observer::Observer;
+use crate::event_loop::observer::Observer;
+use crate::event_loop::work::discard;
 use crate::sys;
-use crate::sys::sync::Lock;
-use crate::work::discard;
+use crate::util::sync::Lock;
 
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);

@@ -7,7 +7,7 @@ use std::io;
 use std::rc::Rc;
 
 use super::{Timeline, invalid};
-use crate::observer::Observer;
+use crate::event_loop::observer::Observer;
 use autosave::Autosave;
 use request::Request;
 

@@ -110,7 +110,7 @@ mod tests {
         let pieces: Vec<_> =
             "watchdog watchdog= timeline= , , = ms s us 0 1 9 . - e99 NaN a.html .json / \n \t".split(' ').collect();
         let (mut rounds, mut accepted) = (0, 0);
-        for value in crate::fuzz::inputs(&pieces, 1) {
+        for value in crate::testing::fuzz::inputs(&pieces, 1) {
             rounds += 1;
             let context = value.escape_ascii().to_string();
             match parse(&value) {

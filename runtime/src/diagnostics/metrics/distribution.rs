@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
-use crate::clock::{self, Nanos};
+use crate::event_loop::clock::{self, Nanos};
 
 const LONGEST: Nanos = 24 * 3600 * 1_000_000_000;
 

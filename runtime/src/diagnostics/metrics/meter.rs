@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use super::Snapshot;
 use crate::diagnostics::invalid;
-use crate::directory::LoopId;
-use crate::observer::{JobObserver, Observer, TaskOrigin};
-use crate::phase::Phase;
-use crate::state::{self, State};
-use crate::sys::sync::Lock;
+use crate::event_loop::observer::{JobObserver, Observer, TaskOrigin};
+use crate::event_loop::phase::Phase;
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state::{self, State};
+use crate::util::sync::Lock;
 
 #[derive(Clone, Copy)]
 enum Activity {

@@ -14,8 +14,8 @@ pub use distribution::Distribution;
 use meter::{Ledger, Meter};
 pub use snapshot::Snapshot;
 
-use crate::observer::Observer;
-use crate::sys::sync::Lock;
+use crate::event_loop::observer::Observer;
+use crate::util::sync::Lock;
 
 /// A scrape's percentiles and utilisation reach back at least this far.
 const WINDOW: Duration = Duration::from_secs(60);

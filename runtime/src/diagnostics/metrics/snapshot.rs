@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Distribution;
-use crate::phase::Phase;
+use crate::event_loop::phase::Phase;
 
 /// In the order of their discriminants, which index `Snapshot::phases`.
 const PHASES: [Phase; 10] = {

@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::phase::{Phase, Queue};
+use crate::event_loop::phase::{Phase, Queue};
 
 /// A copy of a [`Timeline`](super::Timeline), which has an example.
 #[derive(Clone, Debug)]

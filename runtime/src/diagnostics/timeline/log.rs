@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 
 use super::{Event, EventKind, Recording};
-use crate::key::Key;
-use crate::phase::Phase;
+use crate::event_loop::phase::Phase;
+use crate::util::slab::Key;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Subject {

@@ -15,9 +15,9 @@ pub use event::{Event, EventKind, Recording};
 use log::Log;
 pub use page::TimelinePage;
 
-use crate::observer::Observer;
-use crate::state;
-use crate::sys::sync::Lock;
+use crate::event_loop::observer::Observer;
+use crate::event_loop::state;
+use crate::util::sync::Lock;
 
 /// Records one loop's phases, callbacks, polls and pool jobs, each linked to what scheduled it.
 /// Clones share the record, and any thread can read it at any time.

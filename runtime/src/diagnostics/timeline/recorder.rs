@@ -9,13 +9,13 @@ use std::time::Duration;
 use super::log::{Log, Subject, draft};
 use super::{Event, EventKind};
 use crate::diagnostics::invalid;
-use crate::key::Key;
-use crate::observer::{JobObserver, Observer, Origin, TaskOrigin};
-use crate::phase::{Phase, Queue};
-use crate::state::{self, WakeCause};
-use crate::sys::sync::Lock;
-use crate::tasks::Task;
-use crate::work::Site;
+use crate::event_loop::executor::Task;
+use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin};
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{self, WakeCause};
+use crate::event_loop::work::Site;
+use crate::util::slab::Key;
+use crate::util::sync::Lock;
 
 /// Without it, a bound on the number of events would be no bound on memory.
 const LONGEST_TEXT: usize = 1000;

@@ -12,7 +12,7 @@ use std::{fmt, io};
 pub use stall::{Stall, StallKind};
 
 use super::{invalid, tell_stderr};
-use crate::observer::Observer;
+use crate::event_loop::observer::Observer;
 
 type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
 

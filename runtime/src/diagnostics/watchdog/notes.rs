@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Stall, StallKind};
-use crate::phase::Phase;
-use crate::work::Site;
+use crate::event_loop::phase::Phase;
+use crate::event_loop::work::Site;
 
 /// Work that has returned is mostly about to be followed by the next. The thread waits for this
 /// part of the threshold before it blames the cleanup.

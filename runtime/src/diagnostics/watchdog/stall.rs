@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
-use crate::phase::Phase;
+use crate::event_loop::phase::Phase;
 
 /// Something that has kept the loop from turning for longer than the threshold. `Display` gives one
 /// line for people. See [`Watchdog`](super::Watchdog) for an example.

@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 
 use super::notes::{Notes, Work};
 use super::{StallKind, Watchdog};
-use crate::observer::{Observer, Origin, TaskOrigin};
-use crate::phase::{Phase, Queue};
-use crate::state::{self, WakeCause};
-use crate::sys::sync::Lock;
-use crate::work::{Site, catch, discard};
+use crate::event_loop::observer::{Observer, Origin, TaskOrigin};
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{self, WakeCause};
+use crate::event_loop::work::{Site, catch, discard};
+use crate::util::sync::Lock;
 
 #[derive(Default)]
 struct Shared {

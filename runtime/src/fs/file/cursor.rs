@@ -15,11 +15,11 @@ use futures_io::{AsyncRead, AsyncSeek, AsyncWrite};
 use super::File;
 use super::halves::Halves;
 use super::order::Earlier;
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::reactor::Direction;
 use crate::fs::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
 use crate::fs::lane::Job;
-use crate::pool::JobKind;
-use crate::reactor::Direction;
-use crate::schedule::{PhaseWait, Slot};
 use crate::sys::cached_read;
 
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
-use crate::reactor::Direction;
-use crate::sys::sync::Lock;
+use crate::event_loop::reactor::Direction;
+use crate::util::sync::Lock;
 
 /// The waker that each half gave last.
 #[derive(Default)]

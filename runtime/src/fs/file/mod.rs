@@ -19,11 +19,11 @@ use order::{Earlier, Unfinished};
 use super::OpenOptions;
 use super::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
 use super::lane::Job;
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::work::Site;
 use crate::io::ref_methods;
-use crate::pool::JobKind;
-use crate::schedule::{PhaseWait, Slot};
 use crate::sys::cached_read;
-use crate::work::Site;
 
 /// An open file. It implements `AsyncRead`, `AsyncWrite` and `AsyncSeek`, and resumes in the poll phase.
 ///

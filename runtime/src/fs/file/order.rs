@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 /// Set when a job has ended.
 type Flag = Arc<OnceLock<()>>;

@@ -13,13 +13,13 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::Stream;
 
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::state::{self, AsyncContext, State, WakeCause};
+use crate::event_loop::work::{Site, catch};
 use crate::fs::ReadStream;
-use crate::observer::Origin;
-use crate::phase::Queue;
 use crate::promise::Promise;
-use crate::schedule::{PhaseWait, Slot};
-use crate::state::{self, Ambient, State, WakeCause};
-use crate::work::{Site, catch};
 
 pub(super) enum Event {
     Open,
@@ -33,7 +33,7 @@ type OnEvent = Box<dyn FnMut(&Event)>;
 
 struct Listener {
     wants: fn(&Event) -> bool,
-    ambient: Option<Box<Ambient>>,
+    ambient: Option<Box<AsyncContext>>,
     /// Events come only from ticks, so a listener is never called from inside itself.
     call: RefCell<OnEvent>,
 }
@@ -100,7 +100,7 @@ impl Flow {
         flow
     }
 
-    pub(super) fn listen(&self, wants: fn(&Event) -> bool, ambient: Option<Box<Ambient>>, call: OnEvent) {
+    pub(super) fn listen(&self, wants: fn(&Event) -> bool, ambient: Option<Box<AsyncContext>>, call: OnEvent) {
         if !self.closed.get() {
             self.listeners.borrow_mut().push(Rc::new(Listener { wants, ambient, call: RefCell::new(call) }));
         }

@@ -9,9 +9,9 @@ use std::{fmt, io};
 use flow::{Event, Flow};
 
 use super::ReadStream;
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::state;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::state;
 
 impl ReadStream {
     /// Opens the file, and hands the stream to the loop, which calls listeners as Node does.

@@ -14,11 +14,11 @@ use url::{Host, Url};
 use super::error::{flatten, within};
 use super::settings::{Protocols, Settings};
 use super::upload::Upload;
+use crate::event_loop::state::State;
 use crate::http::rt::{Io, Timer};
 use crate::http::{Request, Response};
 use crate::net::TcpStream;
-use crate::state::State;
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 /// Does a connection's I/O until it closes. Its errors reach the requests that they concern.
 pub(super) type Driver = Pin<Box<dyn Future<Output = ()> + Send>>;

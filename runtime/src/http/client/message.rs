@@ -80,7 +80,7 @@ mod tests {
         let pieces: Vec<_> =
             "http://,https://,ftp:,//,/,\\,..,a.test,[::1],:80,u:p@,?,#,%2e,%, ,\r\n,é,{".split(',').collect();
         let base = Url::parse("http://base.test/a/b?c").unwrap();
-        for input in crate::fuzz::inputs(&pieces, 2) {
+        for input in crate::testing::fuzz::inputs(&pieces, 2) {
             let text = String::from_utf8_lossy(&input);
             for (base, http2) in [(None, true), (Some(&base), false)] {
                 let checked = parse_url(&text, base).and_then(|url| {

@@ -15,9 +15,10 @@ use url::{Origin, Url};
 
 use super::connection::{Background, Connection, Driver};
 use super::settings::{Protocols, Settings};
-use crate::directory::LoopId;
-use crate::sys::sync::Lock;
-use crate::{Timer, set_interval, state, time};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state;
+use crate::util::sync::Lock;
+use crate::{Timer, set_interval, time};
 
 pub(super) struct Pool {
     pub(super) settings: Settings,

@@ -11,8 +11,8 @@ use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use super::error::{flatten, within};
 use crate::http::length::Owed;
 use crate::http::{Body, Bytes};
-use crate::sys::sync::Lock;
 use crate::time;
+use crate::util::sync::Lock;
 
 /// A larger chunk goes out in pieces, so that a slow upload is seen to move.
 const PIECE: usize = 64 * 1024;

@@ -11,7 +11,7 @@ use super::settings::Settings;
 use super::shared::{Shared, Stage};
 use super::supervisor::Supervisor;
 use super::{Handler, Listener, protocol};
-use crate::work::Site;
+use crate::event_loop::work::Site;
 use crate::{task, time};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);

@@ -9,8 +9,8 @@ use std::{fmt, io};
 
 use super::settings::Settings;
 use super::{Handler, Listener, accept};
-use crate::clock;
-use crate::work::Site;
+use crate::event_loop::clock;
+use crate::event_loop::work::Site;
 
 /// Serves HTTP/1.1 and HTTP/2 on a TCP or Unix listener. Await the result, after changing any of its
 /// [settings](Server).

@@ -15,9 +15,9 @@ use super::handler::{Handler, plain_text};
 use super::outgoing::Outgoing;
 use super::shared::Stage;
 use super::upload;
+use crate::event_loop::work::{catch, discard};
 use crate::http::length::Owed;
 use crate::http::{BoxError, Method, Request, Response, StatusCode, Version};
-use crate::work::{catch, discard};
 
 thread_local! {
     /// Set while a handler is polled. An extension on the request would cost three allocations.

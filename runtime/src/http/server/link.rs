@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
-use crate::sys::sync::Lock;
+use crate::util::sync::Lock;
 
 /// Orders nothing, and so costs no more than a `Cell`.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use crate::clock::{self, Nanos};
+use crate::event_loop::clock::{self, Nanos};
 
 pub(super) type ErrorHook = Box<dyn Fn(&(dyn Error + 'static))>;
 

@@ -8,8 +8,8 @@ use std::task::{Poll, Waker};
 use slab::Slab;
 
 use super::settings::Settings;
+use crate::event_loop::work::Site;
 use crate::http::body::ClientFault;
-use crate::work::Site;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {

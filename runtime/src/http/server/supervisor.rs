@@ -8,8 +8,8 @@ use std::task::{Context, Poll, ready};
 
 use super::connection::Connection;
 use super::shared::{Shared, Stage};
-use crate::clock::{self, Clock, MILLISECOND, NEVER, Nanos};
-use crate::state;
+use crate::event_loop::clock::{self, Clock, MILLISECOND, NEVER, Nanos};
+use crate::event_loop::state;
 use crate::time::{self, Timeout};
 
 /// How long a silent client is given once its connection is to end.

@@ -233,7 +233,7 @@ mod tests {
     fn fuzz_the_protocol_is_told_however_the_bytes_arrive_and_none_is_lost() {
         let preface = str::from_utf8(HTTP2_PREFACE).unwrap();
         let pieces = [preface, &preface[..1], &preface[..16], &preface[16..], &preface[..23], "\n", "POST / HTTP/1.1"];
-        for (round, input) in crate::fuzz::inputs(&pieces, 1).enumerate() {
+        for (round, input) in crate::testing::fuzz::inputs(&pieces, 1).enumerate() {
             let stream = futures::io::AllowStdIo::new(Drip(input.clone().into(), 1 + round % 30));
             let (mut transport, mut passed_on) = (Transport::new(stream, Arc::default()), Vec::new());
             let is_http2 = futures::executor::block_on(async {

@@ -12,12 +12,13 @@ use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 
 use super::connection::Connection;
 use super::link::Link;
-use crate::directory::LoopId;
+use crate::Handle;
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state;
 use crate::http::body::{ClientFault, into_io_error};
 use crate::http::{Body, StatusCode};
 use crate::task::CancellationToken;
 use crate::time::{self, Timeout};
-use crate::{Handle, state};
 
 #[inline]
 pub(super) fn body(body: Incoming, connection: &Connection) -> Body {

@@ -12,8 +12,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::listener::{Accepted, TcpListener};
-use crate::sys::sync::Lock;
 use crate::time::sleep;
+use crate::util::sync::Lock;
 
 /// A connection that a seat has left for this long, or at most twice as long, goes to any other.
 const PATIENCE: Duration = Duration::from_millis(25);

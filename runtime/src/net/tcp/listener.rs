@@ -8,14 +8,14 @@ use mio::Interest;
 use socket2::{Domain, SockRef};
 
 use super::Seat;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::handle_methods;
 use crate::net::accept::{Acceptor, accept_methods};
 use crate::net::address::bind_first;
 use crate::net::options::options;
 use crate::net::{TcpStream, ToSocketAddrs};
-use crate::reactor::{Direction, Label};
 use crate::sys;
-use crate::work::Site;
 
 /// A connection that is on no loop yet, and its peer.
 pub(super) type Accepted = (mio::net::TcpStream, SocketAddr);

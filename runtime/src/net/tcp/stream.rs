@@ -8,14 +8,14 @@ use mio::Interest;
 use socket2::Socket;
 
 use super::race::first_to_connect;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::Source;
 use crate::net::address::{ToSocketAddrs, resolve};
 use crate::net::connect::fail_in_pending_phase;
 use crate::net::options::options;
 use crate::net::stream::stream_methods;
-use crate::reactor::{Direction, Label};
 use crate::sys;
-use crate::work::Site;
 
 /// A TCP connection. It and `&TcpStream` are `AsyncRead` and `AsyncWrite`; the [module](crate::net)
 /// has an example of that, and the rules that all sockets keep.

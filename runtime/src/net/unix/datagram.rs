@@ -4,11 +4,11 @@ use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 
+use crate::event_loop::reactor::Direction;
 use crate::io::Source;
 use crate::net::connect::Backoff;
 use crate::net::datagram::datagram_methods;
 use crate::net::options::options;
-use crate::reactor::Direction;
 
 /// A socket for datagrams between processes of one machine. They arrive whole and in order, and a
 /// sender waits for a receiver that is behind. The [module](crate::net) has the rules that all

@@ -8,11 +8,11 @@ use std::path::Path;
 use mio::Interest;
 use socket2::{Domain, SockRef};
 
+use crate::event_loop::reactor::Label;
 use crate::io::handle_methods;
 use crate::net::UnixStream;
 use crate::net::accept::{Acceptor, accept_methods};
 use crate::net::options::options;
-use crate::reactor::Label;
 use crate::sys;
 
 type Accepted = (mio::net::UnixStream, SocketAddr);

@@ -7,14 +7,14 @@ use std::path::Path;
 
 use mio::Interest;
 
+use crate::callbacks::{PhaseWait, Slot};
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
 use crate::io::Source;
 use crate::net::connect::{Backoff, fail_in_pending_phase};
 use crate::net::options::options;
 use crate::net::stream::stream_methods;
-use crate::reactor::{Direction, Label};
-use crate::schedule::{PhaseWait, Slot};
 use crate::sys;
-use crate::work::Site;
 
 /// A connection between processes of one machine. It and `&UnixStream` are `AsyncRead` and
 /// `AsyncWrite`. The [module](crate::net) has the rules that all sockets keep.

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::tree::{Node, Waiter};
-use crate::directory::{self, LoopId};
-use crate::inbox::Message;
-use crate::key::Key;
-use crate::observer::Origin;
-use crate::phase::Queue;
-use crate::queues::Microtask;
-use crate::state::{self, Extension, State};
-use crate::work::{Callback, Site, catch, discard};
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::queues::Microtask;
+use crate::event_loop::remote::inbox::Message;
+use crate::event_loop::remote::{self, LoopId};
+use crate::event_loop::state::{self, Extension, State};
+use crate::event_loop::work::{Callback, Site, catch, discard};
+use crate::util::slab::Key;
 
 /// A handle from [`on_cancel`](super::CancellationToken::on_cancel), which has an example. Dropping
 /// it removes nothing.
@@ -92,7 +92,7 @@ impl Subscription {
             if let Err(payload) = catch(|| self.call()) {
                 crate::next_tick(|| std::panic::resume_unwind(payload));
             }
-        } else if let Some(shared) = directory::find(self.owner) {
+        } else if let Some(shared) = remote::find(self.owner) {
             let site = self.site;
             let _ = shared.inbox.send(Message::Post(Box::new(|| self.call()), site));
         }

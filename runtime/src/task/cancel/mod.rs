@@ -12,8 +12,8 @@ use std::task::{Context, Poll};
 pub use listener::CancelListener;
 use tree::Node;
 
-use crate::key::Key;
-use crate::state;
+use crate::event_loop::state;
+use crate::util::slab::Key;
 
 /// Asks work to stop: Node's `AbortController` and its signal in one, under tokio-util's names.
 ///

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Poll, Waker};
 
-use crate::chain::{Chain, Links};
-use crate::key::Key;
-use crate::sys::sync::Lock;
+use crate::util::list::{Chain, Links};
+use crate::util::slab::Key;
+use crate::util::sync::Lock;
 
 pub(super) enum Waiter {
     Task(Waker),

@@ -1,0 +1,69 @@
+//! Callbacks for the check phase.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use super::{Slot, queue_callback};
+use crate::event_loop::queues::phase_queue::{PhaseQueue, Ticket};
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state;
+
+/// Runs `callback` in the next check phase: Node's `setImmediate`.
+///
+/// An immediate that is set during a check phase waits for the next turn.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// phaseloop::run(|| {
+///     phaseloop::set_immediate(|| println!("runs"));
+///     phaseloop::set_immediate(|| unreachable!()).clear();
+/// });
+/// ```
+#[track_caller]
+#[inline]
+pub fn set_immediate(callback: impl FnOnce() + 'static) -> Immediate {
+    let site = Location::caller();
+    state::with("set_immediate", |state| Immediate {
+        owner: state.id,
+        ticket: queue_callback(state, Slot::Check, "set_immediate", site, callback),
+        on_its_thread: PhantomData,
+    })
+}
+
+/// A handle from [`set_immediate`], which has an example. Dropping it cancels nothing.
+#[derive(Clone, Debug)]
+pub struct Immediate {
+    owner: LoopId,
+    ticket: Ticket,
+    on_its_thread: PhantomData<*const ()>,
+}
+
+impl Immediate {
+    /// Drops the callback if it has not run, even if its check phase has begun.
+    pub fn clear(&self) {
+        self.with_queue(|queue| queue.cancel(self.ticket));
+    }
+
+    /// Lets the immediate hold the loop alive, as it does at first.
+    pub fn ref_(&self) {
+        self.with_queue(|queue| queue.set_ref(self.ticket, true));
+    }
+
+    /// The immediate still runs in any check phase that happens, but it neither holds the loop
+    /// alive nor stops the poll from blocking.
+    pub fn unref(&self) {
+        self.with_queue(|queue| queue.set_ref(self.ticket, false));
+    }
+
+    /// Whether it holds the loop alive. As in Node, one that has run or was cleared does not.
+    pub fn has_ref(&self) -> bool {
+        self.with_queue(|queue| queue.has_ref(self.ticket)).unwrap_or(false)
+    }
+
+    fn with_queue<R>(&self, action: impl FnOnce(&mut PhaseQueue) -> R) -> Option<R> {
+        state::with_owned(self.owner, |state| action(&mut state.immediates.borrow_mut())).ok()
+    }
+}

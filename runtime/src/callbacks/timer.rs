@@ -1,0 +1,159 @@
+//! Callbacks for the timers phase.
+
+use std::fmt;
+use std::panic::Location;
+use std::time::Duration;
+
+use crate::event_loop::clock;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::remote::LoopId;
+use crate::event_loop::state::{self, AsyncContext, State};
+use crate::event_loop::timers::{CallbackTimer, Once, Repeat, TimerFn, TimerRef};
+
+/// Runs `callback` in a timers phase, `delay` from now: Node's `setTimeout`.
+///
+/// As in Node, the delay and the clock count whole milliseconds, and the least delay is one. So the
+/// callback can run up to a millisecond before `delay` has passed on a finer clock;
+/// [`sleep`](crate::time::sleep) never does. Unlike in Node, a delay of any length is kept.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// phaseloop::run(|| {
+///     let watchdog = phaseloop::set_timeout(Duration::from_secs(60), || panic!("too slow"));
+///     phaseloop::set_timeout(Duration::from_millis(1), move || watchdog.clear());
+/// });
+/// ```
+#[track_caller]
+pub fn set_timeout(delay: Duration, callback: impl FnOnce() + 'static) -> Timer {
+    Timer::start("set_timeout", delay, Repeat::Never, Once(Some(callback)))
+}
+
+/// Runs `callback` in a timers phase every `period`, until it is cleared: Node's `setInterval`.
+///
+/// The period counts whole milliseconds, at least one, from the start of each call. Missed periods
+/// are not made up for.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// phaseloop::run(|| {
+///     let ticker = phaseloop::set_interval(Duration::from_millis(2), || println!("tick"));
+///     phaseloop::set_timeout(Duration::from_millis(7), move || ticker.clear());
+/// });
+/// ```
+#[track_caller]
+pub fn set_interval(period: Duration, callback: impl FnMut() + 'static) -> Timer {
+    Timer::start("set_interval", period, Repeat::Always, Some(callback))
+}
+
+/// A handle from [`set_timeout`] or [`set_interval`], which have examples. Dropping it cancels
+/// nothing. Every method takes constant time.
+#[derive(Clone)]
+pub struct Timer {
+    owner: LoopId,
+    timer: TimerRef,
+}
+
+impl Timer {
+    /// A timeout that [`refresh`](Self::refresh) revives after it has fired.
+    ///
+    /// The callback lives until the timer is cleared, or is at rest with no handle left. A callback
+    /// that holds its own timer's handle is therefore freed only by [`clear`](Self::clear).
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// phaseloop::run(|| {
+    ///     let save = phaseloop::Timer::restartable(Duration::from_millis(1), || println!("saved"));
+    ///     phaseloop::set_timeout(Duration::from_millis(5), move || save.refresh());
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn restartable(delay: Duration, callback: impl FnMut() + 'static) -> Self {
+        Self::start("Timer::restartable", delay, Repeat::OnRefresh, Some(callback))
+    }
+
+    /// Cancels the timer for good, even if it is already due, and drops its callback.
+    pub fn clear(&self) {
+        self.with_loop(|state| state.timers.borrow_mut().clear(&self.timer));
+        self.timer.end();
+        self.timer.release_if_ended();
+    }
+
+    /// Starts the delay again from now. This does nothing to a timer that was cleared, or to a
+    /// plain timeout that has fired; see [`Timer::restartable`].
+    pub fn refresh(&self) {
+        self.with_loop(|state| state.timers.borrow_mut().arm(&self.timer, state.clock.now()));
+    }
+
+    /// Lets the timer hold the loop alive, as it does at first.
+    pub fn ref_(&self) {
+        self.with_loop(|state| state.timers.borrow_mut().set_ref(&self.timer, true));
+    }
+
+    /// The timer still fires in any timers phase that happens, but does not hold the loop alive.
+    pub fn unref(&self) {
+        self.with_loop(|state| state.timers.borrow_mut().set_ref(&self.timer, false));
+    }
+
+    /// Whether the timer is ref'd. As in Node, firing and clearing do not change that.
+    pub fn has_ref(&self) -> bool {
+        self.timer.has_ref()
+    }
+
+    #[track_caller]
+    fn start(api: &'static str, delay: Duration, repeat: Repeat, callback: impl TimerFn + 'static) -> Self {
+        let site = Location::caller();
+        state::with(api, |state| {
+            let duration = state.timers.borrow().duration_for(clock::span(delay));
+            let timer = match state.capture(Origin { api, queue: Queue::Timer, site }) {
+                None => CallbackTimer::share(duration, repeat, site, callback),
+                Some(ambient) => {
+                    ambient.note_queued();
+                    CallbackTimer::share(duration, repeat, site, InAmbient(Some((ambient, Box::new(callback)))))
+                }
+            };
+            state.timers.borrow_mut().arm(&timer, state.clock.now());
+            Self { owner: state.id, timer }
+        })
+    }
+
+    fn with_loop(&self, action: impl FnOnce(&State)) {
+        // A loop that is gone has already ended its timers.
+        let _ = state::with_owned(self.owner, action);
+    }
+}
+
+impl fmt::Debug for Timer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timer").field("has_ref", &self.has_ref()).finish_non_exhaustive()
+    }
+}
+
+struct InAmbient(Option<(Box<AsyncContext>, Box<dyn TimerFn>)>);
+
+impl TimerFn for InAmbient {
+    fn call(&mut self) {
+        if let Some((ambient, callback)) = &mut self.0 {
+            ambient.run(|| callback.call());
+        }
+    }
+
+    fn release(&mut self) {
+        self.0 = None;
+    }
+}

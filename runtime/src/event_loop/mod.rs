@@ -1,0 +1,22 @@
+//! The loop itself. Read `turn` first: `Driver::turn` is the whole order of the phases.
+
+// Floor 0: plain data.
+pub(crate) mod clock;
+pub(crate) mod phase;
+pub(crate) mod profile;
+pub(crate) mod work;
+
+// Floor 1: the parts of a loop. They hand out due work, and call no user code.
+pub(crate) mod executor;
+pub(crate) mod observer;
+pub(crate) mod pool;
+pub(crate) mod queues;
+pub(crate) mod reactor;
+pub(crate) mod remote;
+pub(crate) mod timers;
+
+// Floor 2: owns the parts, and finds the current loop.
+pub(crate) mod state;
+
+// Floor 3: the phases and the checkpoint.
+pub(crate) mod turn;

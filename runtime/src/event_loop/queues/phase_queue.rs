@@ -1,0 +1,126 @@
+//! A FIFO of work for one phase, which runs it as a snapshot. An item's ticket finds it in O(1).
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use crate::event_loop::clock::CreatedAt;
+use crate::event_loop::work::{Callback, Hold, HoldDetail, Site};
+
+/// What is to happen when something is due.
+pub(crate) enum Action {
+    Call(Callback),
+    Wake(Waker),
+}
+
+/// The number of an item. Items are numbered in order, and no number is used twice.
+pub(crate) type Ticket = u64;
+
+pub(crate) struct Item {
+    /// `None` once cancelled.
+    action: Option<Action>,
+    holds_loop: bool,
+    site: Site,
+    created_at: CreatedAt,
+}
+
+impl Item {
+    #[inline]
+    pub(crate) fn new(action: Action, holds_loop: bool, site: Site, created_at: CreatedAt) -> Self {
+        Self { action: Some(action), holds_loop, site, created_at }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct PhaseQueue {
+    items: VecDeque<Item>,
+    first: Ticket,
+    holding: usize,
+    /// A waiting future stops the poll from blocking, even where it does not hold the loop.
+    wakers: usize,
+}
+
+impl PhaseQueue {
+    #[inline(always)]
+    pub(crate) fn push(&mut self, item: Item) -> Ticket {
+        self.holding += usize::from(item.holds_loop);
+        self.wakers += usize::from(matches!(item.action, Some(Action::Wake(_))));
+        self.items.push_back(item);
+        self.end() - 1
+    }
+
+    /// The ticket that the next item will get, which is the bound of a snapshot taken now.
+    #[inline]
+    pub(crate) fn end(&self) -> Ticket {
+        self.first + self.items.len() as Ticket
+    }
+
+    /// The next action of the snapshot that ends at `end`.
+    #[inline(always)]
+    pub(crate) fn pop_before(&mut self, end: Ticket) -> Option<Action> {
+        while self.first < end {
+            let action = self.cancel(self.first);
+            self.items.pop_front()?;
+            self.first += 1;
+            if action.is_some() {
+                return action;
+            }
+        }
+        None
+    }
+
+    /// Takes an item's action out. The caller drops it, once the queue is no longer borrowed.
+    #[inline(always)]
+    pub(crate) fn cancel(&mut self, ticket: Ticket) -> Option<Action> {
+        let item = self.waiting(ticket)?;
+        let (action, held) = (item.action.take(), std::mem::take(&mut item.holds_loop));
+        self.holding -= usize::from(held);
+        self.wakers -= usize::from(matches!(action, Some(Action::Wake(_))));
+        action
+    }
+
+    /// The waker of a future that still waits.
+    #[inline]
+    pub(crate) fn waker(&mut self, ticket: Ticket) -> Option<&mut Waker> {
+        match &mut self.waiting(ticket)?.action {
+            Some(Action::Wake(waker)) => Some(waker),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn set_ref(&mut self, ticket: Ticket, holds_loop: bool) {
+        if let Some(item) = self.waiting(ticket) {
+            let held = std::mem::replace(&mut item.holds_loop, holds_loop);
+            self.holding = self.holding + usize::from(holds_loop) - usize::from(held);
+        }
+    }
+
+    pub(crate) fn has_ref(&mut self, ticket: Ticket) -> bool {
+        self.waiting(ticket).is_some_and(|item| item.holds_loop)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn holds_loop(&self) -> bool {
+        self.holding > 0
+    }
+
+    /// Whether the poll must not block.
+    #[inline]
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.holding + self.wakers > 0
+    }
+
+    pub(crate) fn holds(&self, kind: &'static str) -> impl Iterator<Item = Hold> {
+        let holding = self.items.iter().filter(|item| item.holds_loop);
+        holding.map(move |item| Hold { kind, site: item.site, created_at: item.created_at, detail: HoldDetail::None })
+    }
+
+    #[inline]
+    fn waiting(&mut self, ticket: Ticket) -> Option<&mut Item> {
+        self.items.get_mut(ticket.checked_sub(self.first)? as usize).filter(|item| item.action.is_some())
+    }
+}

@@ -1,0 +1,56 @@
+//! The report of a promise that was rejected with no handler.
+
+use std::any::Any;
+use std::fmt;
+
+use crate::event_loop::work::{Site, text_of};
+
+/// Makes the report for a rejected promise, if it still has no handler.
+pub(crate) type Rejection = Box<dyn FnOnce() -> Option<UnhandledRejection>>;
+
+/// A promise that was rejected, and had no handler when the checkpoint ended.
+///
+/// ```
+/// use phaseloop::{Promise, Runtime};
+///
+/// let runtime = Runtime::builder()
+///     .on_unhandled_rejection(|rejection| assert_eq!(rejection.reason::<u16>(), Some(&404)))
+///     .build()?;
+/// runtime.run(|| drop(Promise::<(), u16>::rejected(404)));
+/// # std::io::Result::Ok(())
+/// ```
+pub struct UnhandledRejection {
+    pub(crate) reason: Box<dyn Any>,
+    pub(crate) type_name: &'static str,
+    pub(crate) site: Site,
+}
+
+impl UnhandledRejection {
+    /// The value that the promise was rejected with, if it is an `E`.
+    pub fn reason<E: 'static>(&self) -> Option<&E> {
+        self.reason.downcast_ref()
+    }
+
+    /// Where the promise was made.
+    pub fn location(&self) -> &'static std::panic::Location<'static> {
+        self.site
+    }
+}
+
+impl fmt::Display for UnhandledRejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "unhandled rejection of the promise made at {}: ", self.site)?;
+        match text_of(&*self.reason) {
+            Some(text) => f.write_str(text),
+            None => write!(f, "a value of type {}", self.type_name),
+        }
+    }
+}
+
+impl fmt::Debug for UnhandledRejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for UnhandledRejection {}

@@ -1,0 +1,295 @@
+//! Watches descriptors. Each is registered once, edge-triggered, and its readiness is cached until
+//! a call reports `WouldBlock`.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::RawFd;
+use std::task::Waker;
+use std::time::Duration;
+
+use mio::{Events, Interest, Token, unix::SourceFd};
+
+use crate::event_loop::clock::{CreatedAt, Nanos};
+use crate::event_loop::work::{Hold, HoldDetail, Site};
+use crate::sys::{self, alarm::Alarm};
+use crate::util::list::{Chain, Links};
+use crate::util::slab::{FIRST_RESERVED_INDEX, Key, Slab};
+
+/// For the doorbell and the alarm, which only end the wait. No source has this index.
+const WAKE_UP: Token = Token(FIRST_RESERVED_INDEX as usize);
+
+/// The event buffer always has room for all the sources, the doorbell and the alarm.
+const SPARE_EVENTS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}
+
+/// What one event says of a source. An error or a hang-up counts as ready, so that the next call
+/// reports it.
+#[derive(Clone, Copy)]
+pub(crate) struct Readiness {
+    /// By direction.
+    ready: [bool; 2],
+    /// The end of the stream, an error or urgent data may be waiting behind ordinary data.
+    irregular: bool,
+}
+
+impl Readiness {
+    pub(crate) const READABLE: Self = Self { ready: [true, false], irregular: false };
+
+    fn of(event: &mio::event::Event) -> Self {
+        let ended = event.is_read_closed() || event.is_error();
+        Self {
+            ready: [event.is_readable() || ended, event.is_writable() || event.is_write_closed() || event.is_error()],
+            irregular: ended || event.is_priority(),
+        }
+    }
+}
+
+/// Those who wait on one direction of a source.
+struct Waiters {
+    /// The last caller of a `poll_` method.
+    polling: Option<Waker>,
+    /// Futures, of which there can be many. Each leaves when it is dropped.
+    queued: Chain,
+}
+
+impl Waiters {
+    const NONE: Self = Self { polling: None, queued: Chain::EMPTY };
+
+    fn any(&self) -> bool {
+        self.polling.is_some() || !self.queued.is_empty()
+    }
+}
+
+/// Says what a source is, for diagnostics.
+#[derive(Clone, Copy)]
+pub(crate) struct Label {
+    pub(crate) kind: &'static &'static str,
+    pub(crate) site: Site,
+}
+
+struct Source {
+    waiters: [Waiters; 2],
+    readiness: Readiness,
+    has_ref: bool,
+    /// It has a ref and a waiter, and is counted in `Reactor::holding`.
+    holds_loop: bool,
+    fd: RawFd,
+    label: Label,
+    created_at: CreatedAt,
+}
+
+impl Source {
+    fn recount(&mut self, holding: &mut usize) {
+        let holds = self.has_ref && self.waiters.iter().any(Waiters::any);
+        *holding = *holding + usize::from(holds) - usize::from(self.holds_loop);
+        self.holds_loop = holds;
+    }
+}
+
+/// Methods that displace a waker return it, to be dropped once the reactor is no longer borrowed.
+pub(crate) struct Reactor {
+    poll: mio::Poll,
+    events: Events,
+    alarm: Alarm,
+    sources: Slab<Source>,
+    queued: Links<Waker>,
+    /// Events that the poll phase has yet to deliver.
+    batch: VecDeque<(Key, Readiness)>,
+    holding: usize,
+}
+
+impl Reactor {
+    pub(crate) fn new() -> io::Result<(Self, mio::Waker)> {
+        let poll = mio::Poll::new()?;
+        let doorbell = mio::Waker::new(poll.registry(), WAKE_UP)?;
+        let reactor = Self {
+            alarm: Alarm::new(poll.registry(), WAKE_UP)?,
+            poll,
+            events: Events::with_capacity(2 * SPARE_EVENTS),
+            sources: Slab::default(),
+            queued: Links::default(),
+            batch: VecDeque::new(),
+            holding: 0,
+        };
+        Ok((reactor, doorbell))
+    }
+
+    pub(crate) fn registry(&self) -> &mio::Registry {
+        self.poll.registry()
+    }
+
+    /// See [`Alarm::cover`].
+    pub(crate) fn set_alarm(&mut self, now: Nanos, deadline: Nanos) -> Option<Duration> {
+        self.alarm.cover(now, deadline)
+    }
+
+    /// Collects events. Returns whether it has all that there were, which only a signal prevents.
+    #[inline(always)]
+    pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> bool {
+        match self.poll.poll(&mut self.events, timeout) {
+            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return false,
+            Err(error) => panic!("the loop's own poll descriptor failed; was it closed by other code? {error}"),
+        }
+        for event in &self.events {
+            if event.token() != WAKE_UP {
+                self.batch.push_back((Key::from_bits(event.token().0 as u64), Readiness::of(event)));
+            }
+        }
+        true
+    }
+
+    /// Adds an event of the loop's own making to the next poll phase.
+    pub(crate) fn inject(&mut self, key: Key, readiness: Readiness) {
+        self.batch.push_back((key, readiness));
+    }
+
+    #[inline]
+    pub(crate) fn has_events(&self) -> bool {
+        !self.batch.is_empty()
+    }
+
+    /// Applies the next event, and adds whom it concerns to `woken`. Returns whether there was one.
+    #[inline]
+    pub(crate) fn deliver_next(&mut self, woken: &mut Vec<Waker>) -> bool {
+        let Some((key, event)) = self.batch.pop_front() else { return false };
+        // The source may have been dropped by an earlier handler of this batch.
+        let Some(source) = self.sources.get_mut(key) else { return true };
+        source.readiness.irregular |= event.irregular;
+        for direction in (0..2).filter(|&direction| event.ready[direction]) {
+            source.readiness.ready[direction] = true;
+            Self::take_waiters(&mut source.waiters[direction], &mut self.queued, woken);
+        }
+        source.recount(&mut self.holding);
+        true
+    }
+
+    pub(crate) fn register(
+        &mut self,
+        fd: RawFd,
+        interest: Interest,
+        label: Label,
+        created_at: CreatedAt,
+    ) -> io::Result<Key> {
+        let key = self.sources.insert(Source {
+            waiters: [Waiters::NONE; 2],
+            readiness: Readiness { ready: [false; 2], irregular: !sys::poll::SHORT_READ_DRAINS },
+            has_ref: true,
+            holds_loop: false,
+            fd,
+            label,
+            created_at,
+        });
+        if self.events.capacity() < self.sources.len() + SPARE_EVENTS {
+            self.events = Events::with_capacity(2 * self.events.capacity());
+        }
+        let registered = self.poll.registry().register(&mut SourceFd(&fd), Token(key.to_bits() as usize), interest);
+        if registered.is_err() {
+            self.sources.remove(key);
+        }
+        registered.map(|()| key)
+    }
+
+    /// Forgets a source whose descriptor has left the poll set.
+    pub(crate) fn remove(&mut self, key: Key) -> [Option<Waker>; 2] {
+        let Some(source) = self.sources.remove(key) else { return [None, None] };
+        self.holding -= usize::from(source.holds_loop);
+        // Futures borrow their source, so none is queued any more.
+        source.waiters.map(|waiters| waiters.polling)
+    }
+
+    #[inline]
+    pub(crate) fn is_ready(&self, key: Key, direction: Direction) -> bool {
+        self.sources.get(key).is_some_and(|source| source.readiness.ready[direction as usize])
+    }
+
+    #[inline]
+    pub(crate) fn set_ready(&mut self, key: Key, direction: Direction, ready: bool) {
+        if let Some(source) = self.sources.get_mut(key) {
+            source.readiness.ready[direction as usize] = ready;
+        }
+    }
+
+    /// A TCP read returned less than it asked for. That saves the call that would say `WouldBlock`.
+    #[inline]
+    pub(crate) fn note_short_read(&mut self, key: Key) {
+        if let Some(source) = self.sources.get_mut(key) {
+            source.readiness.ready[Direction::Read as usize] &= source.readiness.irregular;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn set_polling(&mut self, key: Key, direction: Direction, waker: Waker) -> Option<Waker> {
+        let Some(source) = self.sources.get_mut(key) else { return Some(waker) };
+        let displaced = source.waiters[direction as usize].polling.replace(waker);
+        source.recount(&mut self.holding);
+        displaced
+    }
+
+    /// Queues a future, or renews the waker of one that `place` shows to be still queued.
+    pub(crate) fn enqueue(
+        &mut self,
+        key: Key,
+        direction: Direction,
+        place: &mut Option<Key>,
+        waker: Waker,
+    ) -> Option<Waker> {
+        if let Some(queued) = place.and_then(|place| self.queued.get_mut(place)) {
+            return Some(std::mem::replace(queued, waker));
+        }
+        let Some(source) = self.sources.get_mut(key) else { return Some(waker) };
+        let queued = *place.insert(self.queued.insert(waker));
+        self.queued.push_back(&mut source.waiters[direction as usize].queued, queued);
+        source.recount(&mut self.holding);
+        None
+    }
+
+    pub(crate) fn dequeue(&mut self, key: Key, direction: Direction, place: Key) -> Option<Waker> {
+        self.queued.get(place)?;
+        if let Some(source) = self.sources.get_mut(key) {
+            self.queued.unlink(&mut source.waiters[direction as usize].queued, place);
+            source.recount(&mut self.holding);
+        }
+        self.queued.remove(place)
+    }
+
+    pub(crate) fn set_ref(&mut self, key: Key, has_ref: bool) {
+        if let Some(source) = self.sources.get_mut(key) {
+            source.has_ref = has_ref;
+            source.recount(&mut self.holding);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn holds_loop(&self) -> bool {
+        self.holding > 0
+    }
+
+    /// The number of open handles.
+    pub(crate) fn len(&self) -> usize {
+        self.sources.len()
+    }
+
+    pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {
+        self.sources.iter().filter(|(_, source)| source.holds_loop).map(|(_, source)| Hold {
+            kind: source.label.kind,
+            site: source.label.site,
+            created_at: source.created_at,
+            detail: HoldDetail::Descriptor(source.fd),
+        })
+    }
+
+    #[inline]
+    fn take_waiters(waiters: &mut Waiters, queued: &mut Links<Waker>, woken: &mut Vec<Waker>) {
+        woken.extend(waiters.polling.take());
+        let mut chain = std::mem::replace(&mut waiters.queued, Chain::EMPTY);
+        while let Some((place, _)) = queued.dismantle(&mut chain) {
+            woken.extend(queued.remove(place));
+        }
+    }
+}

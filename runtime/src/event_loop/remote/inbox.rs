@@ -1,0 +1,137 @@
+//! The one way into a loop from another thread.
+
+use std::collections::VecDeque;
+
+use crate::util::slab::Key;
+use crate::util::sync::{AtomicBool, AtomicUsize, Lock, Mutex, Ordering};
+
+/// The part of a task's key that fits in a waker. A stale one that matches costs a needless poll.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct ShortKey {
+    pub(crate) index: u32,
+    pub(crate) generation: u16,
+}
+
+impl From<Key> for ShortKey {
+    #[inline]
+    fn from(key: Key) -> Self {
+        Self { index: key.index(), generation: key.generation() as u16 }
+    }
+}
+
+pub(crate) type SendCallback = Box<dyn FnOnce() + Send>;
+
+pub(crate) enum Message {
+    Wake(ShortKey),
+    JobDone(Key),
+    /// A user's closure, with the line that posted it.
+    Post(SendCallback, crate::event_loop::work::Site),
+    /// Bookkeeping for a handle that was used or dropped away from its loop.
+    Control(SendCallback),
+}
+
+/// Ends the loop's current wait, or else its next one.
+pub(crate) trait Doorbell {
+    fn ring(&self);
+}
+
+impl Doorbell for mio::Waker {
+    fn ring(&self) {
+        // A write to an open eventfd fails only on overflow, which mio handles.
+        let _ = self.wake();
+    }
+}
+
+#[derive(Default)]
+struct Mail {
+    messages: Vec<Message>,
+    /// By task index, the generation for which a wake is queued. However often a thread wakes a
+    /// task while the loop is busy, that takes one message.
+    queued_wakes: Vec<Option<u16>>,
+    closed: bool,
+}
+
+pub(crate) struct Inbox<Bell = mio::Waker> {
+    mail: Mutex<Mail>,
+    /// Mirrors `!messages.is_empty()`, so that a turn with no mail takes no lock.
+    has_mail: AtomicBool,
+    keep_alives: AtomicUsize,
+    bell: Bell,
+}
+
+impl<Bell: Doorbell> Inbox<Bell> {
+    pub(crate) fn new(bell: Bell) -> Self {
+        Self { mail: Mutex::default(), has_mail: AtomicBool::new(false), keep_alives: AtomicUsize::new(0), bell }
+    }
+
+    /// Queues `message`, or gives it back if the loop is gone.
+    pub(crate) fn send(&self, message: Message) -> Result<(), Message> {
+        let mut mail = self.mail.locked();
+        if mail.closed {
+            return Err(message);
+        }
+        if let Message::Wake(task) = message {
+            let index = task.index as usize;
+            if mail.queued_wakes.len() <= index {
+                mail.queued_wakes.resize(index + 1, None);
+            }
+            if mail.queued_wakes[index].replace(task.generation) == Some(task.generation) {
+                return Ok(());
+            }
+        }
+        mail.messages.push(message);
+        // Whoever finds the inbox empty rings, and the loop takes all the mail at once.
+        if mail.messages.len() == 1 {
+            self.has_mail.store(true, Ordering::Relaxed);
+            drop(mail);
+            self.bell.ring();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Relaxed)
+    }
+
+    /// Moves all the mail to the back of `into`.
+    pub(crate) fn take(&self, into: &mut VecDeque<Message>) {
+        let mut mail = self.mail.locked();
+        let Mail { messages, queued_wakes, .. } = &mut *mail;
+        for message in messages.drain(..) {
+            if let Message::Wake(task) = message {
+                queued_wakes[task.index as usize] = None;
+            }
+            into.push_back(message);
+        }
+        self.has_mail.store(false, Ordering::Relaxed);
+    }
+
+    /// Refuses all further mail, and returns what was never delivered.
+    pub(crate) fn close(&self) -> Vec<Message> {
+        let mut mail = self.mail.locked();
+        self.has_mail.store(false, Ordering::Relaxed);
+        std::mem::replace(&mut *mail, Mail { closed: true, ..Mail::default() }).messages
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.mail.locked().closed
+    }
+
+    pub(crate) fn retain(&self) {
+        self.keep_alives.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn release(&self) {
+        // Release: a loop that reads zero also sees the mail that was sent before this.
+        if self.keep_alives.fetch_sub(1, Ordering::Release) == 1 {
+            self.bell.ring();
+        }
+    }
+
+    /// Whether a keep-alive exists or mail waits. The count is read first: see `release`.
+    #[inline]
+    pub(crate) fn holds_loop(&self) -> bool {
+        self.keep_alives.load(Ordering::Acquire) > 0 || self.has_mail()
+    }
+}

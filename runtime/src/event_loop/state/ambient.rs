@@ -1,0 +1,161 @@
+//! What follows a callback or a task from where it was made to where it runs: task-local values,
+//! the tracing span, and the observer's note of its origin.
+//!
+//! Code that has none of them is stored bare, so the only cost of not using them is a test.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use super::{State, try_with};
+use crate::event_loop::executor::{Body, BoxedBody, Failed, JoinError};
+use crate::event_loop::observer::{Observer, Origin};
+use crate::event_loop::work::Callback;
+
+/// Task-local values, each under the address of its key.
+pub(crate) type LocalValues = Rc<[(usize, Rc<dyn Any>)]>;
+
+struct Watched {
+    observer: Rc<dyn Observer>,
+    id: u64,
+    origin: Origin,
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        self.observer.callback_dropped(self.id);
+    }
+}
+
+pub(crate) struct AsyncContext {
+    locals: Option<LocalValues>,
+    #[cfg(feature = "tracing")]
+    span: tracing::Span,
+    watched: Option<Watched>,
+}
+
+impl AsyncContext {
+    /// Tells the observer that the callback has entered its queue.
+    pub(crate) fn note_queued(&self) {
+        if let Some(Watched { observer, id, origin }) = &self.watched {
+            observer.callback_queued(*id, *origin);
+        }
+    }
+
+    pub(crate) fn run<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct End<'a>(&'a dyn Observer);
+        impl Drop for End<'_> {
+            fn drop(&mut self) {
+                self.0.work_ends();
+            }
+        }
+        let _end = self.watched.as_ref().map(|Watched { observer, id, origin }| {
+            observer.callback_begins(*id, *origin);
+            End(&**observer)
+        });
+        #[cfg(feature = "tracing")]
+        let _entered = self.span.enter();
+        State::with_locals(self.locals.clone(), body)
+    }
+}
+
+impl State {
+    /// Runs `body` with `values` as the current loop's task-local values.
+    pub(crate) fn with_locals<R>(values: Option<LocalValues>, body: impl FnOnce() -> R) -> R {
+        struct Restore(Option<LocalValues>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                try_with(|state| state.locals.replace(self.0.take()));
+            }
+        }
+        let _restore = Restore(try_with(|state| state.locals.replace(values)).flatten());
+        body()
+    }
+
+    /// What a callback made now must run under, if anything.
+    #[inline]
+    pub(crate) fn capture(&self, origin: Origin) -> Option<Box<AsyncContext>> {
+        (self.follower.is_some() || self.has_context()).then(|| self.ambient(Some(origin)))
+    }
+
+    /// The same for the library's own code, which needs no context but is a link on a timeline.
+    #[inline]
+    pub(crate) fn watch(&self, origin: Origin) -> Option<Box<AsyncContext>> {
+        self.follower.is_some().then(|| self.ambient(Some(origin)))
+    }
+
+    /// Boxes a callback that is about to be queued, with what it must run under.
+    #[inline]
+    pub(crate) fn bind(&self, origin: Origin, callback: impl FnOnce() + 'static) -> Callback {
+        #[cold]
+        fn wrap(ambient: Box<AsyncContext>, callback: Callback) -> Callback {
+            ambient.note_queued();
+            Box::new(move || ambient.run(callback))
+        }
+        let callback = Box::new(callback);
+        match self.capture(origin) {
+            Some(ambient) => wrap(ambient, callback),
+            None => callback,
+        }
+    }
+
+    /// The same for a task. Observers follow tasks by key, and need no wrapper.
+    #[inline]
+    pub(crate) fn bind_task(&self, body: BoxedBody) -> BoxedBody {
+        if self.has_context() { Box::pin(InAmbient { ambient: Some(self.ambient(None)), body }) } else { body }
+    }
+
+    #[inline]
+    fn has_context(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        if tracing::dispatcher::has_been_set() && !tracing::Span::current().is_none() {
+            return true;
+        }
+        self.locals.borrow().is_some()
+    }
+
+    #[cold]
+    fn ambient(&self, origin: Option<Origin>) -> Box<AsyncContext> {
+        let watch = |(observer, origin): (Rc<dyn Observer>, _)| Watched {
+            id: observer.callback_made(origin),
+            observer,
+            origin,
+        };
+        let locals = self.locals.borrow().clone();
+        Box::new(AsyncContext {
+            locals,
+            #[cfg(feature = "tracing")]
+            span: tracing::Span::current(),
+            watched: self.follower.clone().zip(origin).map(watch),
+        })
+    }
+}
+
+struct InAmbient {
+    /// It goes when the task ends: a join handle that is kept must not hold a span open.
+    ambient: Option<Box<AsyncContext>>,
+    body: BoxedBody,
+}
+
+/// The destructors of an aborted task see its values too.
+impl Drop for InAmbient {
+    fn drop(&mut self) {
+        if let Some(ambient) = self.ambient.take() {
+            let body = std::mem::replace(&mut self.body, Failed::boxed(JoinError::cancelled()));
+            ambient.run(|| drop(body));
+        }
+    }
+}
+
+impl Body for InAmbient {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Self { ambient, body } = self.get_mut();
+        let polled = ambient.as_ref().map_or(Poll::Ready(()), |ambient| ambient.run(|| body.as_mut().poll(cx)));
+        polled.map(|()| *ambient = None)
+    }
+
+    fn take_output(mut self: Pin<&mut Self>, into: &mut dyn Any) -> Result<(), JoinError> {
+        self.body.as_mut().take_output(into)
+    }
+}

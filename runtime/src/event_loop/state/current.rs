@@ -1,0 +1,109 @@
+//! Finds the loop that is running on this thread, or the loop that a handle belongs to.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use super::State;
+use crate::event_loop::remote::inbox::Message;
+use crate::event_loop::remote::{self, LoopId};
+use crate::util::scoped::Scoped;
+
+thread_local! {
+    static CURRENT: Scoped<State> = const { Scoped::new() };
+    /// Every loop of this thread, so that handles work between two calls of `block_on`.
+    static OWNED: RefCell<Vec<(LoopId, Weak<State>)>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn adopt(state: &Rc<State>) {
+    // While the thread is ending, handles fall back on the inbox.
+    let _ = OWNED.try_with(|owned| owned.borrow_mut().push((state.id, Rc::downgrade(state))));
+}
+
+pub(super) fn forget_dropped() {
+    let _ = OWNED.try_with(|owned| owned.borrow_mut().retain(|(_, state)| state.strong_count() > 0));
+}
+
+/// Makes `state` the current loop while `body` runs.
+pub(crate) fn enter<R>(state: &State, body: impl FnOnce() -> R) -> R {
+    CURRENT.with(|current| current.lend(state, body))
+}
+
+pub(crate) fn is_inside_runtime() -> bool {
+    try_with(|_| ()).is_some()
+}
+
+#[inline(always)]
+pub(crate) fn try_with<R>(body: impl FnOnce(&State) -> R) -> Option<R> {
+    Scoped::with(
+        &CURRENT,
+        #[inline(always)]
+        |state| Some(body(state?)),
+    )
+}
+
+/// Calls `body` with the current loop on behalf of the public function `api`.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn with<R>(api: &'static str, body: impl FnOnce(&State) -> R) -> R {
+    match try_with(body) {
+        Some(result) => result,
+        None => outside_runtime(api),
+    }
+}
+
+/// Calls `body` if `owner` is the current loop.
+#[inline(always)]
+pub(crate) fn with_current_if<R>(owner: LoopId, body: impl FnOnce(&State) -> R) -> Option<R> {
+    try_with(|state| (state.id == owner).then(|| body(state))).flatten()
+}
+
+/// Calls `body` if `owner` is a loop of this thread, running or not. Otherwise gives it back.
+#[inline(always)]
+pub(crate) fn with_owned<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> Result<R, F> {
+    #[cold]
+    fn find(owner: LoopId) -> Option<Rc<State>> {
+        OWNED.try_with(|owned| owned.borrow().iter().find(|(id, _)| *id == owner)?.1.upgrade()).ok()?
+    }
+    #[cold]
+    fn away<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> Result<R, F> {
+        match find(owner) {
+            Some(state) => Ok(enter(&state, || body(&state))),
+            None => Err(body),
+        }
+    }
+    Scoped::with(&CURRENT, |state| match state {
+        Some(state) if state.id == owner => Ok(body(state)),
+        _ => away(owner, body),
+    })
+}
+
+/// Has `owner` do some bookkeeping: at once on its own thread, and through its inbox from any
+/// other. If the loop is gone, there are no books to keep.
+#[inline(always)]
+pub(crate) fn on_loop(owner: LoopId, body: impl FnOnce(&State) + Send + 'static) {
+    #[cold]
+    fn post(owner: LoopId, body: impl FnOnce(&State) + Send + 'static) {
+        if let Some(shared) = remote::find(owner) {
+            let _ = shared.inbox.send(Message::Control(Box::new(move || _ = try_with(body))));
+        }
+    }
+    if let Err(body) = with_owned(owner, body) {
+        post(owner, body);
+    }
+}
+
+/// The message for a handle that was used where its loop is not the current one.
+#[cold]
+pub(crate) fn wrong_runtime(what: &str) -> String {
+    let place = if is_inside_runtime() { "under another runtime" } else { "outside any runtime" };
+    format!("this {what} belongs to the phaseloop runtime that made it, but was used {place}: use it on that runtime")
+}
+
+#[cold]
+#[track_caller]
+fn outside_runtime(api: &str) -> ! {
+    panic!(
+        "`{api}` was used outside a phaseloop runtime: use it inside `phaseloop::run`, \
+         `phaseloop::block_on` or a `#[phaseloop::main]` function; from another thread, use `Handle::post`"
+    )
+}

@@ -1,0 +1,139 @@
+//! Wakers, and which queue a woken task joins.
+
+use std::task::{Context, Poll, Waker};
+
+use super::{State, try_with};
+use crate::event_loop::phase::Queue;
+use crate::event_loop::queues::Microtask;
+use crate::event_loop::remote;
+use crate::event_loop::remote::inbox::{Message, ShortKey};
+use crate::event_loop::work::{Payload, catch};
+use crate::util::slab::Key;
+use crate::util::waker::{HasWordWakers, WakeWord, WordWakers};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WakeCause {
+    /// Another task or a callback. The poll burns fuel.
+    UserCode,
+    /// A timer, a socket or a completion. Each phase has only so many, so the poll is free.
+    Event,
+    /// A promise reaction. The poll is free, and is part of that reaction's microtask.
+    Promise,
+}
+
+/// A task's waker is one word: 16 bits of its loop's id, 16 of its generation, and its index. It
+/// cannot touch the future, wherever it is sent and however long it is kept.
+struct TaskWaker;
+
+impl HasWordWakers for TaskWaker {
+    #[inline]
+    fn wakers() -> &'static WordWakers<Self> {
+        static WAKERS: WordWakers<TaskWaker> = WordWakers::new();
+        &WAKERS
+    }
+}
+
+impl WakeWord for TaskWaker {
+    #[inline]
+    fn wake(word: usize) {
+        #[cold]
+        fn from_afar(owner: u16, task: ShortKey) {
+            if let Some(shared) = remote::find_short(owner) {
+                let _ = shared.inbox.send(Message::Wake(task));
+            }
+        }
+        let owner = (word >> 48) as u16;
+        let task = ShortKey { index: word as u32, generation: (word >> 32) as u16 };
+        let woken =
+            try_with(|state| (state.id.short() == owner).then(|| state.wake_task(task, state.wake_cause.get())));
+        if woken.flatten().is_none() {
+            from_afar(owner, task);
+        }
+    }
+}
+
+/// [`State::wake_for`], for code that the loop runs as a callback: a waker's panic is that callback's.
+#[inline]
+pub(crate) fn wake_from_callback(cause: WakeCause, waker: Waker) {
+    if let Some(Err(payload)) = try_with(|state| state.wake_for(cause, waker)) {
+        std::panic::resume_unwind(payload);
+    }
+}
+
+impl State {
+    #[inline]
+    pub(crate) fn waker(&self, task: Key) -> Waker {
+        let ShortKey { index, generation } = task.into();
+        WordWakers::<TaskWaker>::waker(
+            usize::from(self.id.short()) << 48 | usize::from(generation) << 32 | index as usize,
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn wake_task(&self, short: ShortKey, cause: WakeCause) {
+        let mut tasks = self.tasks.borrow_mut();
+        let Some((key, task)) = tasks.wakeable(short) else { return };
+        // A promise goes ahead even of a place that the task already has; that one is then skipped.
+        if std::mem::replace(&mut task.queued, true) && cause != WakeCause::Promise {
+            return;
+        }
+        // One self-wake is normal for a combinator. A second in one turn is spinning.
+        let filling = self.fuel.filling();
+        let spins = task.running && std::mem::replace(&mut task.woke_itself_in, filling) == filling;
+        task.burns_fuel = cause == WakeCause::UserCode && !spins;
+        drop(tasks);
+        if spins {
+            return self.defer(key);
+        }
+        match cause {
+            WakeCause::Promise => self.microtasks.borrow_mut().poll_next(key),
+            _ => self.microtasks.borrow_mut().push_back(Microtask::Poll(key)),
+        }
+        self.note_queued(key, Queue::Microtask);
+    }
+
+    /// Puts a queued task off until after the next poll phase.
+    #[inline(never)]
+    pub(crate) fn defer(&self, task: Key) {
+        self.deferred.borrow_mut().push_back(task);
+        self.observe(|observer| {
+            observer.task_deferred();
+            self.note_queued(task, Queue::Deferred);
+        });
+    }
+
+    #[inline]
+    pub(crate) fn note_queued(&self, task: Key, queue: Queue) {
+        self.observe_work(move |observer| {
+            let origin = self.tasks.borrow().origin(task);
+            origin.into_iter().for_each(|origin| observer.task_queued(origin, queue));
+        });
+    }
+
+    /// Wakes `waker`, which may lead to a task through any number of combinators, for `cause`.
+    #[inline]
+    pub(crate) fn wake_for(&self, cause: WakeCause, waker: Waker) -> Result<(), Payload> {
+        let outer = self.wake_cause.replace(cause);
+        let woken = catch(|| waker.wake());
+        self.wake_cause.set(outer);
+        woken
+    }
+
+    /// Pays for an operation that needs no waiting. With no budget left, the task yields instead.
+    #[inline]
+    pub(crate) fn spend_budget(&self, cx: &Context<'_>) -> Poll<()> {
+        if self.fuel.spend() {
+            return Poll::Ready(());
+        }
+        self.refuse(cx.waker());
+        Poll::Pending
+    }
+
+    #[cold]
+    fn refuse(&self, waker: &Waker) {
+        if !WordWakers::<TaskWaker>::made(waker) {
+            self.fuel.count_foreign_refusal();
+        }
+        waker.wake_by_ref();
+    }
+}

@@ -1,0 +1,150 @@
+//! The loop itself: the order of the phases. Only this floor calls user code on its own accord.
+
+mod checkpoint;
+mod phases;
+mod poll_task;
+mod shutdown;
+mod wait;
+
+use std::task::{Context, Poll, Waker};
+
+pub(crate) use poll_task::{finish_task, poll_async_call};
+pub(crate) use shutdown::abandon_work;
+pub(crate) use wait::Wait;
+
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{Point, State};
+use crate::util::slab::Key;
+
+/// libuv runs the pending phase again after the poll, up to this many times.
+const PENDING_ROUNDS: usize = 8;
+
+/// After this many calls in a row that return in the middle of a turn, the next begins with a whole one.
+const MOST_TURNS_CUT_SHORT: u32 = 16;
+
+/// Polls the future given to `block_on`, which is not `'static` and so cannot be in the table.
+pub(crate) type Root<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
+
+/// Drives one loop for the length of one call of `run`, `block_on` or the like.
+///
+/// Every phase takes its work from the loop one item at a time, and looks at `State::stopping` in
+/// between. So the call can return anywhere, and the next call finds the rest still queued.
+pub(crate) struct Driver<'a> {
+    state: &'a State,
+    root: Option<Root<'a>>,
+    /// Reused for the waiters of each event.
+    woken: Vec<Waker>,
+}
+
+impl<'a> Driver<'a> {
+    pub(crate) fn new(state: &'a State, root: Option<Root<'a>>) -> Self {
+        Self { state, root, woken: Vec::new() }
+    }
+
+    /// Runs the root's first poll as the main script, and then turns. Every call starts from the top
+    /// of a turn, so a series of short ones would never reach the later phases without some help.
+    pub(crate) fn run_root(&mut self, root: Key) {
+        let state = self.state;
+        if state.turns_cut_short.get() >= MOST_TURNS_CUT_SHORT {
+            self.main(|_| ());
+            self.turn(Wait::Never);
+            state.turns_cut_short.set(0);
+        }
+        self.main(|driver| driver.poll_now(root));
+        let (first_turn, ended_in_main) = (state.turn.get(), state.stopping.get());
+        self.run_to_end();
+        if state.turn.get() > first_turn + 1 {
+            state.turns_cut_short.set(0);
+        } else if !ended_in_main {
+            state.turns_cut_short.set(state.turns_cut_short.get() + 1);
+        }
+    }
+
+    /// Turns until nothing is alive, and no `before_exit` listener changes that.
+    pub(crate) fn run_to_end(&mut self) {
+        loop {
+            if self.goes_on() {
+                self.before_first_turn();
+                self.turn(Wait::ForWork);
+                while self.goes_on() {
+                    self.turn(Wait::ForWork);
+                }
+            }
+            self.before_exit();
+            if !self.goes_on() {
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn before_first_turn(&mut self) {
+        if !self.state.policy.timers_first {
+            self.timers();
+        }
+    }
+
+    /// One turn. Each callback in it is followed by a checkpoint.
+    #[inline]
+    pub(crate) fn turn(&mut self, wait: Wait) {
+        let state = self.state;
+        if state.stopping.get() {
+            return;
+        }
+        self.begin_turn();
+        if state.policy.timers_first {
+            self.timers();
+        }
+        self.extensions(Point::Input);
+        self.pending();
+        self.extensions(Point::Prepare);
+        self.poll(wait);
+        for _ in 0..PENDING_ROUNDS {
+            if !self.pending() {
+                break;
+            }
+        }
+        self.extensions(Point::Check);
+        self.check();
+        self.close();
+        if !state.policy.timers_first {
+            self.timers();
+        }
+        self.extensions(Point::End);
+    }
+
+    #[inline]
+    fn begin_turn(&self) {
+        /// A loop that never sleeps and has no timer reads the clock only this often, for the ages
+        /// that diagnostics report.
+        const TURNS_PER_READING: u64 = 64;
+        let state = self.state;
+        let turn = state.turn.get() + 1;
+        state.turn.set(turn);
+        state.fuel.refill();
+        if turn.is_multiple_of(TURNS_PER_READING) {
+            state.clock.now();
+        }
+        state.observe(|observer| observer.turn_begins(turn));
+    }
+
+    #[inline]
+    fn goes_on(&self) -> bool {
+        !self.state.stopping.get() && self.state.is_alive()
+    }
+
+    #[inline]
+    fn enter_phase(&self, phase: Phase) {
+        self.state.phase.set(phase);
+        self.state.observe(|observer| observer.phase_begins(phase));
+    }
+
+    /// Runs the main script, and the checkpoint after it.
+    pub(crate) fn main(&mut self, script: impl FnOnce(&mut Self)) {
+        self.state.fuel.refill();
+        self.state.clock.now();
+        self.enter_phase(Phase::Main);
+        self.state.queue.set(Queue::Script);
+        script(self);
+        self.checkpoint();
+    }
+}

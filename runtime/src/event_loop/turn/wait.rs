@@ -1,0 +1,69 @@
+//! The one place where the loop sleeps.
+
+use std::time::Duration;
+
+use super::Driver;
+use crate::event_loop::clock::Nanos;
+
+/// Whether a turn's poll may block.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Wait {
+    ForWork,
+    Never,
+}
+
+impl Driver<'_> {
+    /// Collects the OS's events, sleeping for them if there is nothing else to do.
+    #[inline]
+    pub(super) fn wait(&self, wait: Wait) {
+        let state = self.state;
+        if wait == Wait::Never || state.has_urgent_work() || !state.is_alive() {
+            self.ask_os(Some(Duration::ZERO));
+        } else {
+            self.sleep();
+        }
+    }
+
+    #[inline(never)]
+    fn sleep(&self) {
+        let state = self.state;
+        let Some(deadline) = state.next_deadline() else { return self.ask_os(None) };
+        let now = state.clock.now();
+        if deadline <= now {
+            self.ask_os(Some(Duration::ZERO));
+        } else if state.clock.is_virtual() {
+            self.jump_to(deadline);
+        } else if state.timers.borrow().needs_precision() || state.has_extensions() {
+            let timeout = state.reactor.borrow_mut().set_alarm(now, deadline);
+            self.ask_os(timeout);
+        } else {
+            // The poller rounds this up to whole milliseconds, which is how libuv waits too.
+            self.ask_os(Some(Duration::from_nanos(deadline - now)));
+        }
+    }
+
+    /// Virtual time passes only when nothing real is under way.
+    fn jump_to(&self, deadline: Nanos) {
+        let state = self.state;
+        if state.tasks.borrow().jobs_in_flight() > 0 {
+            return self.ask_os(None);
+        }
+        self.ask_os(Some(Duration::ZERO));
+        if !state.has_urgent_work() {
+            state.clock.jump_to(deadline);
+            state.polled_at.set(deadline);
+        }
+    }
+
+    #[inline(always)]
+    fn ask_os(&self, timeout: Option<Duration>) {
+        let state = self.state;
+        state.observe(|observer| observer.wait_begins(timeout));
+        let saw_everything = state.reactor.borrow_mut().wait(timeout);
+        state.observe(|observer| observer.wait_ends());
+        let now = if timeout == Some(Duration::ZERO) { state.clock.recent() } else { state.clock.now() };
+        if saw_everything {
+            state.polled_at.set(now);
+        }
+    }
+}

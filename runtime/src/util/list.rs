@@ -1,0 +1,115 @@
+//! FIFO lists linked through one slab: O(1) to append, and O(1) to unlink from the middle.
+
+use crate::util::slab::{Key, Slab};
+
+const NONE: u32 = u32::MAX;
+
+/// The two ends of a list whose items live in a [`Links`].
+#[derive(Clone, Copy)]
+pub(crate) struct Chain {
+    head: u32,
+    tail: u32,
+}
+
+impl Chain {
+    pub(crate) const EMPTY: Self = Self { head: NONE, tail: NONE };
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.head == NONE
+    }
+
+    pub(crate) fn has_one_item(self) -> bool {
+        self.head != NONE && self.head == self.tail
+    }
+}
+
+struct Node<T> {
+    value: T,
+    previous: u32,
+    next: u32,
+}
+
+/// Stores the items of any number of chains. An item is in one chain or in none, and its owner
+/// knows which.
+pub(crate) struct Links<T>(Slab<Node<T>>);
+
+impl<T> Default for Links<T> {
+    fn default() -> Self {
+        Self(Slab::default())
+    }
+}
+
+impl<T> Links<T> {
+    /// Stores an item that is in no chain yet.
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, value: T) -> Key {
+        self.0.insert(Node { value, previous: NONE, next: NONE })
+    }
+
+    /// Takes out an item that is in no chain.
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
+        self.0.remove(key).map(|node| node.value)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: Key) -> Option<&T> {
+        self.0.get(key).map(|node| &node.value)
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
+        self.0.get_mut(key).map(|node| &mut node.value)
+    }
+
+    #[inline]
+    pub(crate) fn front(&mut self, chain: Chain) -> Option<(Key, &mut T)> {
+        self.0.tenant(chain.head).map(|(key, node)| (key, &mut node.value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_back(&mut self, chain: &mut Chain, key: Key) {
+        let node = self.node(key.index());
+        (node.previous, node.next) = (chain.tail, NONE);
+        match chain.tail {
+            NONE => chain.head = key.index(),
+            tail => self.node(tail).next = key.index(),
+        }
+        chain.tail = key.index();
+    }
+
+    #[inline(always)]
+    pub(crate) fn unlink(&mut self, chain: &mut Chain, key: Key) {
+        let Node { previous, next, .. } = *self.node(key.index());
+        match previous {
+            NONE => chain.head = next,
+            previous => self.node(previous).next = next,
+        }
+        match next {
+            NONE => chain.tail = previous,
+            next => self.node(next).previous = previous,
+        }
+    }
+
+    /// Steps through a chain that is being given up as a whole. It leaves the remaining items
+    /// untouched, so `chain` is good for nothing but further calls of this.
+    #[inline]
+    pub(crate) fn dismantle(&mut self, chain: &mut Chain) -> Option<(Key, &mut T)> {
+        let (key, node) = self.0.tenant(chain.head)?;
+        chain.head = node.next;
+        Some((key, &mut node.value))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
+        self.0.iter().map(|(key, node)| (key, &node.value))
+    }
+
+    #[inline(always)]
+    fn node(&mut self, index: u32) -> &mut Node<T> {
+        self.0.tenant(index).expect("a chain links only stored items").1
+    }
+}

@@ -1,0 +1,12 @@
+//! Plain containers, which know nothing of the loop.
+
+pub(crate) mod list;
+#[allow(unsafe_code)]
+pub(crate) mod recycler;
+pub(crate) mod ring;
+#[allow(unsafe_code)]
+pub(crate) mod scoped;
+pub(crate) mod slab;
+pub(crate) mod sync;
+#[allow(unsafe_code)]
+pub(crate) mod waker;

@@ -1,0 +1,40 @@
+//! What threads share. The model checks swap these for loom's, and so run on the real code.
+
+#[cfg(not(all(test, phaseloop_loom)))]
+use std as backend;
+
+#[cfg(all(test, phaseloop_loom))]
+use loom as backend;
+
+#[cfg(all(test, phaseloop_loom))]
+pub(crate) use crate::testing::models::channel;
+#[cfg(not(all(test, phaseloop_loom)))]
+pub(crate) use crossbeam_channel as channel;
+
+pub(crate) use backend::sync::Mutex;
+pub(crate) use backend::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+pub(crate) use backend::thread;
+
+/// Locks a mutex. This crate's locks guard nothing that a panic can leave half-changed, so poison
+/// carries no meaning.
+pub(crate) trait Lock {
+    type Guard;
+    fn locked(self) -> Self::Guard;
+}
+
+impl<'a, T: ?Sized> Lock for &'a std::sync::Mutex<T> {
+    type Guard = std::sync::MutexGuard<'a, T>;
+
+    fn locked(self) -> Self::Guard {
+        self.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+#[cfg(all(test, phaseloop_loom))]
+impl<'a, T> Lock for &'a Mutex<T> {
+    type Guard = loom::sync::MutexGuard<'a, T>;
+
+    fn locked(self) -> Self::Guard {
+        self.lock().unwrap()
+    }
+}

@@ -7,9 +7,9 @@ use super::header::HeaderValue;
 
 /// How many more bytes the header promises.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Owed(u64);
+pub(super) struct DeclaredLength(u64);
 
-impl Owed {
+impl DeclaredLength {
     /// `known` is the body's own length, if it has one.
     pub(super) fn new(header: &HeaderValue, known: Option<u64>) -> io::Result<Self> {
         match header.to_str().ok().and_then(|text| text.parse().ok()) {

@@ -7,7 +7,7 @@ use url::{Position, Url};
 
 use super::error::{Target, invalid_input};
 use crate::http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
-use crate::http::length::Owed;
+use crate::http::length::DeclaredLength;
 use crate::http::{Body, HeaderMap, Request};
 
 #[derive(Debug)]
@@ -51,8 +51,8 @@ impl Message {
     }
 
     /// What the user's own header promises of `body`.
-    pub(super) fn owed(&self, body: &Body) -> io::Result<Option<Owed>> {
-        self.headers.get(CONTENT_LENGTH).map(|header| Owed::new(header, body.size_hint().exact())).transpose()
+    pub(super) fn owed(&self, body: &Body) -> io::Result<Option<DeclaredLength>> {
+        self.headers.get(CONTENT_LENGTH).map(|header| DeclaredLength::new(header, body.size_hint().exact())).transpose()
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
 use super::error::{flatten, within};
-use crate::http::length::Owed;
+use crate::http::length::DeclaredLength;
 use crate::http::{Body, Bytes};
 use crate::time;
 use crate::util::sync::Lock;
@@ -22,7 +22,7 @@ pub(super) struct Upload {
     body: Body,
     /// What is left of the latest chunk.
     rest: Bytes,
-    owed: Option<Owed>,
+    owed: Option<DeclaredLength>,
     progress: Progress,
 }
 
@@ -52,7 +52,7 @@ impl Progress {
 }
 
 impl Upload {
-    pub(super) fn new(body: Body, owed: Option<Owed>) -> (Self, Progress) {
+    pub(super) fn new(body: Body, owed: Option<DeclaredLength>) -> (Self, Progress) {
         let progress = Progress(Arc::new(Mutex::new(Report { last_taken: Some(time::now()), error: None })));
         (Self { body, rest: Bytes::new(), owed, progress: progress.clone() }, progress)
     }

@@ -16,7 +16,7 @@ use super::outgoing::Outgoing;
 use super::shared::Stage;
 use super::upload;
 use crate::event_loop::work::{catch, discard};
-use crate::http::length::Owed;
+use crate::http::length::DeclaredLength;
 use crate::http::{BoxError, Method, Request, Response, StatusCode, Version};
 
 thread_local! {
@@ -117,7 +117,7 @@ impl Asked {
             && let Some(header) = response.headers().get(CONTENT_LENGTH)
             && self.gets_body(response.status())
         {
-            match Owed::new(header, response.body().size_hint().exact()) {
+            match DeclaredLength::new(header, response.body().size_hint().exact()) {
                 Ok(promised) => owed = Some(promised),
                 Err(error) => return self.refuse(Some(error.into()), in_flight),
             }

@@ -9,14 +9,14 @@ use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use hyper::header::CONTENT_LENGTH;
 
 use super::connection::{Connection, InFlight, Unsent};
-use crate::http::length::Owed;
+use crate::http::length::DeclaredLength;
 use crate::http::{BoxError, Response};
 
 pin_project_lite::pin_project! {
     pub(super) struct Outgoing<B> {
         #[pin]
         source: Source<B>,
-        owed: Option<Owed>,
+        owed: Option<DeclaredLength>,
         request: InFlight,
     }
 }
@@ -30,7 +30,7 @@ pin_project_lite::pin_project! {
 }
 
 impl<B: HttpBody<Error: Into<BoxError>>> Outgoing<B> {
-    pub(super) fn new(body: B, owed: Option<Owed>, request: InFlight) -> Self {
+    pub(super) fn new(body: B, owed: Option<DeclaredLength>, request: InFlight) -> Self {
         Self { source: Source::Handler { body }, owed, request }
     }
 

@@ -1,7 +1,7 @@
 //! The report of a worker that ended too soon.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io;
 use std::time::Duration;
 
 /// A worker ended before its cluster's stop. It displays as one line.
@@ -26,8 +26,7 @@ pub struct Death {
 
 impl Death {
     pub(super) fn print(&self) {
-        // A server must outlive its log.
-        let _ = writeln!(io::stderr(), "phaseloop: {self}");
+        crate::sys::log::print(self);
     }
 }
 

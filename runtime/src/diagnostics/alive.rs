@@ -6,7 +6,6 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::tell_stderr;
 use crate::event_loop::clock::NEVER;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::{Phase, Queue};
@@ -64,7 +63,7 @@ pub fn why_alive_on_signal(kind: SignalKind) -> io::Result<()> {
     signals.unref();
     let answer = async move {
         while signals.recv().await.is_some() {
-            tell_stderr(why_alive());
+            crate::sys::log::print(why_alive());
         }
     };
     crate::task::spawn_named("why alive", answer).unref();

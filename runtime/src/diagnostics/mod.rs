@@ -28,13 +28,7 @@ pub use settings::Diagnostics;
 pub use timeline::{Event, EventKind, Recording, Timeline, TimelinePage, mark, mark_with_note};
 pub use watchdog::{Stall, StallKind, Watchdog};
 
-use std::fmt::Display;
-use std::io::{self, Write};
-
-/// One write, so that the reports of several loops do not mix, and no panic if nobody reads.
-fn tell_stderr(report: impl Display) {
-    let _ = io::stderr().write_all(format!("phaseloop: {report}\n").as_bytes());
-}
+use std::io;
 
 fn invalid(message: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, message.into())

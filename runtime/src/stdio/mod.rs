@@ -19,7 +19,6 @@
 mod fetch;
 mod input;
 mod output;
-mod sink;
 mod splitter;
 mod watch;
 

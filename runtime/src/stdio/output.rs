@@ -8,11 +8,11 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
-use super::sink::Sink;
 use super::watch::Watch;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::state;
 use crate::io::ref_methods;
+use crate::sys::sink::Sink;
 use crate::sys::stdio::{is_writable, without_sigpipe};
 
 /// `S` is std's handle to the same stream.

@@ -12,12 +12,17 @@ pub(crate) const SURE_WRITE: usize = libc::PIPE_BUF;
 
 /// Whether a read would return at once, with data, the end or an error.
 pub(crate) fn is_readable(fd: BorrowedFd<'_>) -> bool {
-    is_ready(fd, libc::POLLIN) || access_mode(fd) == Some(libc::O_WRONLY)
+    is_ready(fd, libc::POLLIN, 0) || access_mode(fd) == Some(libc::O_WRONLY)
 }
 
 /// Whether a small write would return at once, if only with an error.
 pub(crate) fn is_writable(fd: BorrowedFd<'_>) -> bool {
-    is_ready(fd, libc::POLLOUT) || access_mode(fd) == Some(libc::O_RDONLY)
+    is_ready(fd, libc::POLLOUT, 0) || access_mode(fd) == Some(libc::O_RDONLY)
+}
+
+/// Blocks until a write is worth trying.
+pub(crate) fn block_until_writable(fd: BorrowedFd<'_>) {
+    is_ready(fd, libc::POLLOUT, -1);
 }
 
 /// The wrong end of a pipe fails every call at once, but never calls itself ready.
@@ -26,11 +31,11 @@ fn access_mode(fd: BorrowedFd<'_>) -> Option<libc::c_int> {
     check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_GETFL) }).ok().map(|flags| flags & libc::O_ACCMODE)
 }
 
-fn is_ready(fd: BorrowedFd<'_>, events: libc::c_short) -> bool {
+fn is_ready(fd: BorrowedFd<'_>, events: libc::c_short, timeout_ms: libc::c_int) -> bool {
     let mut question = libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 };
     loop {
         // SAFETY: the list has the one entry that the call is told of.
-        match check(unsafe { libc::poll(&mut question, 1, 0) }) {
+        match check(unsafe { libc::poll(&mut question, 1, timeout_ms) }) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             answer => return answer.is_ok_and(|count| count > 0),
         }

@@ -14,10 +14,11 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select};
 
 use super::request::Format;
-use crate::diagnostics::{Timeline, TimelinePage, tell_stderr};
+use crate::diagnostics::{Timeline, TimelinePage};
 use crate::event_loop::observer::Observer;
 use crate::event_loop::work::discard;
 use crate::sys;
+use crate::sys::log;
 use crate::util::sync::Lock;
 
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
@@ -52,7 +53,7 @@ impl Target {
         if !progress.finished {
             let error = self.write(is_last).err();
             if let Some(error) = error.as_ref().filter(|_| !progress.failing) {
-                tell_stderr(format_args!("cannot write the timeline to {:?}: {error}", self.path));
+                log::print(format_args!("cannot write the timeline to {:?}: {error}", self.path));
             }
             *progress = Progress { finished: is_last, failing: error.is_some() };
         }
@@ -90,7 +91,7 @@ impl Autosave {
         let path = claim(&std::path::absolute(wanted)?)?;
         let target = Arc::new(Target { timeline, path, format, progress: Mutex::default() });
         target.write(false)?;
-        tell_stderr(format_args!("recording a timeline in {}", target.path.display()));
+        log::print(format_args!("recording a timeline in {}", target.path.display()));
 
         static REGISTER: Once = Once::new();
         REGISTER.call_once(|| _ = sys::at_exit::register(finish_all));

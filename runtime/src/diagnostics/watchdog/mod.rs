@@ -11,7 +11,7 @@ use std::{fmt, io};
 
 pub use stall::{Stall, StallKind};
 
-use super::{invalid, tell_stderr};
+use super::invalid;
 use crate::event_loop::observer::Observer;
 
 type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
@@ -45,7 +45,7 @@ pub struct Watchdog {
 impl Watchdog {
     /// A watchdog that reports to standard error. A threshold of zero fails the runtime's `build`.
     pub fn new(threshold: Duration) -> Self {
-        Self { threshold, hook: Arc::new(tell_stderr) }
+        Self { threshold, hook: Arc::new(crate::sys::log::print) }
     }
 
     /// Reports to `hook` instead. It runs on the watchdog's thread, since the loop's is blocked. If

@@ -1,7 +1,6 @@
 //! What a server can be told, and its defaults.
 
 use std::error::Error;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use crate::event_loop::clock::{self, Nanos};
@@ -40,7 +39,7 @@ impl Default for Settings {
             max_connections: 10_000,
             max_streams: 100,
             nodelay: true,
-            on_error: Box::new(|error| _ = writeln!(io::stderr(), "http server: {error}")),
+            on_error: Box::new(|error| crate::sys::log::print(format_args!("http server: {error}"))),
             #[cfg(feature = "tls")]
             tls: None,
             #[cfg(feature = "tls")]

@@ -5,14 +5,14 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileTypeExt;
 
-use crate::sys::stdio::{SURE_WRITE, as_file, reopen_nonblocking, send_now};
+use super::stdio::{SURE_WRITE, as_file, reopen_nonblocking, send_now};
 
 /// The most that one write gives to a file, which bounds the time that it takes from the loop.
 const FILE_WRITE: usize = 64 * 1024;
 
 /// How to write. It needs no descriptor of its own, so a process that has run out can still say so.
 #[derive(Debug)]
-pub(super) enum Sink {
+pub(crate) enum Sink {
     Socket,
     /// A pipe or a terminal, opened again with flags of its own.
     Reopened(File),
@@ -23,7 +23,7 @@ pub(super) enum Sink {
 }
 
 impl Sink {
-    pub(super) fn open(shared: BorrowedFd<'_>) -> io::Result<Self> {
+    pub(crate) fn open(shared: BorrowedFd<'_>) -> io::Result<Self> {
         let kind = as_file(shared, File::metadata)?.file_type();
         Ok(if kind.is_socket() {
             Self::Socket
@@ -35,7 +35,7 @@ impl Sink {
     }
 
     /// To be called only when `shared` has just called itself writable.
-    pub(super) fn write(&mut self, shared: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+    pub(crate) fn write(&mut self, shared: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Socket => send_now(shared, bytes),
             Self::Reopened(file) => file.write(bytes),

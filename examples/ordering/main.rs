@@ -1,6 +1,6 @@
 //! Runs small programs, and shows the turn, phase and queue from which the loop ran each line.
 //!
-//! `cargo run --example ordering -- --help` lists them. Their code is in programs.rs.
+//! `cargo run -p ordering -- --help` lists them. Their code is in programs.rs.
 
 mod demos;
 mod options;
@@ -19,7 +19,7 @@ use phaseloop::{Profile, Runtime};
 use report::{Report, Run};
 
 const MORE: &str = "\
-Next, add to `cargo run --example ordering --`:
+Next, add to `cargo run -p ordering --`:
   read-file          one demo, with its code (--help lists them)
   --profile all      Node, Node 10 and a browser side by side, with clicks and paints
   --html loop.html   a page that steps through the queues";

@@ -22,6 +22,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `diagnostics` (default) | the watchdog, metrics, the timeline and `why_alive` |
 //! | `macros` (default) | the `main` and `test` attributes |
 //! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
 //! | `tls` | TLS on rustls, and with `http`, HTTPS |
@@ -35,6 +36,7 @@ mod sys;
 mod util;
 
 // Floor 1: the loop itself.
+#[cfg_attr(not(feature = "diagnostics"), allow(dead_code, reason = "only diagnostics read what an observer is told"))]
 mod event_loop;
 
 // Floor 2: what programs call on a running loop.
@@ -52,6 +54,7 @@ pub mod task;
 pub mod time;
 
 // Floor 3: making a loop, running it and watching it.
+#[cfg(feature = "diagnostics")]
 pub mod diagnostics;
 mod runtime;
 

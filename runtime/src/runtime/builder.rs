@@ -4,6 +4,7 @@ use std::any::Any;
 use std::{fmt, io};
 
 use super::Runtime;
+#[cfg(feature = "diagnostics")]
 use crate::diagnostics::Diagnostics;
 use crate::event_loop::pool::PoolLimits;
 use crate::event_loop::profile::Profile;
@@ -22,6 +23,7 @@ use crate::event_loop::state::{Settings, State};
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder {
     settings: Settings,
+    #[cfg(feature = "diagnostics")]
     diagnostics: Diagnostics,
 }
 
@@ -30,7 +32,11 @@ impl Default for Builder {
         let pool = PoolLimits { file_threads: 4, blocking_threads: 512 };
         let settings =
             Settings { profile: Profile::Node, virtual_time: false, pool, on_panic: None, on_rejection: None };
-        Self { settings, diagnostics: Diagnostics::default() }
+        Self {
+            settings,
+            #[cfg(feature = "diagnostics")]
+            diagnostics: Diagnostics::default(),
+        }
     }
 }
 
@@ -88,6 +94,7 @@ impl Builder {
     }
 
     /// Switches on the watchdog, metrics or the timeline. See [`crate::diagnostics`].
+    #[cfg(feature = "diagnostics")]
     pub fn diagnostics(mut self, diagnostics: Diagnostics) -> Self {
         self.diagnostics = diagnostics;
         self
@@ -104,7 +111,11 @@ impl Builder {
             let message = "`file_threads` and `blocking_threads` must each be at least 1";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        Ok(Runtime { state: State::new(self.settings, self.diagnostics.start()?)? })
+        #[cfg(feature = "diagnostics")]
+        let observer = self.diagnostics.start()?;
+        #[cfg(not(feature = "diagnostics"))]
+        let observer = None;
+        Ok(Runtime { state: State::new(self.settings, observer)? })
     }
 }
 

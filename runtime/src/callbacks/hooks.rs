@@ -20,7 +20,7 @@ use std::rc::{Rc, Weak};
 
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::state::{self, Extension, ExtensionPoint, State, Step};
 use crate::event_loop::work::Callback;
 use crate::events::{ListenerId, Listeners, Round};
 
@@ -63,7 +63,7 @@ pub fn on_check(hook: impl FnMut() + 'static) -> Hook {
 /// ```
 #[track_caller]
 pub fn stop() {
-    state::with("hooks::stop", |state| state.stopping.set(true));
+    state::with("hooks::stop", |state| state.stop());
 }
 
 /// A handle to a hook of a turn or of a [frame](crate::frames). Dropping it removes nothing.
@@ -105,11 +105,11 @@ pub(crate) struct HookList {
 impl HookList {
     pub(crate) fn add(&self, state: &State, origin: Origin, hook: impl FnMut() + 'static) -> Hook {
         // Only the loop calls a hook, so it is never called while it runs.
-        let (id, ambient, hook) = (ListenerId::next(), state.capture(origin), RefCell::new(hook));
-        self.hooks.add(id, move |()| match &ambient {
-            Some(ambient) => {
-                ambient.note_queued();
-                ambient.run(&mut *hook.borrow_mut());
+        let (id, context, hook) = (ListenerId::next(), state.capture(origin), RefCell::new(hook));
+        self.hooks.add(id, move |()| match &context {
+            Some(context) => {
+                context.note_queued();
+                context.run(&mut *hook.borrow_mut());
             }
             None => hook.borrow_mut()(),
         });
@@ -143,13 +143,13 @@ struct TurnHooks {
 }
 
 impl Extension for TurnHooks {
-    fn next_step(&self, state: &State, point: Point) -> Option<Step> {
+    fn next_step(&self, state: &State, point: ExtensionPoint) -> Option<Step> {
         let (EveryTurn { hooks, last_turn }, phase) = match point {
-            Point::Prepare => (&self.prepare, Phase::Prepare),
-            Point::Check => (&self.check, Phase::Check),
-            Point::Input | Point::End => return None,
+            ExtensionPoint::Prepare => (&self.prepare, Phase::Prepare),
+            ExtensionPoint::Check => (&self.check, Phase::Check),
+            ExtensionPoint::Input | ExtensionPoint::End => return None,
         };
-        if last_turn.replace(state.turn.get()) != state.turn.get() {
+        if last_turn.replace(state.turn()) != state.turn() {
             hooks.begin_round();
         }
         Some(Step { phase, queue: Queue::Hook, callback: hooks.next_call()? })

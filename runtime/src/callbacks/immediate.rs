@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use super::{Slot, queue_callback};
-use crate::event_loop::queues::phase_queue::{PhaseQueue, Ticket};
+use super::queue_callback;
+use crate::event_loop::queues::phase_queue::ItemId;
 use crate::event_loop::remote::LoopId;
-use crate::event_loop::state;
+use crate::event_loop::state::{self, QueuedFor, State};
 
 /// Runs `callback` in the next check phase: Node's `setImmediate`.
 ///
@@ -27,8 +27,8 @@ use crate::event_loop::state;
 pub fn set_immediate(callback: impl FnOnce() + 'static) -> Immediate {
     let site = Location::caller();
     state::with("set_immediate", |state| Immediate {
-        owner: state.id,
-        ticket: queue_callback(state, Slot::Check, "set_immediate", site, callback),
+        owner: state.id(),
+        item_id: queue_callback(state, QueuedFor::Check, "set_immediate", site, callback),
         on_its_thread: PhantomData,
     })
 }
@@ -37,33 +37,33 @@ pub fn set_immediate(callback: impl FnOnce() + 'static) -> Immediate {
 #[derive(Clone, Debug)]
 pub struct Immediate {
     owner: LoopId,
-    ticket: Ticket,
+    item_id: ItemId,
     on_its_thread: PhantomData<*const ()>,
 }
 
 impl Immediate {
     /// Drops the callback if it has not run, even if its check phase has begun.
     pub fn clear(&self) {
-        self.with_queue(|queue| queue.cancel(self.ticket));
+        self.with_loop(|state| state.cancel_item(QueuedFor::Check, self.item_id));
     }
 
     /// Lets the immediate hold the loop alive, as it does at first.
     pub fn ref_(&self) {
-        self.with_queue(|queue| queue.set_ref(self.ticket, true));
+        self.with_loop(|state| state.set_item_ref(QueuedFor::Check, self.item_id, true));
     }
 
     /// The immediate still runs in any check phase that happens, but it neither holds the loop
     /// alive nor stops the poll from blocking.
     pub fn unref(&self) {
-        self.with_queue(|queue| queue.set_ref(self.ticket, false));
+        self.with_loop(|state| state.set_item_ref(QueuedFor::Check, self.item_id, false));
     }
 
     /// Whether it holds the loop alive. As in Node, one that has run or was cleared does not.
     pub fn has_ref(&self) -> bool {
-        self.with_queue(|queue| queue.has_ref(self.ticket)).unwrap_or(false)
+        self.with_loop(|state| state.item_has_ref(QueuedFor::Check, self.item_id)).unwrap_or(false)
     }
 
-    fn with_queue<R>(&self, action: impl FnOnce(&mut PhaseQueue) -> R) -> Option<R> {
-        state::with_owned(self.owner, |state| action(&mut state.immediates.borrow_mut())).ok()
+    fn with_loop<R>(&self, action: impl FnOnce(&State) -> R) -> Option<R> {
+        state::with_owned(self.owner, action).ok()
     }
 }

@@ -1,51 +1,25 @@
 //! Queues a callback for a phase, or waits for that phase as a future.
 
-use std::cell::RefCell;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use crate::event_loop::observer::Origin;
-use crate::event_loop::phase::Queue;
-use crate::event_loop::queues::phase_queue::{Action, Item, PhaseQueue, Ticket};
+use crate::event_loop::queues::phase_queue::{Action, ItemId};
 use crate::event_loop::remote::LoopId;
-use crate::event_loop::state::{self, State};
+use crate::event_loop::state::{self, QueuedFor, State};
 use crate::event_loop::work::Site;
-
-/// A phase that work can be queued for. Futures wait only for the first three.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Slot {
-    Pending,
-    Poll,
-    Check,
-    Close,
-    BeforeExit,
-}
-
-impl Slot {
-    #[inline]
-    fn of(self, state: &State) -> (&RefCell<PhaseQueue>, Queue) {
-        match self {
-            Self::Pending => (&state.pending, Queue::Pending),
-            Self::Poll => (&state.completed, Queue::Io),
-            Self::Check => (&state.immediates, Queue::Immediate),
-            Self::Close => (&state.closing, Queue::Close),
-            Self::BeforeExit => (&state.before_exit, Queue::BeforeExit),
-        }
-    }
-}
 
 /// Queues `callback` on behalf of the public function `api`.
 #[inline]
 pub(crate) fn queue_callback(
     state: &State,
-    slot: Slot,
+    phase: QueuedFor,
     api: &'static str,
     site: Site,
     callback: impl FnOnce() + 'static,
-) -> Ticket {
-    let (items, queue) = slot.of(state);
-    let action = Action::Call(state.bind(Origin { api, queue, site }, callback));
-    items.borrow_mut().push(Item::new(action, true, site, state.clock.created_at()))
+) -> ItemId {
+    let callback = state.bind(Origin { api, queue: phase.queue(), site }, callback);
+    state.push_item(phase, Action::Call(callback), true, site)
 }
 
 /// Drops `handle` now, and runs `callback` in the close phase of the current loop.
@@ -53,21 +27,21 @@ pub(crate) fn queue_callback(
 pub(crate) fn close_then<H>(handle: H, callback: impl FnOnce() + 'static) {
     drop(handle);
     let site = std::panic::Location::caller();
-    state::with("close_then", |state| queue_callback(state, Slot::Close, "close_then", site, callback));
+    state::with("close_then", |state| queue_callback(state, QueuedFor::Close, "close_then", site, callback));
 }
 
 /// Resumes in the next phase of its kind. Dropped early, it costs its task one needless poll.
 #[derive(Debug)]
 pub(crate) struct PhaseWait {
-    slot: Slot,
+    phase: QueuedFor,
     site: Site,
-    place: Option<(LoopId, Ticket)>,
+    item: Option<(LoopId, ItemId)>,
 }
 
 impl PhaseWait {
     #[inline]
-    pub(crate) fn new(slot: Slot, site: Site) -> Self {
-        Self { slot, site, place: None }
+    pub(crate) fn new(phase: QueuedFor, site: Site) -> Self {
+        Self { phase, site, item: None }
     }
 }
 
@@ -76,23 +50,20 @@ impl Future for PhaseWait {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        state::with("a phaseloop future", |state| {
-            let (items, _) = self.slot.of(state);
-            match self.place {
-                Some((owner, ticket)) if owner == state.id => {
-                    if items.borrow_mut().waker(ticket).is_none() {
-                        return Poll::Ready(());
-                    }
-                    let mut waker = cx.waker().clone();
-                    items.borrow_mut().waker(ticket).into_iter().for_each(|queued| std::mem::swap(queued, &mut waker));
-                }
-                _ => {
-                    let action = Action::Wake(cx.waker().clone());
-                    let item = Item::new(action, !state.in_spawned_task.get(), self.site, state.clock.created_at());
-                    self.place = Some((state.id, items.borrow_mut().push(item)));
+        state::with("a phaseloop future", |state| match self.item {
+            Some((owner, item)) if owner == state.id() => {
+                if state.renew_item_waker(self.phase, item, cx.waker()) {
+                    Poll::Pending
+                } else {
+                    Poll::Ready(())
                 }
             }
-            Poll::Pending
+            _ => {
+                let action = Action::Wake(cx.waker().clone());
+                let item = state.push_item(self.phase, action, state.waiter_holds_loop(), self.site);
+                self.item = Some((state.id(), item));
+                Poll::Pending
+            }
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::event_loop::state;
 /// Outside a runtime.
 #[track_caller]
 pub fn current_phase() -> Phase {
-    state::with("current_phase", |state| state.phase.get())
+    state::with("current_phase", |state| state.phase())
 }
 
 /// The queue that the running code came from. See [`Queue`] for an example.
@@ -20,7 +20,7 @@ pub fn current_phase() -> Phase {
 /// Outside a runtime.
 #[track_caller]
 pub fn current_queue() -> Queue {
-    state::with("current_queue", |state| state.queue.get())
+    state::with("current_queue", |state| state.queue())
 }
 
 /// How many turns this loop has begun. The main script, and the timers that run before the first
@@ -37,5 +37,5 @@ pub fn current_queue() -> Queue {
 /// ```
 #[track_caller]
 pub fn current_turn() -> u64 {
-    state::with("current_turn", |state| state.turn.get())
+    state::with("current_turn", |state| state.turn())
 }

@@ -2,11 +2,11 @@
 
 use std::panic::Location;
 
-use super::{Slot, queue_callback};
+use super::queue_callback;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::queues::Microtask;
-use crate::event_loop::state;
+use crate::event_loop::state::{self, QueuedFor};
 
 /// Runs `callback` at the next checkpoint, before microtasks: Node's `process.nextTick`.
 ///
@@ -30,7 +30,7 @@ pub fn next_tick(callback: impl FnOnce() + 'static) {
     let origin = Origin { api: "next_tick", queue: Queue::Tick, site: Location::caller() };
     state::with(origin.api, |state| {
         let callback = state.bind(origin, callback);
-        state.ticks.borrow_mut().push_back(callback);
+        state.push_tick(callback);
     });
 }
 
@@ -48,7 +48,7 @@ pub fn queue_microtask(callback: impl FnOnce() + 'static) {
     let origin = Origin { api: "queue_microtask", queue: Queue::Microtask, site: Location::caller() };
     state::with(origin.api, |state| {
         let callback = state.bind(origin, callback);
-        state.microtasks.borrow_mut().push_back(Microtask::Call(callback));
+        state.push_microtask(Microtask::Call(callback));
     });
 }
 
@@ -70,5 +70,5 @@ pub fn queue_microtask(callback: impl FnOnce() + 'static) {
 #[track_caller]
 pub fn before_exit(listener: impl FnOnce() + 'static) {
     let site = Location::caller();
-    state::with("before_exit", |state| queue_callback(state, Slot::BeforeExit, "before_exit", site, listener));
+    state::with("before_exit", |state| queue_callback(state, QueuedFor::BeforeExit, "before_exit", site, listener));
 }

@@ -89,7 +89,7 @@ impl Timer {
 
     /// Cancels the timer for good, even if it is already due, and drops its callback.
     pub fn clear(&self) {
-        self.with_loop(|state| state.timers.borrow_mut().clear(&self.timer));
+        self.with_loop(|state| state.clear_timer(&self.timer));
         self.timer.end();
         self.timer.release_if_ended();
     }
@@ -97,17 +97,17 @@ impl Timer {
     /// Starts the delay again from now. This does nothing to a timer that was cleared, or to a
     /// plain timeout that has fired; see [`Timer::restartable`].
     pub fn refresh(&self) {
-        self.with_loop(|state| state.timers.borrow_mut().arm(&self.timer, state.clock.now()));
+        self.with_loop(|state| state.arm_timer(&self.timer));
     }
 
     /// Lets the timer hold the loop alive, as it does at first.
     pub fn ref_(&self) {
-        self.with_loop(|state| state.timers.borrow_mut().set_ref(&self.timer, true));
+        self.with_loop(|state| state.set_timer_ref(&self.timer, true));
     }
 
     /// The timer still fires in any timers phase that happens, but does not hold the loop alive.
     pub fn unref(&self) {
-        self.with_loop(|state| state.timers.borrow_mut().set_ref(&self.timer, false));
+        self.with_loop(|state| state.set_timer_ref(&self.timer, false));
     }
 
     /// Whether the timer is ref'd. As in Node, firing and clearing do not change that.
@@ -119,16 +119,16 @@ impl Timer {
     fn start(api: &'static str, delay: Duration, repeat: Repeat, callback: impl TimerFn + 'static) -> Self {
         let site = Location::caller();
         state::with(api, |state| {
-            let duration = state.timers.borrow().duration_for(clock::span(delay));
+            let duration = state.timer_duration(clock::span(delay));
             let timer = match state.capture(Origin { api, queue: Queue::Timer, site }) {
                 None => CallbackTimer::share(duration, repeat, site, callback),
-                Some(ambient) => {
-                    ambient.note_queued();
-                    CallbackTimer::share(duration, repeat, site, InAmbient(Some((ambient, Box::new(callback)))))
+                Some(context) => {
+                    context.note_queued();
+                    CallbackTimer::share(duration, repeat, site, TimerFnInContext(Some((context, Box::new(callback)))))
                 }
             };
-            state.timers.borrow_mut().arm(&timer, state.clock.now());
-            Self { owner: state.id, timer }
+            state.arm_timer(&timer);
+            Self { owner: state.id(), timer }
         })
     }
 
@@ -144,12 +144,12 @@ impl fmt::Debug for Timer {
     }
 }
 
-struct InAmbient(Option<(Box<AsyncContext>, Box<dyn TimerFn>)>);
+struct TimerFnInContext(Option<(Box<AsyncContext>, Box<dyn TimerFn>)>);
 
-impl TimerFn for InAmbient {
+impl TimerFn for TimerFnInContext {
     fn call(&mut self) {
-        if let Some((ambient, callback)) = &mut self.0 {
-            ambient.run(|| callback.call());
+        if let Some((context, callback)) = &mut self.0 {
+            context.run(|| callback.call());
         }
     }
 

@@ -9,7 +9,7 @@ use std::{fmt, io};
 use crate::event_loop::clock::NEVER;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::state::{self, Extension, ExtensionPoint, State, Step};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
 use crate::signal::{SignalKind, signal};
 use crate::sys;
@@ -105,7 +105,7 @@ pub struct Alive {
 
 impl Alive {
     fn of(state: &State) -> Self {
-        let now = state.clock.now();
+        let now = state.clock().now();
         let describe = |Hold { kind, site, created_at, detail }| {
             let mut holder =
                 Holder { kind, location: site, age: created_at.age(now), name: None, due_in: None, address: None };
@@ -188,8 +188,8 @@ struct OnlyTasksLeft {
 }
 
 impl Extension for OnlyTasksLeft {
-    fn next_step(&self, state: &State, point: Point) -> Option<Step> {
-        if point != Point::Prepare || !only_tasks_are_left(state) {
+    fn next_step(&self, state: &State, point: ExtensionPoint) -> Option<Step> {
+        if point != ExtensionPoint::Prepare || !only_tasks_are_left(state) {
             return None;
         }
         let alive = Alive::of(state);
@@ -213,7 +213,7 @@ fn only_tasks_are_left(state: &State) -> bool {
     !state.is_alive_without_tasks()
         && state.is_alive()
         && !state.has_urgent_work()
-        && state.tasks.borrow().jobs_in_flight() == 0
+        && state.jobs_in_flight() == 0
         && state.next_deadline().is_none()
         && !state.extensions().any(|extension| extension.expects_news())
 }

@@ -12,13 +12,13 @@ use mio::{Events, Interest, Token, unix::SourceFd};
 use crate::event_loop::clock::{CreatedAt, Nanos};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
 use crate::sys::{self, alarm::Alarm};
-use crate::util::list::{Chain, Links};
+use crate::util::list::{LinkedList, ListNodes};
 use crate::util::slab::{FIRST_RESERVED_INDEX, Key, Slab};
 
-/// For the doorbell and the alarm, which only end the wait. No source has this index.
+/// For the notifier and the alarm, which only end the wait. No source has this index.
 const WAKE_UP: Token = Token(FIRST_RESERVED_INDEX as usize);
 
-/// The event buffer always has room for all the sources, the doorbell and the alarm.
+/// The event buffer always has room for all the sources, the notifier and the alarm.
 const SPARE_EVENTS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -54,11 +54,11 @@ struct Waiters {
     /// The last caller of a `poll_` method.
     polling: Option<Waker>,
     /// Futures, of which there can be many. Each leaves when it is dropped.
-    queued: Chain,
+    queued: LinkedList,
 }
 
 impl Waiters {
-    const NONE: Self = Self { polling: None, queued: Chain::EMPTY };
+    const NONE: Self = Self { polling: None, queued: LinkedList::EMPTY };
 
     fn any(&self) -> bool {
         self.polling.is_some() || !self.queued.is_empty()
@@ -72,7 +72,7 @@ pub(crate) struct Label {
     pub(crate) site: Site,
 }
 
-struct Source {
+struct SourceState {
     waiters: [Waiters; 2],
     readiness: Readiness,
     has_ref: bool,
@@ -83,7 +83,7 @@ struct Source {
     created_at: CreatedAt,
 }
 
-impl Source {
+impl SourceState {
     fn recount(&mut self, holding: &mut usize) {
         let holds = self.has_ref && self.waiters.iter().any(Waiters::any);
         *holding = *holding + usize::from(holds) - usize::from(self.holds_loop);
@@ -96,8 +96,8 @@ pub(crate) struct Reactor {
     poll: mio::Poll,
     events: Events,
     alarm: Alarm,
-    sources: Slab<Source>,
-    queued: Links<Waker>,
+    sources: Slab<SourceState>,
+    queued: ListNodes<Waker>,
     /// Events that the poll phase has yet to deliver.
     batch: VecDeque<(Key, Readiness)>,
     holding: usize,
@@ -106,17 +106,17 @@ pub(crate) struct Reactor {
 impl Reactor {
     pub(crate) fn new() -> io::Result<(Self, mio::Waker)> {
         let poll = mio::Poll::new()?;
-        let doorbell = mio::Waker::new(poll.registry(), WAKE_UP)?;
+        let notifier = mio::Waker::new(poll.registry(), WAKE_UP)?;
         let reactor = Self {
             alarm: Alarm::new(poll.registry(), WAKE_UP)?,
             poll,
             events: Events::with_capacity(2 * SPARE_EVENTS),
             sources: Slab::default(),
-            queued: Links::default(),
+            queued: ListNodes::default(),
             batch: VecDeque::new(),
             holding: 0,
         };
-        Ok((reactor, doorbell))
+        Ok((reactor, notifier))
     }
 
     pub(crate) fn registry(&self) -> &mio::Registry {
@@ -176,7 +176,7 @@ impl Reactor {
         label: Label,
         created_at: CreatedAt,
     ) -> io::Result<Key> {
-        let key = self.sources.insert(Source {
+        let key = self.sources.insert(SourceState {
             waiters: [Waiters::NONE; 2],
             readiness: Readiness { ready: [false; 2], irregular: !sys::poll::SHORT_READ_DRAINS },
             has_ref: true,
@@ -231,31 +231,31 @@ impl Reactor {
         displaced
     }
 
-    /// Queues a future, or renews the waker of one that `place` shows to be still queued.
+    /// Queues a future, or renews the waker of one that `waiter` shows to be still queued.
     pub(crate) fn enqueue(
         &mut self,
         key: Key,
         direction: Direction,
-        place: &mut Option<Key>,
+        waiter: &mut Option<Key>,
         waker: Waker,
     ) -> Option<Waker> {
-        if let Some(queued) = place.and_then(|place| self.queued.get_mut(place)) {
+        if let Some(queued) = waiter.and_then(|waiter| self.queued.get_mut(waiter)) {
             return Some(std::mem::replace(queued, waker));
         }
         let Some(source) = self.sources.get_mut(key) else { return Some(waker) };
-        let queued = *place.insert(self.queued.insert(waker));
+        let queued = *waiter.insert(self.queued.insert(waker));
         self.queued.push_back(&mut source.waiters[direction as usize].queued, queued);
         source.recount(&mut self.holding);
         None
     }
 
-    pub(crate) fn dequeue(&mut self, key: Key, direction: Direction, place: Key) -> Option<Waker> {
-        self.queued.get(place)?;
+    pub(crate) fn dequeue(&mut self, key: Key, direction: Direction, waiter: Key) -> Option<Waker> {
+        self.queued.get(waiter)?;
         if let Some(source) = self.sources.get_mut(key) {
-            self.queued.unlink(&mut source.waiters[direction as usize].queued, place);
+            self.queued.unlink(&mut source.waiters[direction as usize].queued, waiter);
             source.recount(&mut self.holding);
         }
-        self.queued.remove(place)
+        self.queued.remove(waiter)
     }
 
     pub(crate) fn set_ref(&mut self, key: Key, has_ref: bool) {
@@ -285,11 +285,11 @@ impl Reactor {
     }
 
     #[inline]
-    fn take_waiters(waiters: &mut Waiters, queued: &mut Links<Waker>, woken: &mut Vec<Waker>) {
+    fn take_waiters(waiters: &mut Waiters, queued: &mut ListNodes<Waker>, woken: &mut Vec<Waker>) {
         woken.extend(waiters.polling.take());
-        let mut chain = std::mem::replace(&mut waiters.queued, Chain::EMPTY);
-        while let Some((place, _)) = queued.dismantle(&mut chain) {
-            woken.extend(queued.remove(place));
+        let mut list = std::mem::replace(&mut waiters.queued, LinkedList::EMPTY);
+        while let Some((waiter, _)) = queued.drain_next(&mut list) {
+            woken.extend(queued.remove(waiter));
         }
     }
 }

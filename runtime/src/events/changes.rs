@@ -137,5 +137,5 @@ fn make_all(mut reports: BTreeMap<u64, Callback>) {
 }
 
 fn queue(state: &State, microtask: Callback) {
-    state.microtasks.borrow_mut().push_back(Microtask::Call(microtask));
+    state.push_microtask(Microtask::Call(microtask));
 }

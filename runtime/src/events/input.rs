@@ -8,7 +8,7 @@ use super::{Listeners, Round};
 use crate::event_loop::clock::{CreatedAt, Nanos};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{AsyncContext, Extension, Point, State, Step};
+use crate::event_loop::state::{AsyncContext, Extension, ExtensionPoint, State, Step};
 use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 
 const PHASE: Phase = Phase::Pending;
@@ -22,14 +22,14 @@ struct Event<T> {
     value: T,
     listeners: Rc<Listeners<T>>,
     round: RefCell<Option<Round>>,
-    ambient: Option<Box<AsyncContext>>,
+    context: Option<Box<AsyncContext>>,
 }
 
 impl<T: 'static> Delivery for Event<T> {
     fn next_call(self: Rc<Self>) -> Option<Callback> {
         let listener = self.listeners.next_in(self.round.borrow_mut().get_or_insert_with(|| self.listeners.round()))?;
-        Some(Box::new(move || match &self.ambient {
-            Some(ambient) => ambient.run(|| listener(&self.value)),
+        Some(Box::new(move || match &self.context {
+            Some(context) => context.run(|| listener(&self.value)),
             None => listener(&self.value),
         }))
     }
@@ -51,21 +51,21 @@ pub(super) struct Input {
 
 impl Input {
     pub(super) fn push<T: 'static>(&self, state: &State, listeners: Rc<Listeners<T>>, value: T, site: Site) {
-        let ambient = state.capture(Origin { api: "dispatch", queue: Queue::Input, site });
-        ambient.iter().for_each(|ambient| ambient.note_queued());
+        let context = state.capture(Origin { api: "dispatch", queue: Queue::Input, site });
+        context.iter().for_each(|context| context.note_queued());
         self.queue.borrow_mut().push_back(Queued {
-            event: Rc::new(Event { value, listeners, round: RefCell::new(None), ambient }),
+            event: Rc::new(Event { value, listeners, round: RefCell::new(None), context }),
             // A stop can end a batch without clearing `delivering`, hence the second test.
-            held_back: self.delivering.get() && state.phase.get() == PHASE,
+            held_back: self.delivering.get() && state.phase() == PHASE,
             site,
-            created_at: state.clock.created_at(),
+            created_at: state.clock().created_at(),
         });
     }
 }
 
 impl Extension for Input {
-    fn next_step(&self, _: &State, point: Point) -> Option<Step> {
-        if point != Point::Input {
+    fn next_step(&self, _: &State, point: ExtensionPoint) -> Option<Step> {
+        if point != ExtensionPoint::Input {
             return None;
         }
         let mut queue = self.queue.borrow_mut();

@@ -11,7 +11,7 @@ use super::renderer::Renderer;
 use crate::event_loop::clock::{self, CreatedAt, MILLISECOND, NEVER, Nanos};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::state::{self, Extension, ExtensionPoint, State, Step};
 use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 use crate::time;
 
@@ -144,9 +144,9 @@ struct Idle {
 impl Idle {
     fn push(&self, state: &State, callback: Callback, timeout: Nanos, site: Site) -> u64 {
         let id = self.next_id.replace(self.next_id.get() + 1);
-        let nested_in = (state.phase.get() == Phase::Idle).then(|| state.turn.get());
+        let nested_in = (state.phase() == Phase::Idle).then(|| state.turn());
         let not_before = nested_in.map_or(0, |_| self.period_end.get());
-        let (expires, created_at) = (state.clock.now().saturating_add(timeout), state.clock.created_at());
+        let (expires, created_at) = (state.clock().now().saturating_add(timeout), state.clock().created_at());
         self.by_expiry.borrow_mut().insert((expires, id));
         self.waiting.borrow_mut().insert(id, Waiting { callback, not_before, expires, nested_in, site, created_at });
         id
@@ -163,7 +163,7 @@ impl Idle {
         let waiting = self.waiting.borrow();
         let (&first, oldest) = waiting.first_key_value()?;
         let (expires, most_urgent) = *self.by_expiry.borrow().first()?;
-        let (now, this_turn) = (state.clock.now(), Some(state.turn.get()));
+        let (now, this_turn) = (state.clock().now(), Some(state.turn()));
         if expires <= now && waiting[&most_urgent].nested_in != this_turn {
             return Some((most_urgent, IdleDeadline { end: now, did_timeout: true }));
         }
@@ -179,20 +179,20 @@ impl Idle {
     /// When the loop next has other work, unless it has some now.
     fn idle_until(&self, state: &State, now: Nanos) -> Option<Nanos> {
         let others = state.extensions().filter(|other| !ptr::addr_eq(Rc::as_ptr(other), self));
-        let timers = state.timers.borrow().earliest();
+        let timers = state.earliest_timer();
         let until = others.filter_map(|other| other.deadline(state)).chain(timers).min().unwrap_or(NEVER);
         if until <= now || state.has_urgent_work() {
             return None;
         }
         // Sockets may have become ready since the poll. What this finds waits for the next one.
-        state.reactor.borrow_mut().wait(Some(Duration::ZERO));
+        state.collect_events(Some(Duration::ZERO));
         (!state.has_urgent_work()).then_some(until)
     }
 }
 
 impl Extension for Idle {
-    fn next_step(&self, state: &State, point: Point) -> Option<Step> {
-        if point != Point::End {
+    fn next_step(&self, state: &State, point: ExtensionPoint) -> Option<Step> {
+        if point != ExtensionPoint::End {
             return None;
         }
         let (id, deadline) = self.choose(state)?;

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use super::Frame;
 use super::renderer::Renderer;
-use crate::event_loop::queues::phase_queue::{Action, Ticket};
+use crate::event_loop::queues::phase_queue::{Action, ItemId};
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state::{self, State};
 use crate::event_loop::work::Site;
@@ -36,14 +36,14 @@ pub struct NextFrame {
 #[derive(Debug)]
 struct Place {
     owner: LoopId,
-    /// A loop that has shut down and is used again has a new renderer, whose tickets start over.
+    /// A loop that has shut down and is used again has a new renderer, whose ids start over.
     issuer: Weak<()>,
-    ticket: Ticket,
+    item_id: ItemId,
 }
 
 impl Place {
     fn renderer(&self, state: &State) -> Option<Rc<Renderer>> {
-        (self.owner == state.id && self.issuer.strong_count() > 0).then(|| Renderer::of(state))
+        (self.owner == state.id() && self.issuer.strong_count() > 0).then(|| Renderer::of(state))
     }
 }
 
@@ -51,7 +51,7 @@ impl NextFrame {
     fn withdraw(&mut self) {
         if let Some(place) = self.place.take() {
             state::on_loop(place.owner, move |state| {
-                place.renderer(state).into_iter().for_each(|renderer| renderer.cancel(place.ticket));
+                place.renderer(state).into_iter().for_each(|renderer| renderer.cancel(place.item_id));
             });
         }
     }
@@ -62,22 +62,22 @@ impl Future for NextFrame {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
         state::with("next_frame", |state| {
-            let (mut waker, holds_loop) = (cx.waker().clone(), !state.in_spawned_task.get());
+            let (mut waker, holds_loop) = (cx.waker().clone(), state.waiter_holds_loop());
             if let Some(place) = &self.place
                 && let Some(renderer) = place.renderer(state)
             {
                 let mut requests = renderer.requests.borrow_mut();
-                let Some(queued) = requests.waker(place.ticket) else {
+                let Some(queued) = requests.waker(place.item_id) else {
                     self.place = None;
                     return Poll::Ready(renderer.latest().expect("a frame took the request"));
                 };
                 std::mem::swap(queued, &mut waker);
-                requests.set_ref(place.ticket, holds_loop);
+                requests.set_ref(place.item_id, holds_loop);
             } else {
                 self.withdraw();
                 let renderer = Renderer::of(state);
-                let ticket = renderer.request(state, Action::Wake(waker), holds_loop, self.site);
-                self.place = Some(Place { owner: state.id, issuer: Arc::downgrade(&renderer.life), ticket });
+                let item_id = renderer.request(state, Action::Wake(waker), holds_loop, self.site);
+                self.place = Some(Place { owner: state.id(), issuer: Arc::downgrade(&renderer.life), item_id });
             }
             Poll::Pending
         })

@@ -7,20 +7,20 @@ use std::sync::Arc;
 use super::grid::{Frame, Grid};
 use crate::event_loop::clock::{CreatedAt, Nanos};
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::queues::phase_queue::{Action, Item, PhaseQueue, Ticket};
-use crate::event_loop::state::{self, Extension, Point, State, Step};
+use crate::event_loop::queues::phase_queue::{Action, Item, ItemId, PhaseQueue};
+use crate::event_loop::state::{self, Extension, ExtensionPoint, State, Step};
 use crate::event_loop::work::{Hold, HoldDetail, Site, discard};
 use crate::hooks::HookList;
 
 const DEFAULT_RATE: f64 = 60.0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
-enum Stage {
+enum FrameStage {
     #[default]
     BetweenFrames,
     Start,
     /// With the end of their snapshot.
-    Callbacks(Ticket),
+    Callbacks(ItemId),
     Layout,
     Paint,
 }
@@ -42,7 +42,7 @@ pub(super) struct Renderer {
     /// The turn and phase in which a cancel last left no request.
     withdrawn_in: Cell<Option<(u64, Phase)>>,
     latest: Cell<Option<Frame>>,
-    stage: Cell<Stage>,
+    stage: Cell<FrameStage>,
 }
 
 impl Renderer {
@@ -55,13 +55,13 @@ impl Renderer {
         self.latest.get()
     }
 
-    pub(super) fn request(&self, state: &State, action: Action, holds_loop: bool, site: Site) -> Ticket {
+    pub(super) fn request(&self, state: &State, action: Action, holds_loop: bool, site: Site) -> ItemId {
         self.note_request(state);
-        self.requests.borrow_mut().push(Item::new(action, holds_loop, site, state.clock.created_at()))
+        self.requests.borrow_mut().push(Item::new(action, holds_loop, site, state.clock().created_at()))
     }
 
-    pub(super) fn cancel(&self, ticket: Ticket) {
-        let cancelled = self.requests.borrow_mut().cancel(ticket);
+    pub(super) fn cancel(&self, item_id: ItemId) {
+        let cancelled = self.requests.borrow_mut().cancel(item_id);
         if cancelled.is_some() && !self.requests.borrow().is_urgent() {
             self.withdrawn_in.set(state::try_with(position));
             // Only cancelled requests are left, and no frame may come to take them away.
@@ -72,11 +72,11 @@ impl Renderer {
 
     pub(super) fn request_paint(&self, state: &State, site: Site) {
         self.note_request(state);
-        self.dirty.set(self.dirty.get().or(Some((site, state.clock.created_at()))));
+        self.dirty.set(self.dirty.get().or(Some((site, state.clock().created_at()))));
     }
 
     pub(super) fn set_rate(&self, state: &State, per_second: f64) {
-        let (old, now) = (self.grid(state), state.clock.now());
+        let (old, now) = (self.grid(state), state.clock().now());
         // The new grid's times that have already passed are not frames that the loop missed.
         if now < old.due(self.requested_at.get()) {
             self.requested_at.set(now);
@@ -85,7 +85,7 @@ impl Renderer {
     }
 
     fn grid(&self, state: &State) -> Grid {
-        let grid = self.grid.get().unwrap_or_else(|| Grid { origin: state.clock.now(), per_second: DEFAULT_RATE });
+        let grid = self.grid.get().unwrap_or_else(|| Grid { origin: state.clock().now(), per_second: DEFAULT_RATE });
         self.grid.set(Some(grid));
         grid
     }
@@ -94,9 +94,9 @@ impl Renderer {
     /// cancelled one takes over its time, or else renewing it in every turn would put frames off.
     fn note_request(&self, state: &State) {
         let replaces = self.withdrawn_in.take() == Some(position(state));
-        if !replaces && !self.is_wanted() && self.stage.get() == Stage::BetweenFrames {
+        if !replaces && !self.is_wanted() && self.stage.get() == FrameStage::BetweenFrames {
             self.grid(state);
-            self.requested_at.set(state.clock.now());
+            self.requested_at.set(state.clock().now());
         }
     }
 
@@ -111,56 +111,56 @@ impl Renderer {
     }
 
     fn begin_frame(&self, state: &State) -> Option<()> {
-        let frame = self.grid(state).frame(self.requested_at.get(), state.clock.now())?;
+        let frame = self.grid(state).frame(self.requested_at.get(), state.clock().now())?;
         self.latest.set(Some(frame));
         self.requested_at.set(frame.time);
         self.start_hooks.begin_round();
-        self.stage.set(Stage::Start);
+        self.stage.set(FrameStage::Start);
         Some(())
     }
 
     fn next_action(&self) -> Option<Action> {
         match self.stage.get() {
-            Stage::BetweenFrames => None,
-            Stage::Start => self.start_hooks.next_call().map(Action::Call),
-            Stage::Callbacks(end) => self.requests.borrow_mut().pop_before(end),
-            Stage::Layout => self.layout_hooks.next_call().map(Action::Call),
-            Stage::Paint => self.paint_hooks.next_call().map(Action::Call),
+            FrameStage::BetweenFrames => None,
+            FrameStage::Start => self.start_hooks.next_call().map(Action::Call),
+            FrameStage::Callbacks(end) => self.requests.borrow_mut().pop_before(end),
+            FrameStage::Layout => self.layout_hooks.next_call().map(Action::Call),
+            FrameStage::Paint => self.paint_hooks.next_call().map(Action::Call),
         }
     }
 
-    fn begin_next_stage(&self) -> Stage {
+    fn begin_next_stage(&self) -> FrameStage {
         match self.stage.get() {
-            Stage::Start => Stage::Callbacks(self.requests.borrow().end()),
-            Stage::Callbacks(_) if self.dirty.get().is_some() => {
+            FrameStage::Start => FrameStage::Callbacks(self.requests.borrow().end()),
+            FrameStage::Callbacks(_) if self.dirty.get().is_some() => {
                 self.layout_hooks.begin_round();
-                Stage::Layout
+                FrameStage::Layout
             }
-            Stage::Layout => {
+            FrameStage::Layout => {
                 self.dirty.set(None);
                 self.paint_hooks.begin_round();
-                Stage::Paint
+                FrameStage::Paint
             }
-            Stage::BetweenFrames | Stage::Callbacks(_) | Stage::Paint => Stage::BetweenFrames,
+            FrameStage::BetweenFrames | FrameStage::Callbacks(_) | FrameStage::Paint => FrameStage::BetweenFrames,
         }
     }
 }
 
 fn position(state: &State) -> (u64, Phase) {
-    (state.turn.get(), state.phase.get())
+    (state.turn(), state.phase())
 }
 
 impl Extension for Renderer {
-    fn next_step(&self, state: &State, point: Point) -> Option<Step> {
-        if point != Point::End {
+    fn next_step(&self, state: &State, point: ExtensionPoint) -> Option<Step> {
+        if point != ExtensionPoint::End {
             return None;
         }
-        if self.stage.get() == Stage::BetweenFrames && self.is_wanted() {
+        if self.stage.get() == FrameStage::BetweenFrames && self.is_wanted() {
             self.begin_frame(state)?;
         }
         let (phase, queue) = (Phase::Render, Queue::Frame);
         // The end of a frame returns `None`, so a whole turn lies between two frames, however late.
-        while self.stage.get() != Stage::BetweenFrames {
+        while self.stage.get() != FrameStage::BetweenFrames {
             match self.next_action() {
                 Some(Action::Call(callback)) => return Some(Step { phase, queue, callback }),
                 Some(Action::Wake(waker)) => return Some(Step::waking(phase, queue, waker)),
@@ -171,14 +171,16 @@ impl Extension for Renderer {
     }
 
     fn deadline(&self, state: &State) -> Option<Nanos> {
-        if self.stage.get() != Stage::BetweenFrames {
+        if self.stage.get() != FrameStage::BetweenFrames {
             return Some(0);
         }
         self.is_wanted().then(|| self.grid(state).due(self.requested_at.get()))
     }
 
     fn holds_loop(&self) -> bool {
-        self.stage.get() != Stage::BetweenFrames || self.dirty.get().is_some() || self.requests.borrow().holds_loop()
+        self.stage.get() != FrameStage::BetweenFrames
+            || self.dirty.get().is_some()
+            || self.requests.borrow().holds_loop()
     }
 
     fn holds(&self) -> Vec<Hold> {

@@ -8,7 +8,7 @@ use super::Frame;
 use super::renderer::Renderer;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
-use crate::event_loop::queues::phase_queue::{Action, Ticket};
+use crate::event_loop::queues::phase_queue::{Action, ItemId};
 use crate::event_loop::state;
 use crate::hooks::{Hook, HookList};
 
@@ -37,7 +37,7 @@ pub fn request_animation_frame(callback: impl FnOnce(Frame) + 'static) -> FrameR
     state::with(origin.api, |state| {
         let action = Action::Call(state.bind(origin, move || callback(running_frame())));
         let renderer = Renderer::of(state);
-        FrameRequest { ticket: renderer.request(state, action, true, origin.site), renderer: Rc::downgrade(&renderer) }
+        FrameRequest { item_id: renderer.request(state, action, true, origin.site), renderer: Rc::downgrade(&renderer) }
     })
 }
 
@@ -45,14 +45,14 @@ pub fn request_animation_frame(callback: impl FnOnce(Frame) + 'static) -> FrameR
 #[derive(Clone)]
 pub struct FrameRequest {
     renderer: Weak<Renderer>,
-    ticket: Ticket,
+    item_id: ItemId,
 }
 
 impl FrameRequest {
     /// Drops the callback if it has not run, even if its frame has begun.
     pub fn cancel(&self) {
         if let Some(renderer) = self.renderer.upgrade() {
-            renderer.cancel(self.ticket);
+            renderer.cancel(self.item_id);
         }
     }
 }

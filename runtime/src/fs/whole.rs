@@ -97,7 +97,7 @@ fn read_cached(state: &State, path: &Path) -> Option<Vec<u8>> {
         /// A turn of a loop, and what its reads have cost so far.
         static SPENT: Cell<Option<((LoopId, u64), usize)>> = const { Cell::new(None) };
     }
-    let this_turn = (state.id, state.turn.get());
+    let this_turn = (state.id(), state.turn());
     let spent = SPENT.get().filter(|(turn, _)| *turn == this_turn).map_or(0, |(_, spent)| spent);
     let mounts = LOCAL_MOUNTS.read().unwrap_or_else(PoisonError::into_inner);
     if mounts.is_empty() || spent >= INLINE_PER_TURN {

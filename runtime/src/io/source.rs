@@ -39,8 +39,8 @@ impl<T: AsFd> Source<T> {
     pub(crate) fn new(io: T, interest: Interest, label: Label) -> io::Result<Self> {
         let fd = io.as_fd().as_raw_fd();
         let registration = state::with(label.kind, |state| {
-            let key = state.reactor.borrow_mut().register(fd, interest, label, state.clock.created_at())?;
-            io::Result::Ok(Registration { owner: state.id, key, fd, has_ref: AtomicBool::new(true) })
+            let key = state.register_source(fd, interest, label)?;
+            io::Result::Ok(Registration { owner: state.id(), key, fd, has_ref: AtomicBool::new(true) })
         })?;
         Ok(Self { registration, io })
     }
@@ -69,7 +69,7 @@ impl<T> Source<T> {
     pub(crate) fn set_ref(&self, has_ref: bool) {
         let Registration { owner, key, .. } = self.registration;
         self.registration.has_ref.store(has_ref, Ordering::Relaxed);
-        state::on_loop(owner, move |state| state.reactor.borrow_mut().set_ref(key, has_ref));
+        state::on_loop(owner, move |state| state.set_source_ref(key, has_ref));
     }
 
     pub(crate) fn has_ref(&self) -> bool {
@@ -79,14 +79,14 @@ impl<T> Source<T> {
     /// Overrides the cached readiness: `true` for a call that is worth trying before any event, and
     /// `false` after a `WouldBlock`.
     pub(crate) fn set_ready(&self, direction: Direction, ready: bool) {
-        let _ = self.on_own_loop(|state, key| state.reactor.borrow_mut().set_ready(key, direction, ready));
+        let _ = self.on_own_loop(|state, key| state.set_ready(key, direction, ready));
     }
 
     /// Returns a closure that makes the next poll phase wake the readers, as an event would.
     /// It works on any thread.
     pub(crate) fn read_again_later(&self) -> impl Fn() + Send + Sync + use<T> {
         let Registration { owner, key, .. } = self.registration;
-        move || state::on_loop(owner, move |state| state.reactor.borrow_mut().inject(key, Readiness::READABLE))
+        move || state::on_loop(owner, move |state| state.inject_event(key, Readiness::READABLE))
     }
 
     /// Ready if a call in `direction` may succeed. Only the last caller's waker is kept.
@@ -105,8 +105,7 @@ impl<T> Source<T> {
         self.on_own_loop(|state, key| {
             ready!(self.attempt(state, cx, direction, &mut operation)).map_or_else(
                 || {
-                    let waker = cx.waker().clone();
-                    let _displaced = state.reactor.borrow_mut().set_polling(key, direction, waker);
+                    state.set_polling_waker(key, direction, cx.waker());
                     Poll::Pending
                 },
                 Poll::Ready,
@@ -165,7 +164,7 @@ impl<T> Source<T> {
     /// For TCP alone: a read returned less than it asked for, so the next would block.
     #[inline]
     pub(crate) fn note_short_read(&self) {
-        let _ = self.on_own_loop(|state, key| state.reactor.borrow_mut().note_short_read(key));
+        let _ = self.on_own_loop(|state, key| state.note_short_read(key));
     }
 
     /// `None` means that the caller must wait for an event, and `Pending` that its budget is spent.
@@ -178,11 +177,11 @@ impl<T> Source<T> {
         operation: &mut impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<Option<io::Result<R>>> {
         let key = self.registration.key;
-        while state.reactor.borrow().is_ready(key, direction) {
+        while state.is_ready(key, direction) {
             ready!(state.spend_budget(cx));
             match operation(&self.io) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    state.reactor.borrow_mut().set_ready(key, direction, false);
+                    state.set_ready(key, direction, false);
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 result => return Poll::Ready(Some(result)),
@@ -204,14 +203,12 @@ impl Drop for Registration {
         let Self { owner, key, fd, .. } = *self;
         // This fails only if the descriptor is already out of the set.
         let leave = |registry: &mio::Registry| _ = registry.deregister(&mut SourceFd(&fd));
-        if state::with_current_if(owner, |state| leave(&state.shared.registry)).is_none()
-            && let Some(shared) = remote::find(owner)
+        if state::with_current_if(owner, |state| leave(&state.remote().registry)).is_none()
+            && let Some(remote) = remote::find(owner)
         {
-            leave(&shared.registry);
+            leave(&remote.registry);
         }
-        state::on_loop(owner, move |state| {
-            let _wakers = state.reactor.borrow_mut().remove(key);
-        });
+        state::on_loop(owner, move |state| state.remove_source(key));
     }
 }
 
@@ -225,9 +222,7 @@ pub(crate) struct Queued<'a> {
 
 impl Queued<'_> {
     fn wait<R>(&mut self, state: &State, cx: &Context<'_>) -> Poll<R> {
-        let waker = cx.waker().clone();
-        let _displaced =
-            state.reactor.borrow_mut().enqueue(self.registration.key, self.direction, &mut self.place, waker);
+        state.enqueue_waiter(self.registration.key, self.direction, &mut self.place, cx.waker());
         Poll::Pending
     }
 }
@@ -237,9 +232,7 @@ impl Drop for Queued<'_> {
         let (Registration { owner, key, .. }, direction) = (self.registration, self.direction);
         if let Some(place) = self.place {
             let key = *key;
-            state::on_loop(*owner, move |state| {
-                let _waker = state.reactor.borrow_mut().dequeue(key, direction, place);
-            });
+            state::on_loop(*owner, move |state| state.dequeue_waiter(key, direction, place));
         }
     }
 }

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::Promise;
 use super::cell::Attachment;
-use crate::event_loop::executor::{Kind, Stage};
+use crate::event_loop::executor::FutureBody;
 use crate::event_loop::state::{self, WakeCause};
 use crate::event_loop::turn;
 
@@ -41,11 +41,8 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     pub fn from_async(future: impl Future<Output = Result<T, E>> + 'static) -> Self {
         let site = Location::caller();
         let (promise, resolver) = Self::pending();
-        let body = Box::pin(Stage::Running { future: async move { resolver.settle(future.await) } });
-        let started = state::with("Promise::from_async", |state| {
-            let key = state.tasks.borrow_mut().insert(Kind::AsyncCall, None, site, state.clock.created_at());
-            turn::poll_async_call(state, key, state.bind_task(body))
-        });
+        let body = Box::pin(FutureBody::Running { future: async move { resolver.settle(future.await) } });
+        let started = state::with("Promise::from_async", |state| turn::start_async_call(state, body, site));
         started.map_or_else(|payload| panic::resume_unwind(payload), |()| promise)
     }
 }
@@ -60,7 +57,7 @@ impl<T: Clone, E: Clone> IntoFuture for Promise<T, E> {
 }
 
 /// The future of `promise.await`. Its first poll attaches one reaction, and the task resumes in
-/// that reaction's microtask, whatever its fuel. See [`Promise`] for an example.
+/// that reaction's microtask, whatever is left of the turn's budget. See [`Promise`] for an example.
 ///
 /// # Cancel safety
 ///

@@ -45,7 +45,7 @@ impl<T, E> Drop for Attachment<T, E> {
 pub(super) struct Step<Input, F> {
     input: Cell<Option<Input>>,
     closure: Cell<Option<F>>,
-    ambient: Cell<Option<Box<AsyncContext>>>,
+    context: Cell<Option<Box<AsyncContext>>>,
 }
 
 impl<T, E, Source> PromiseCell<T, E, Source> {
@@ -83,9 +83,7 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             }
         } else if outcome.is_err() {
             let rejected = self.clone();
-            state::with("a promise", |state| {
-                state.rejections.borrow_mut().push(Box::new(move || rejected.unhandled()))
-            });
+            state::with("a promise", |state| state.push_rejection(Box::new(move || rejected.unhandled())));
         }
     }
 
@@ -110,11 +108,11 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
         origin: Option<Origin>,
         run: Run,
     ) -> Derived<U, F, Result<T, E>, Run> {
-        let ambient = state::with("a promise", |state| match origin {
+        let context = state::with("a promise", |state| match origin {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
         });
-        let step = || Step { input: Cell::new(None), closure: Cell::new(Some(run)), ambient: Cell::new(ambient) };
+        let step = || Step { input: Cell::new(None), closure: Cell::new(Some(run)), context: Cell::new(context) };
         let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
         let reaction: Rc<dyn Reaction<T, E>> = derived.clone();
         match (self.outcome.get(), self.handled.replace(true)) {
@@ -151,7 +149,7 @@ fn queue<T: Clone + 'static, E: Clone + 'static>(reaction: Rc<dyn Reaction<T, E>
     state::with(
         "a promise",
         #[inline(always)]
-        |state| state.microtasks.borrow_mut().push_back(Microtask::React(reaction)),
+        |state| state.push_microtask(Microtask::React(reaction)),
     );
 }
 
@@ -161,14 +159,14 @@ where
 {
     fn prime(&self, outcome: Result<T, E>) {
         self.source.input.set(Some(outcome));
-        if let Some(ambient) = self.source.ambient.take() {
-            ambient.note_queued();
-            self.source.ambient.set(Some(ambient));
+        if let Some(context) = self.source.context.take() {
+            context.note_queued();
+            self.source.context.set(Some(context));
         }
     }
 
     fn abandon(&self) {
-        drop((self.source.closure.take(), self.source.ambient.take()));
+        drop((self.source.closure.take(), self.source.context.take()));
     }
 
     fn is_abandoned(&self) -> bool {
@@ -185,9 +183,9 @@ where
 {
     fn run(self: Rc<Self>) {
         let (Some(input), Some(run)) = (self.source.input.take(), self.source.closure.take()) else { return };
-        match self.source.ambient.take() {
+        match self.source.context.take() {
             None => run(input, self),
-            Some(ambient) => ambient.run(|| run(input, self)),
+            Some(context) => context.run(|| run(input, self)),
         }
     }
 }

@@ -121,7 +121,7 @@ impl<T: Clone, E: Clone> Resolver<T, E> {
     pub fn follow(self, other: Promise<T, E>) {
         assert!(!Rc::ptr_eq(&self.0, &other.0), "a promise cannot follow itself");
         let attach = Box::new(move || other.0.react(move |outcome| self.settle(outcome)));
-        state::with("Resolver::follow", |state| state.microtasks.borrow_mut().push_back(Microtask::Call(attach)));
+        state::with("Resolver::follow", |state| state.push_microtask(Microtask::Call(attach)));
     }
 }
 

@@ -83,9 +83,9 @@ impl Runtime {
         if self.owes_checkpoint() || state.has_urgent_work() {
             return Some(Duration::ZERO);
         }
-        let (deadline, now) = (state.next_deadline()?, state.clock.now());
-        if now < deadline && !state.clock.is_virtual() {
-            state.reactor.borrow_mut().set_alarm(now, deadline);
+        let (deadline, now) = (state.next_deadline()?, state.clock().now());
+        if now < deadline && !state.clock().is_virtual() {
+            state.set_alarm(now, deadline);
         }
         Some(Duration::from_nanos(deadline.saturating_sub(now)))
     }
@@ -104,10 +104,7 @@ impl Runtime {
 
     /// A stop leaves such work behind, and so does a handle that is used between two turns.
     fn owes_checkpoint(&self) -> bool {
-        let state = &*self.state;
-        !(state.ticks.borrow().is_empty()
-            && state.microtasks.borrow().is_empty()
-            && state.rejections.borrow().is_empty())
+        self.state.has_checkpoint_work()
     }
 }
 
@@ -115,7 +112,7 @@ impl Runtime {
 /// the loop. Only wait on it: a turn is what reads it.
 impl AsFd for Runtime {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.state.shared.registry.as_fd()
+        self.state.remote().registry.as_fd()
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Handle(Weak<Remote>);
 
 impl Handle {
     pub(crate) fn of(state: &State) -> Self {
-        Self(Arc::downgrade(&state.shared))
+        Self(Arc::downgrade(state.remote()))
     }
 
     /// The handle of the loop that is running.
@@ -59,23 +59,23 @@ impl Handle {
     /// If the runtime has been dropped. The callback is then dropped here.
     #[track_caller]
     pub fn post(&self, callback: impl FnOnce() + Send + 'static) -> Result<(), Closed> {
-        let shared = self.0.upgrade().ok_or(Closed)?;
-        shared.inbox.send(Message::Post(Box::new(callback), Location::caller())).map_err(|_| Closed)
+        let remote = self.0.upgrade().ok_or(Closed)?;
+        remote.inbox.send(Message::Post(Box::new(callback), Location::caller())).map_err(|_| Closed)
     }
 
     /// Holds the loop alive until the guard is dropped.
     #[track_caller]
     pub fn keep_alive(&self) -> KeepAlive {
         let made = (Location::caller(), Instant::now());
-        KeepAlive(self.0.upgrade().map(|shared| {
-            shared.inbox.retain();
-            (self.0.clone(), shared.keep_alives.locked().insert(made))
+        KeepAlive(self.0.upgrade().map(|remote| {
+            remote.inbox.retain();
+            (self.0.clone(), remote.keep_alives.locked().insert(made))
         }))
     }
 
     /// Whether the runtime has been dropped.
     pub fn is_closed(&self) -> bool {
-        self.0.upgrade().is_none_or(|shared| shared.inbox.is_closed())
+        self.0.upgrade().is_none_or(|remote| remote.inbox.is_closed())
     }
 }
 
@@ -93,11 +93,11 @@ pub struct KeepAlive(Option<(Weak<Remote>, Key)>);
 
 impl Drop for KeepAlive {
     fn drop(&mut self) {
-        if let Some((shared, key)) = &self.0
-            && let Some(shared) = shared.upgrade()
+        if let Some((remote, key)) = &self.0
+            && let Some(remote) = remote.upgrade()
         {
-            shared.keep_alives.locked().remove(*key);
-            shared.inbox.release();
+            remote.keep_alives.locked().remove(*key);
+            remote.inbox.release();
         }
     }
 }

@@ -134,15 +134,14 @@ impl Runtime {
             let dropped = catch(|| future.set(None));
             let result = result.and_then(|output| dropped.map(|()| output));
             if result.as_ref().map_or(true, &is_final) {
-                state.stopping.set(true);
+                state.stop();
             }
             outcome = Some(result);
             Poll::Ready(())
         };
-        let root = state.tasks.borrow_mut().insert(Kind::Root, None, Location::caller(), state.clock.created_at());
+        let root = state.insert_task(Kind::Root, None, Location::caller());
         let driven = catch(|| self.drive(Some(&mut poll_root), |driver| driver.run_root(root)));
-        state.tasks.borrow_mut().finish(root);
-        state.tasks.borrow_mut().remove(root);
+        state.remove_root(root);
         if outcome.is_none() {
             state::enter(state, || {
                 crate::event_loop::work::discard(catch(|| future.set(None)));
@@ -164,7 +163,7 @@ impl Runtime {
         let origin = Origin { api: "main", queue: Queue::Script, site: Location::caller() };
         move |driver| {
             driver.call(Queue::Script, || match self.state.capture(origin) {
-                Some(ambient) => ambient.run(main),
+                Some(context) => context.run(main),
                 None => main(),
             });
         }
@@ -177,11 +176,11 @@ impl Runtime {
         refuse_nesting();
         let state = &*self.state;
         state::enter(state, || {
-            state.stopping.set(false);
+            state.clear_stop();
             state.observe(|observer| observer.driving(true));
             steps(&mut Driver::new(state, root));
             state.observe(|observer| observer.driving(false));
-            if let Some(payload) = state.failure.take() {
+            if let Some(payload) = state.take_failure() {
                 turn::abandon_work(state);
                 panic::resume_unwind(payload);
             }
@@ -212,8 +211,7 @@ impl Drop for Runtime {
         let state = &*self.state;
         state::enter(state, || {
             state.observe(|observer| observer.closing());
-            let undelivered = state.shared.inbox.close();
-            state.mail.borrow_mut().extend(undelivered);
+            state.close_inbox();
             turn::abandon_work(state);
         });
     }
@@ -223,10 +221,10 @@ impl Drop for Runtime {
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime")
-            .field("profile", &self.state.settings.profile)
-            .field("tasks", &self.state.tasks.borrow().slots_in_use())
-            .field("timers", &self.state.timers.borrow().len())
-            .field("handles", &self.state.reactor.borrow().len())
+            .field("profile", &self.state.settings().profile)
+            .field("tasks", &self.state.task_slots_in_use())
+            .field("timers", &self.state.timer_count())
+            .field("handles", &self.state.source_count())
             .finish_non_exhaustive()
     }
 }

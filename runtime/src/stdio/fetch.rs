@@ -101,7 +101,7 @@ impl Fetch {
     }
 
     fn poll_step(&mut self, cx: &mut Context<'_>, reads_seen: u64) -> Poll<io::Result<()>> {
-        let (current, stdin) = (state::with("stdin", |state| state.id), io::stdin());
+        let (current, stdin) = (state::with("stdin", |state| state.id()), io::stdin());
         let (_, job) = match &mut self.job {
             Some(job) if job.0 == current => job,
             _ if !sys::stdio::is_readable(stdin.as_fd()) => return self.watch.poll(cx, stdin.as_fd()),

@@ -42,7 +42,7 @@ impl Watch {
 
     /// Ready once `fd` is worth another try.
     pub(super) fn poll(&mut self, cx: &mut Context<'_>, fd: BorrowedFd<'_>) -> Poll<io::Result<()>> {
-        let current = state::with(self.label.kind, |state| state.id);
+        let current = state::with(self.label.kind, |state| state.id());
         let (_, wait) = match &self.waiting {
             Some(waiting) if waiting.0 == current => waiting,
             _ => self.waiting.insert((current, self.begin(fd)?)),

@@ -11,7 +11,6 @@ use crate::event_loop::executor::{Body, JoinError, Kind, deliver};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::pool::{Job, JobKind, Order};
-use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::state::{self, State};
 use crate::event_loop::work::{Callback, Site};
 use crate::util::slab::Key;
@@ -50,7 +49,7 @@ pub(crate) fn submit<T: Send + 'static>(
     site: Site,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    JoinHandle::new(state.id, queue(state, kind, site, Arc::new(Job::new(Box::new(work))), None))
+    JoinHandle::new(state.id(), queue(state, kind, site, Arc::new(Job::new(Box::new(work))), None))
 }
 
 /// Runs an I/O call on the pool, from the future's first poll on. Cancelling it does not stop the call.
@@ -74,7 +73,7 @@ pub(crate) fn offload_then<T: Send + 'static>(
     let done = job.clone();
     let origin = Origin { api, queue: Queue::Io, site };
     let callback = state.bind(origin, move || callback(done.take_result().unwrap_or_else(|error| Err(error.into()))));
-    drop(JoinHandle::<()>::new(state.id, queue(state, kind, site, job, Some(callback))));
+    drop(JoinHandle::<()>::new(state.id(), queue(state, kind, site, job, Some(callback))));
 }
 
 fn queue<T: Send + 'static>(
@@ -86,15 +85,11 @@ fn queue<T: Send + 'static>(
 ) -> Key {
     let body = Box::pin(JobBody { job: job.clone(), callback });
     let slot_kind = if kind.is_file() { Kind::FileJob } else { Kind::BlockingJob };
-    let key = state.tasks.borrow_mut().insert(slot_kind, Some(body), site, state.clock.created_at());
-    let observer = state.observer.as_ref().and_then(|observer| {
-        let origin = state.tasks.borrow().origin(key)?;
-        Some(observer.job_queued(origin))
-    });
-    let submitted = state.pool.borrow_mut().submit(Order { key, kind, job: job.clone(), observer }, &state.shared);
+    let key = state.insert_task(slot_kind, Some(body), site);
+    let submitted = state.submit_job(Order { key, kind, job: job.clone(), observer: state.observe_job(key) });
     if let Err(error) = submitted {
         job.fail(JoinError::no_thread(error));
-        let _ = state.shared.inbox.send(Message::JobDone(key));
+        state.report_job(key);
     }
     key
 }

@@ -1,16 +1,14 @@
 //! Handles to a task or a pool job. Each is a key and a loop's id, so it can cross threads.
 
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Mutex;
 use std::task::{Context, Poll, ready};
 
-use crate::event_loop::executor::JoinError;
+use crate::event_loop::executor::{JoinError, Task};
 use crate::event_loop::remote::{self, LoopId};
-use crate::event_loop::state::{self, State, WakeCause};
-use crate::event_loop::work::discard;
+use crate::event_loop::state::{self};
 use crate::util::slab::{FIRST_RESERVED_INDEX, Key};
 
 /// The key of a handle that has given its output. It names no task, and keeps a handle at two words.
@@ -98,7 +96,7 @@ impl<T> JoinHandle<T> {
 
     fn set_ref(&self, has_ref: bool) {
         let key = self.task.key;
-        state::on_loop(self.task.owner, move |state| state.tasks.borrow_mut().set_ref(key, has_ref));
+        state::on_loop(self.task.owner, move |state| state.set_task_ref(key, has_ref));
     }
 }
 
@@ -110,7 +108,7 @@ impl<T: 'static> Future for JoinHandle<T> {
         assert!(self.task.key != JOINED, "this `JoinHandle` has already given its output");
         let AbortHandle { owner, key } = self.task;
         let mut output = None::<T>;
-        let Some(polled) = state::with_current_if(owner, |state| poll_join(state, key, cx, &mut output)) else {
+        let Some(polled) = state::with_current_if(owner, |state| state.poll_join(key, cx, &mut output)) else {
             panic!("{}", state::wrong_runtime("`JoinHandle`"))
         };
         let taken = ready!(polled);
@@ -119,49 +117,13 @@ impl<T: 'static> Future for JoinHandle<T> {
     }
 }
 
-/// Fills `output`, unless a shutdown has dropped the task.
-#[inline(never)]
-fn poll_join(state: &State, key: Key, cx: &Context<'_>, output: &mut dyn Any) -> Poll<Result<(), JoinError>> {
-    if state.tasks.borrow_mut().get_mut(key).is_some_and(|task| !task.is_finished()) {
-        wait_for(state, key, cx);
-        return Poll::Pending;
-    }
-    ready!(state.spend_budget(cx));
-    let Some(mut body) = state.tasks.borrow_mut().remove(key) else { return Poll::Ready(Ok(())) };
-    let taken = body.as_mut().take_output(output);
-    state.recycler.recycle(body);
-    Poll::Ready(taken)
-}
-
-fn wait_for(state: &State, key: Key, cx: &Context<'_>) {
-    let mut joiner = Some(cx.waker().clone());
-    if let Some(task) = state.tasks.borrow_mut().get_mut(key) {
-        std::mem::swap(&mut task.joiner, &mut joiner);
-    }
-}
-
 impl<T> Drop for JoinHandle<T> {
     #[inline]
     fn drop(&mut self) {
         if self.task.key != JOINED {
             let key = self.task.key;
-            state::on_loop(self.task.owner, move |state| detach(state, key));
+            state::on_loop(self.task.owner, move |state| state.detach_task(key));
         }
-    }
-}
-
-#[inline]
-fn detach(state: &State, key: Key) {
-    let mut tasks = state.tasks.borrow_mut();
-    let Some(task) = tasks.get_mut(key) else { return };
-    task.detached = true;
-    if task.is_finished() {
-        let with_output = tasks.remove(key);
-        drop(tasks);
-        discard(with_output);
-    } else {
-        let _joiner = task.joiner.take();
-        drop(tasks);
     }
 }
 
@@ -191,21 +153,7 @@ impl AbortHandle {
     /// See [`JoinHandle::abort`].
     pub fn abort(&self) {
         let key = self.key;
-        state::on_loop(self.owner, move |state| {
-            let mut tasks = state.tasks.borrow_mut();
-            let Some(task) = tasks.get_mut(key).filter(|task| !task.is_finished()) else { return };
-            task.aborted = true;
-            let withdrawn = task.body.as_ref().and_then(|body| body.withdraw());
-            drop(tasks);
-            match withdrawn {
-                Some(closure) => {
-                    discard(closure);
-                    // Its turn on the pool may never come, and would only report the same.
-                    let _ = state.shared.inbox.send(crate::event_loop::remote::inbox::Message::JobDone(key));
-                }
-                None => state.wake_task(key.into(), WakeCause::UserCode),
-            }
-        });
+        state::on_loop(self.owner, move |state| state.abort_task(key));
     }
 
     /// Whether the task has ended.
@@ -219,10 +167,8 @@ impl AbortHandle {
     }
 
     #[track_caller]
-    fn inspect(&self, question: fn(&crate::event_loop::executor::Task) -> bool) -> Option<bool> {
-        match state::with_owned(self.owner, |state| {
-            state.tasks.borrow_mut().get_mut(self.key).map(|task| question(task))
-        }) {
+    fn inspect(&self, question: fn(&Task) -> bool) -> Option<bool> {
+        match state::with_owned(self.owner, |state| state.inspect_task(self.key, question)) {
             Ok(answer) => answer,
             Err(_) if remote::find(self.owner).is_none() => None,
             Err(_) => panic!("{}", state::wrong_runtime("task's handle")),

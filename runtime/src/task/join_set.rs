@@ -127,10 +127,7 @@ impl<T: 'static> JoinSet<T> {
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
         // The caller cannot yield here, so a spent budget must not hide a task that has ended.
         let polled = state::with("JoinSet::try_join_next", |state| {
-            let budget = state.fuel.open_budget();
-            let polled = self.poll_ended(&mut Context::from_waker(Waker::noop()));
-            state.fuel.restore_budget(budget);
-            polled
+            state.with_new_budget(|| self.poll_ended(&mut Context::from_waker(Waker::noop())))
         });
         if let Poll::Ready(result) = polled { result } else { None }
     }

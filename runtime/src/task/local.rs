@@ -94,7 +94,7 @@ impl<T: 'static> LocalKey<T> {
 
     /// Calls `body` with the current value, if there is one.
     pub fn try_with<R>(&'static self, body: impl FnOnce(&T) -> R) -> Result<R, AccessError> {
-        let values = state::try_with(|state| state.locals.borrow().clone()).flatten();
+        let values = state::try_with(|state| state.locals()).flatten();
         let mut own = values.iter().flat_map(|values| values.iter()).filter(|(key, _)| *key == self.address());
         let value = own.find_map(|(_, value)| value.downcast_ref::<Arc<T>>());
         value.map(|value| body(value)).ok_or(AccessError { name: self.name })
@@ -124,7 +124,7 @@ impl<T: 'static> LocalKey<T> {
     /// The loop's list is not `Send`, so a scope keeps only its own value and makes the list on entry.
     #[track_caller]
     fn enter<R>(&'static self, value: Arc<T>, body: impl FnOnce() -> R) -> R {
-        let outer = state::with("a task-local scope", |state| state.locals.borrow().clone());
+        let outer = state::with("a task-local scope", |state| state.locals());
         let others = outer.iter().flat_map(|values| values.iter()).filter(|(key, _)| *key != self.address());
         let values: LocalValues = others.cloned().chain([(self.address(), Rc::new(value) as Rc<dyn Any>)]).collect();
         State::with_locals(Some(values), body)

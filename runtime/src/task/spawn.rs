@@ -1,14 +1,11 @@
 //! Starting a task, and giving way inside one.
 
 use std::panic::Location;
-use std::rc::Rc;
 
 use super::JoinHandle;
-use crate::callbacks::{PhaseWait, Slot};
-use crate::event_loop::executor::{BoxedBody, Kind, Stage};
-use crate::event_loop::phase::Queue;
-use crate::event_loop::queues::Microtask;
-use crate::event_loop::state::{self, State};
+use crate::callbacks::PhaseWait;
+use crate::event_loop::executor::{BoxedBody, FutureBody};
+use crate::event_loop::state::{self, QueuedFor};
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 
@@ -38,8 +35,8 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[track_caller]
 #[inline]
 pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle<F::Output> {
-    let (owner, memory) = state::with("spawn", |state| (state.id, state.recycler.uninit()));
-    let body = Box::into_pin(Box::write(memory, Stage::Running { future }));
+    let (owner, memory) = state::with("spawn", |state| (state.id(), state.allocate_body()));
+    let body = Box::into_pin(Box::write(memory, FutureBody::Running { future }));
     JoinHandle::new(owner, start(body, site))
 }
 
@@ -54,27 +51,15 @@ pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle
 /// ```
 #[track_caller]
 pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> JoinHandle<F::Output> {
-    let (site, body) = (Location::caller(), Box::pin(Stage::Running { future }));
+    let (site, body) = (Location::caller(), Box::pin(FutureBody::Running { future }));
     let name = Some(name.as_ref().into());
-    state::with("spawn_named", |state| JoinHandle::new(state.id, start_on(state, body, site, name)))
+    state::with("spawn_named", |state| JoinHandle::new(state.id(), state.spawn_task(body, site, name)))
 }
 
 /// Not inlined, so that what is left of `spawn` is, and builds its future straight in the box.
 #[inline(never)]
 fn start(body: BoxedBody, site: Site) -> Key {
-    state::with("spawn", |state| start_on(state, body, site, None))
-}
-
-#[inline(always)]
-fn start_on(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
-    let body = state.bind_task(body);
-    let task = state.tasks.borrow_mut().insert(Kind::Spawned, Some(body), site, state.clock.created_at());
-    if let Some(name) = name {
-        state.tasks.borrow_mut().set_name(task, name);
-    }
-    state.microtasks.borrow_mut().push_back(Microtask::Poll(task));
-    state.note_queued(task, Queue::Microtask);
-    task
+    state::with("spawn", |state| state.spawn_task(body, site, None))
 }
 
 /// Resumes in the next check phase, like awaiting `setImmediate`. Cancelling it loses nothing.
@@ -92,5 +77,5 @@ fn start_on(state: &State, body: BoxedBody, site: Site, name: Option<Rc<str>>) -
 #[track_caller]
 #[inline]
 pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
-    PhaseWait::new(Slot::Check, Location::caller())
+    PhaseWait::new(QueuedFor::Check, Location::caller())
 }

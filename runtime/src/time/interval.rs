@@ -66,7 +66,7 @@ impl Interval {
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         ready!(Pin::new(&mut self.next).poll(cx));
         let (due, period) = (self.next.deadline_nanos(), clock::span(self.period));
-        let now: Nanos = state::with("time::interval", |state| state.clock.now());
+        let now: Nanos = state::with("time::interval", |state| state.clock().now());
         let periods = now.saturating_sub(due) / period + 1;
         self.next.restart(due.saturating_add(periods.saturating_mul(period)), self.site);
         Poll::Ready(clock::to_instant(due))

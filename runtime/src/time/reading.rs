@@ -17,7 +17,7 @@ use crate::event_loop::state;
 /// });
 /// ```
 pub fn now() -> Instant {
-    state::try_with(|state| clock::to_instant(state.clock.now())).unwrap_or_else(Instant::now)
+    state::try_with(|state| clock::to_instant(state.clock().now())).unwrap_or_else(Instant::now)
 }
 
 /// Moves a virtual clock forward, as if the running code had blocked for `duration`. It runs
@@ -39,9 +39,9 @@ pub fn now() -> Instant {
 /// ```
 #[track_caller]
 pub fn advance(duration: Duration) {
-    let is_virtual = state::with("time::advance", |state| state.clock.is_virtual());
+    let is_virtual = state::with("time::advance", |state| state.clock().is_virtual());
     assert!(is_virtual, "`time::advance` needs virtual time: build the runtime with `.virtual_time(true)`");
-    state::try_with(|state| state.clock.jump_to(state.clock.now().saturating_add(clock::span(duration))));
+    state::try_with(|state| state.clock().jump_to(state.clock().now().saturating_add(clock::span(duration))));
 }
 
 /// The delay that Node makes of a number: its whole milliseconds, or 1 ms for anything outside

@@ -2,13 +2,12 @@
 
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use crate::event_loop::clock::{self, Nanos};
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state::{self, State};
-use crate::event_loop::timers::Sleeper;
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 
@@ -28,9 +27,9 @@ use crate::util::slab::Key;
 #[inline]
 pub fn sleep(duration: Duration) -> Sleep {
     let (span, site) = (clock::span(duration), Location::caller());
-    match state::try_with(|state| state.clock.now()) {
-        Some(now) => Sleep { deadline: now.saturating_add(span), stage: Stage::Unarmed(site) },
-        None => Sleep { deadline: span, stage: Stage::Relative(site) },
+    match state::try_with(|state| state.clock().now()) {
+        Some(now) => Sleep { deadline: now.saturating_add(span), state: SleepState::Unarmed(site) },
+        None => Sleep { deadline: span, state: SleepState::Relative(site) },
     }
 }
 
@@ -44,7 +43,7 @@ pub fn sleep(duration: Duration) -> Sleep {
 #[track_caller]
 #[inline]
 pub fn sleep_until(deadline: Instant) -> Sleep {
-    Sleep { deadline: clock::from_instant(deadline), stage: Stage::Unarmed(Location::caller()) }
+    Sleep { deadline: clock::from_instant(deadline), state: SleepState::Unarmed(Location::caller()) }
 }
 
 /// The future of [`sleep`] and [`sleep_until`]. It is precise below a millisecond, and never early.
@@ -66,11 +65,11 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 #[derive(Debug)]
 pub struct Sleep {
     deadline: Nanos,
-    stage: Stage,
+    state: SleepState,
 }
 
 #[derive(Debug)]
-enum Stage {
+enum SleepState {
     /// There was no clock to read, so `deadline` is still a span.
     Relative(Site),
     Unarmed(Site),
@@ -82,8 +81,8 @@ enum Stage {
 impl Sleep {
     /// When the sleep ends.
     pub fn deadline(&self) -> Instant {
-        match self.stage {
-            Stage::Relative(_) => super::now() + Duration::from_nanos(self.deadline),
+        match self.state {
+            SleepState::Relative(_) => super::now() + Duration::from_nanos(self.deadline),
             _ => clock::to_instant(self.deadline),
         }
     }
@@ -116,27 +115,22 @@ impl Sleep {
 
     pub(super) fn restart(&mut self, deadline: Nanos, site: Site) {
         self.deadline = deadline;
-        if let Stage::Armed(owner, key) = self.stage {
-            let moved =
-                |state: &State| deadline > state.clock.recent() && state.timers.borrow_mut().move_sleep(key, deadline);
-            if state::with_current_if(owner, moved) == Some(true) {
+        if let SleepState::Armed(owner, key) = self.state {
+            if state::with_current_if(owner, |state| state.move_sleep(key, deadline)) == Some(true) {
                 return;
             }
             // The waiter must poll again, to arm the new deadline.
-            state::on_loop(owner, move |state| {
-                let sleeper = state.timers.borrow_mut().remove_sleep(key);
-                sleeper.into_iter().for_each(|sleeper| sleeper.waker.wake());
-            });
+            state::on_loop(owner, move |state| state.remove_sleep(key).into_iter().for_each(Waker::wake));
         }
-        self.stage = Stage::Unarmed(site);
+        self.state = SleepState::Unarmed(site);
     }
 
     /// Fixes the deadline of a sleep that was made outside a runtime.
     #[inline]
     pub(super) fn anchor(&mut self, state: &State) {
-        if let Stage::Relative(site) = self.stage {
-            self.deadline = state.clock.now().saturating_add(self.deadline);
-            self.stage = Stage::Unarmed(site);
+        if let SleepState::Relative(site) = self.state {
+            self.deadline = state.clock().now().saturating_add(self.deadline);
+            self.state = SleepState::Unarmed(site);
         }
     }
 
@@ -144,41 +138,21 @@ impl Sleep {
     #[inline]
     pub(super) fn poll_deadline(&mut self, state: &State, cx: &Context<'_>, after_poll: bool) -> Poll<()> {
         self.anchor(state);
-        match self.stage {
-            Stage::Unarmed(site) if after_poll || self.deadline > state.clock.recent() => {
-                let holds_loop = !state.in_spawned_task.get();
-                let sleeper = Sleeper {
-                    waker: cx.waker().clone(),
-                    site,
-                    created_at: state.clock.created_at(),
-                    holds_loop,
-                    after_poll,
-                };
-                let mut timers = state.timers.borrow_mut();
-                let key = if self.deadline > state.clock.recent() {
-                    timers.add_sleep(self.deadline, sleeper)
-                } else {
-                    timers.add_overdue_sleep(self.deadline, sleeper)
-                };
-                self.stage = Stage::Armed(state.id, key);
+        match self.state {
+            SleepState::Unarmed(site) if after_poll || self.deadline > state.clock().recent() => {
+                self.state =
+                    SleepState::Armed(state.id(), state.add_sleep(self.deadline, cx.waker(), site, after_poll));
                 return Poll::Pending;
             }
-            Stage::Armed(owner, key) => {
-                assert!(owner == state.id, "{}", state::wrong_runtime("`Sleep`"));
-                let same_waker =
-                    state.timers.borrow_mut().sleeper(key).map(|sleeper| sleeper.waker.will_wake(cx.waker()));
-                if same_waker == Some(false) {
-                    let waker = cx.waker().clone();
-                    let _displaced =
-                        state.timers.borrow_mut().hand_over_sleep(key, waker, !state.in_spawned_task.get());
-                }
-                if same_waker.is_some() {
+            SleepState::Armed(owner, key) => {
+                assert!(owner == state.id(), "{}", state::wrong_runtime("`Sleep`"));
+                if state.renew_sleep_waker(key, cx.waker()) {
                     return Poll::Pending;
                 }
             }
             _ => {}
         }
-        self.stage = Stage::Elapsed;
+        self.state = SleepState::Elapsed;
         Poll::Ready(())
     }
 }
@@ -198,10 +172,8 @@ impl Future for Sleep {
 impl Drop for Sleep {
     #[inline]
     fn drop(&mut self) {
-        if let Stage::Armed(owner, key) = self.stage {
-            state::on_loop(owner, move |state| {
-                let _sleeper = state.timers.borrow_mut().remove_sleep(key);
-            });
+        if let SleepState::Armed(owner, key) = self.state {
+            state::on_loop(owner, move |state| drop(state.remove_sleep(key)));
         }
     }
 }

@@ -4,14 +4,14 @@ use crate::util::slab::{Key, Slab};
 
 const NONE: u32 = u32::MAX;
 
-/// The two ends of a list whose items live in a [`Links`].
+/// The two ends of a list whose items live in a [`ListNodes`].
 #[derive(Clone, Copy)]
-pub(crate) struct Chain {
+pub(crate) struct LinkedList {
     head: u32,
     tail: u32,
 }
 
-impl Chain {
+impl LinkedList {
     pub(crate) const EMPTY: Self = Self { head: NONE, tail: NONE };
 
     pub(crate) fn is_empty(self) -> bool {
@@ -29,24 +29,24 @@ struct Node<T> {
     next: u32,
 }
 
-/// Stores the items of any number of chains. An item is in one chain or in none, and its owner
+/// Stores the items of any number of lists. An item is in one list or in none, and its owner
 /// knows which.
-pub(crate) struct Links<T>(Slab<Node<T>>);
+pub(crate) struct ListNodes<T>(Slab<Node<T>>);
 
-impl<T> Default for Links<T> {
+impl<T> Default for ListNodes<T> {
     fn default() -> Self {
         Self(Slab::default())
     }
 }
 
-impl<T> Links<T> {
-    /// Stores an item that is in no chain yet.
+impl<T> ListNodes<T> {
+    /// Stores an item that is in no list yet.
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {
         self.0.insert(Node { value, previous: NONE, next: NONE })
     }
 
-    /// Takes out an item that is in no chain.
+    /// Takes out an item that is in no list.
     #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
         self.0.remove(key).map(|node| node.value)
@@ -63,40 +63,40 @@ impl<T> Links<T> {
     }
 
     #[inline]
-    pub(crate) fn front(&mut self, chain: Chain) -> Option<(Key, &mut T)> {
-        self.0.tenant(chain.head).map(|(key, node)| (key, &mut node.value))
+    pub(crate) fn front(&mut self, list: LinkedList) -> Option<(Key, &mut T)> {
+        self.0.at_index(list.head).map(|(key, node)| (key, &mut node.value))
     }
 
     #[inline(always)]
-    pub(crate) fn push_back(&mut self, chain: &mut Chain, key: Key) {
+    pub(crate) fn push_back(&mut self, list: &mut LinkedList, key: Key) {
         let node = self.node(key.index());
-        (node.previous, node.next) = (chain.tail, NONE);
-        match chain.tail {
-            NONE => chain.head = key.index(),
+        (node.previous, node.next) = (list.tail, NONE);
+        match list.tail {
+            NONE => list.head = key.index(),
             tail => self.node(tail).next = key.index(),
         }
-        chain.tail = key.index();
+        list.tail = key.index();
     }
 
     #[inline(always)]
-    pub(crate) fn unlink(&mut self, chain: &mut Chain, key: Key) {
+    pub(crate) fn unlink(&mut self, list: &mut LinkedList, key: Key) {
         let Node { previous, next, .. } = *self.node(key.index());
         match previous {
-            NONE => chain.head = next,
+            NONE => list.head = next,
             previous => self.node(previous).next = next,
         }
         match next {
-            NONE => chain.tail = previous,
+            NONE => list.tail = previous,
             next => self.node(next).previous = previous,
         }
     }
 
-    /// Steps through a chain that is being given up as a whole. It leaves the remaining items
-    /// untouched, so `chain` is good for nothing but further calls of this.
+    /// Steps through a list that is being given up as a whole. It leaves the remaining items
+    /// untouched, so `list` is good for nothing but further calls of this.
     #[inline]
-    pub(crate) fn dismantle(&mut self, chain: &mut Chain) -> Option<(Key, &mut T)> {
-        let (key, node) = self.0.tenant(chain.head)?;
-        chain.head = node.next;
+    pub(crate) fn drain_next(&mut self, list: &mut LinkedList) -> Option<(Key, &mut T)> {
+        let (key, node) = self.0.at_index(list.head)?;
+        list.head = node.next;
         Some((key, &mut node.value))
     }
 
@@ -110,6 +110,6 @@ impl<T> Links<T> {
 
     #[inline(always)]
     fn node(&mut self, index: u32) -> &mut Node<T> {
-        self.0.tenant(index).expect("a chain links only stored items").1
+        self.0.at_index(index).expect("a list links only stored items").1
     }
 }

@@ -2,15 +2,15 @@
 
 /// `VecDeque` pushes through a call that is not inlined, which shows in the cost of a wake.
 pub(crate) struct Ring<T> {
-    /// Its length is a power of two. Exactly the places from `head` up to `tail` are filled.
-    places: Box<[Option<T>]>,
+    /// Its length is a power of two. Exactly the cells from `head` up to `tail` are filled.
+    buffer: Box<[Option<T>]>,
     head: usize,
     tail: usize,
 }
 
 impl<T> Default for Ring<T> {
     fn default() -> Self {
-        Self { places: (0..16).map(|_| None).collect(), head: 0, tail: 0 }
+        Self { buffer: (0..16).map(|_| None).collect(), head: 0, tail: 0 }
     }
 }
 
@@ -34,9 +34,9 @@ impl<T> Ring<T> {
         if self.is_empty() {
             return None;
         }
-        let place = self.head & (self.places.len() - 1);
+        let index = self.head & (self.buffer.len() - 1);
         self.head = self.head.wrapping_add(1);
-        self.places[place].take()
+        self.buffer[index].take()
     }
 
     #[inline(always)]
@@ -46,14 +46,14 @@ impl<T> Ring<T> {
 
     #[inline(always)]
     fn fill(&mut self, position: usize, item: T) {
-        let place = position & (self.places.len() - 1);
-        // The place is empty, and saying so saves a test of what it held.
-        std::mem::forget(self.places[place].replace(item));
+        let index = position & (self.buffer.len() - 1);
+        // The cell is empty, and saying so saves a test of what it held.
+        std::mem::forget(self.buffer[index].replace(item));
     }
 
     #[inline(always)]
     fn make_room(&mut self) {
-        if self.tail.wrapping_sub(self.head) == self.places.len() {
+        if self.tail.wrapping_sub(self.head) == self.buffer.len() {
             self.grow();
         }
     }
@@ -61,11 +61,11 @@ impl<T> Ring<T> {
     #[cold]
     #[inline(never)]
     fn grow(&mut self) {
-        let mut places = std::mem::take(&mut self.places).into_vec();
-        let len = places.len();
-        places.rotate_left(self.head & (len - 1));
-        places.resize_with(2 * len, || None);
-        *self = Self { places: places.into(), head: 0, tail: len };
+        let mut buffer = std::mem::take(&mut self.buffer).into_vec();
+        let len = buffer.len();
+        buffer.rotate_left(self.head & (len - 1));
+        buffer.resize_with(2 * len, || None);
+        *self = Self { buffer: buffer.into(), head: 0, tail: len };
     }
 }
 

@@ -1,4 +1,4 @@
-//! A slab whose keys go stale, so that a late handle or event never reaches a slot's next tenant.
+//! A slab whose keys go stale, so that a late handle or event never reaches the next value at its index.
 
 /// An index and a generation in one word, so that it is always moved and compared whole.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -34,9 +34,9 @@ impl Key {
 /// Indices from here up are never given out, and are free to be used as markers.
 pub(crate) const FIRST_RESERVED_INDEX: u32 = u32::MAX - 7;
 
-const NO_SLOT: u32 = u32::MAX;
+const NO_ENTRY: u32 = u32::MAX;
 
-struct Slot<T> {
+struct SlabEntry<T> {
     generation: u32,
     next_vacant: u32,
     value: Option<T>,
@@ -45,7 +45,7 @@ struct Slot<T> {
 /// The `slab` crate would do, but its insert and remove are not inlined, and copy each value once
 /// more on the way.
 pub(crate) struct Slab<T> {
-    slots: Vec<Slot<T>>,
+    entries: Vec<SlabEntry<T>>,
     first_vacant: u32,
     len: usize,
     insertions: u32,
@@ -53,53 +53,57 @@ pub(crate) struct Slab<T> {
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), first_vacant: NO_SLOT, len: 0, insertions: 0 }
+        Self { entries: Vec::new(), first_vacant: NO_ENTRY, len: 0, insertions: 0 }
     }
 }
 
 impl<T> Slab<T> {
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {
-        if self.first_vacant == NO_SLOT {
-            self.first_vacant = self.slots.len() as u32;
+        if self.first_vacant == NO_ENTRY {
+            self.first_vacant = self.entries.len() as u32;
             assert!(self.first_vacant < FIRST_RESERVED_INDEX, "a loop holds at most four billion items of one kind");
-            self.slots.extend(std::iter::once_with(|| Slot { generation: 0, next_vacant: NO_SLOT, value: None }));
+            self.entries.extend(std::iter::once_with(|| SlabEntry {
+                generation: 0,
+                next_vacant: NO_ENTRY,
+                value: None,
+            }));
         }
         (self.len, self.insertions) = (self.len + 1, self.insertions.wrapping_add(1));
         let key = Key::new(self.first_vacant, self.insertions);
-        let slot = &mut self.slots[key.index() as usize];
-        (self.first_vacant, slot.generation) = (slot.next_vacant, key.generation());
-        slot.value.get_or_insert(value);
+        let entry = &mut self.entries[key.index() as usize];
+        (self.first_vacant, entry.generation) = (entry.next_vacant, key.generation());
+        entry.value.get_or_insert(value);
         key
     }
 
     #[inline]
     pub(crate) fn get(&self, key: Key) -> Option<&T> {
-        self.slots.get(key.index() as usize).filter(|slot| slot.generation == key.generation())?.value.as_ref()
+        self.entries.get(key.index() as usize).filter(|entry| entry.generation == key.generation())?.value.as_ref()
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
-        self.slots.get_mut(key.index() as usize).filter(|slot| slot.generation == key.generation())?.value.as_mut()
+        self.entries.get_mut(key.index() as usize).filter(|entry| entry.generation == key.generation())?.value.as_mut()
     }
 
-    /// The present tenant of `index`.
+    /// The value that is at `index` now, with its key.
     #[inline]
-    pub(crate) fn tenant(&mut self, index: u32) -> Option<(Key, &mut T)> {
-        let slot = self.slots.get_mut(index as usize)?;
-        Some((Key::new(index, slot.generation), slot.value.as_mut()?))
+    pub(crate) fn at_index(&mut self, index: u32) -> Option<(Key, &mut T)> {
+        let entry = self.entries.get_mut(index as usize)?;
+        Some((Key::new(index, entry.generation), entry.value.as_mut()?))
     }
 
     #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
-        let slot = self.slots.get_mut(key.index() as usize).filter(|slot| slot.generation == key.generation())?;
-        let value = slot.value.take()?;
-        slot.next_vacant = std::mem::replace(&mut self.first_vacant, key.index());
+        let entry = self.entries.get_mut(key.index() as usize).filter(|entry| entry.generation == key.generation())?;
+        let value = entry.value.take()?;
+        entry.next_vacant = std::mem::replace(&mut self.first_vacant, key.index());
         self.len -= 1;
         if self.len == 0 {
             // Forgets the scrambled free list, so that the next burst fills memory in order.
-            self.slots.clear();
-            self.first_vacant = NO_SLOT;
+            self.entries.clear();
+            self.first_vacant = NO_ENTRY;
         }
         Some(value)
     }
@@ -109,7 +113,7 @@ impl<T> Slab<T> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, &T)> {
-        let slots = self.slots.iter().zip(0..);
-        slots.filter_map(|(slot, index)| Some((Key::new(index, slot.generation), slot.value.as_ref()?)))
+        let entries = self.entries.iter().zip(0..);
+        entries.filter_map(|(entry, index)| Some((Key::new(index, entry.generation), entry.value.as_ref()?)))
     }
 }

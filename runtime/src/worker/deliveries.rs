@@ -9,7 +9,7 @@ use std::task::Waker;
 use crate::event_loop::clock::{CreatedAt, Nanos};
 use crate::event_loop::phase::{Phase, Queue};
 use crate::event_loop::remote::LoopId;
-use crate::event_loop::state::{self, Extension, Point, State, Step, WakeCause};
+use crate::event_loop::state::{self, Extension, ExtensionPoint, State, Step, WakeCause};
 use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 
 /// The rest wait a turn, so that a flood of messages cannot starve I/O or timers.
@@ -39,7 +39,7 @@ pub(super) struct Address {
 impl Address {
     pub(super) fn new(state: &State) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self { owner: state.id, id: NEXT.fetch_add(1, Ordering::Relaxed) }
+        Self { owner: state.id(), id: NEXT.fetch_add(1, Ordering::Relaxed) }
     }
 
     pub(super) fn enlist(self, state: &State, taker: Taker, has_ref: bool, site: Site) {
@@ -47,7 +47,7 @@ impl Address {
         deliveries
             .entries
             .borrow_mut()
-            .insert(self.id, Entry { taker, has_ref, site, created_at: state.clock.created_at() });
+            .insert(self.id, Entry { taker, has_ref, site, created_at: state.clock().created_at() });
         deliveries.holding.set(deliveries.holding.get() + usize::from(has_ref));
     }
 
@@ -108,8 +108,8 @@ impl Deliveries {
 }
 
 impl Extension for Deliveries {
-    fn next_step(&self, _: &State, point: Point) -> Option<Step> {
-        if point != Point::Check {
+    fn next_step(&self, _: &State, point: ExtensionPoint) -> Option<Step> {
+        if point != ExtensionPoint::Check {
             return None;
         }
         let steps = self.steps_this_turn.take();

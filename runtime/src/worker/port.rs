@@ -180,7 +180,7 @@ impl<S, R> Port<S, R> {
 
     fn poll_recv(&mut self, cx: &Context<'_>) -> Poll<Option<R>> {
         state::with("Port::recv", |state| {
-            if let Some(address) = self.waiting.0.filter(|address| address.owner == state.id) {
+            if let Some(address) = self.waiting.0.filter(|address| address.owner == state.id()) {
                 if address.renew(state, cx.waker()) {
                     return Poll::Pending;
                 }

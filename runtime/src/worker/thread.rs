@@ -139,7 +139,7 @@ fn live<T: 'static>(
 
 /// Ends the current worker once the running callback or poll has returned.
 pub(crate) fn end_this_loop() {
-    state::with("a worker", |state| state.stopping.set(true));
+    state::with("a worker", |state| state.stop());
 }
 
 /// Terminates a loop that may not exist yet.

@@ -69,9 +69,9 @@ impl Ledger {
     }
 
     fn count(&mut self, state: &State) {
-        self.totals.tasks = state.tasks.borrow().len();
-        self.totals.timers = state.timers.borrow().len();
-        self.totals.handles = state.reactor.borrow().len();
+        self.totals.tasks = state.task_count();
+        self.totals.timers = state.timer_count();
+        self.totals.handles = state.source_count();
     }
 }
 
@@ -115,7 +115,7 @@ impl Observer for Meter {
     fn driving(&self, driving: bool) {
         self.book(|ledger| {
             if driving {
-                ledger.owner = state::try_with(|state| state.id);
+                ledger.owner = state::try_with(|state| state.id());
                 ledger.resume(Phase::Main);
             } else {
                 ledger.switch_to(Activity::Stopped);

@@ -63,7 +63,7 @@ impl Cursor {
         if let Some(cause) = self.current().or(ended.map(|(_, id)| id)) {
             return (Some(cause), None);
         }
-        let by_promise = state::try_with(|state| state.wake_cause.get() == WakeCause::Promise) == Some(true);
+        let by_promise = state::try_with(|state| state.wake_cause() == WakeCause::Promise) == Some(true);
         let awaited = match log.phase {
             _ if by_promise => None,
             Phase::Timers => Some(Queue::Timer),
@@ -235,7 +235,7 @@ impl Observer for Recorder {
             if task_is(key, |job| job.joiner.is_some()) {
                 cursor.handed_over = Some((key, id));
             } else {
-                let job = state::try_with(|state| state.tasks.borrow().origin(key)).flatten();
+                let job = state::try_with(|state| state.task_origin(key)).flatten();
                 cursor.delivered = job.map(|job| (job.site, id));
             }
         });
@@ -289,8 +289,8 @@ fn task_draft(kind: EventKind, task: &TaskOrigin) -> Event {
 }
 
 /// False for a task that is gone.
-fn task_is(key: Key, test: impl FnOnce(&Task) -> bool) -> bool {
-    state::try_with(|state| state.tasks.borrow_mut().get_mut(key).is_some_and(|task| test(task))) == Some(true)
+fn task_is(key: Key, test: fn(&Task) -> bool) -> bool {
+    state::try_with(|state| state.inspect_task(key, test)).flatten() == Some(true)
 }
 
 fn shortened(text: &str) -> Arc<str> {

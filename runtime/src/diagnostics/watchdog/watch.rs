@@ -58,7 +58,7 @@ impl Watch {
 
     #[inline]
     fn begin(&self, is_poll: bool, api: &'static str, site: Site, name: Option<&str>) {
-        let place = state::try_with(|state| (state.phase.get(), state.queue.get()));
+        let place = state::try_with(|state| (state.phase(), state.queue()));
         let (phase, queue) = place.unwrap_or((Phase::Main, Queue::Script));
         let work = Work { is_poll, api, site, phase, began: Instant::now() };
         if self.depth.replace(self.depth.get() + 1) > 0 {
@@ -150,7 +150,7 @@ impl Observer for Watch {
 
     /// A task that an event wakes runs as a microtask, but in a checkpoint of its own.
     fn task_queued(&self, _: TaskOrigin, queue: Queue) {
-        let by_promise = || state::try_with(|state| state.wake_cause.get() == WakeCause::Promise) == Some(true);
+        let by_promise = || state::try_with(|state| state.wake_cause() == WakeCause::Promise) == Some(true);
         if self.depth.get() == 0 && queue == Queue::Microtask && !by_promise() {
             self.chain.length.set(0);
         }

@@ -36,27 +36,27 @@ pub(crate) fn deliver<T: 'static>(output: T, into: &mut dyn Any) {
 }
 
 pin_project_lite::pin_project! {
-    #[project = StageRef]
-    #[project_replace = StageValue]
-    pub(crate) enum Stage<F: Future> {
+    #[project = FutureBodyRef]
+    #[project_replace = FutureBodyValue]
+    pub(crate) enum FutureBody<F: Future> {
         Running { #[pin] future: F },
         Finished { output: F::Output },
         Taken,
     }
 }
 
-impl<F: Future<Output: 'static>> Body for Stage<F> {
+impl<F: Future<Output: 'static>> Body for FutureBody<F> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if let StageRef::Running { future } = self.as_mut().project() {
+        if let FutureBodyRef::Running { future } = self.as_mut().project() {
             let output = ready!(future.poll(cx));
-            self.set(Stage::Finished { output });
+            self.set(FutureBody::Finished { output });
         }
         Poll::Ready(())
     }
 
     fn take_output(self: Pin<&mut Self>, into: &mut dyn Any) -> Result<(), JoinError> {
-        match self.project_replace(Stage::Taken) {
-            StageValue::Finished { output } => {
+        match self.project_replace(FutureBody::Taken) {
+            FutureBodyValue::Finished { output } => {
                 deliver(output, into);
                 Ok(())
             }

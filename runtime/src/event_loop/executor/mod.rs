@@ -7,7 +7,7 @@ mod error;
 use std::rc::Rc;
 use std::task::Waker;
 
-pub(crate) use body::{Body, BoxedBody, Failed, Stage, deliver};
+pub(crate) use body::{Body, BoxedBody, Failed, FutureBody, deliver};
 pub use error::JoinError;
 
 use crate::event_loop::clock::CreatedAt;
@@ -54,13 +54,13 @@ pub(crate) struct Task {
     pub(crate) joiner: Option<Waker>,
     site: Site,
     created_at: CreatedAt,
-    /// The filling of the fuel during which it last woke itself.
+    /// The period of the budget during which it last woke itself.
     pub(crate) woke_itself_in: u32,
     pub(crate) kind: Kind,
     /// It is in the microtask queue or the deferred queue.
     pub(crate) queued: bool,
-    /// Its next poll has to be paid for.
-    pub(crate) burns_fuel: bool,
+    /// Its next poll comes out of the turn's budget.
+    pub(crate) needs_budget: bool,
     pub(crate) running: bool,
     pub(crate) aborted: bool,
     /// No join handle is left.
@@ -99,7 +99,7 @@ impl Tasks {
         let index = self.vacant.pop().unwrap_or_else(|| self.grow(site, created_at));
         let task = &mut self.slots[index as usize];
         (task.kind, task.body, task.site, task.created_at, task.woke_itself_in) = (kind, body, site, created_at, 0);
-        (task.queued, task.burns_fuel) = (!kind.is_job(), kind == Kind::Spawned);
+        (task.queued, task.needs_budget) = (!kind.is_job(), kind == Kind::Spawned);
         (task.running, task.aborted, task.finished, task.named) = (false, false, false, false);
         (task.detached, task.has_ref) = (matches!(kind, Kind::AsyncCall | Kind::Root), kind != Kind::AsyncCall);
         self.unfinished += 1;
@@ -121,7 +121,7 @@ impl Tasks {
             woke_itself_in: 0,
             kind: Kind::Spawned,
             queued: false,
-            burns_fuel: false,
+            needs_budget: false,
             running: false,
             aborted: false,
             detached: false,
@@ -134,7 +134,7 @@ impl Tasks {
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut Task> {
-        tenant(&mut self.slots, key)
+        find(&mut self.slots, key)
     }
 
     /// The task that a waker means, if it can still be woken.
@@ -148,7 +148,7 @@ impl Tasks {
     /// Marks a task as finished. Its slot stays, to hold the output.
     #[inline(always)]
     pub(crate) fn finish(&mut self, key: Key) -> Option<&mut Task> {
-        let task = tenant(&mut self.slots, key).filter(|task| !task.finished)?;
+        let task = find(&mut self.slots, key).filter(|task| !task.finished)?;
         (task.finished, task.queued) = (true, false);
         self.unfinished -= 1;
         self.holding -= usize::from(task.has_ref);
@@ -159,7 +159,7 @@ impl Tasks {
     /// Frees a finished task's slot. The caller drops the body, once the table is no longer borrowed.
     #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<BoxedBody> {
-        let task = tenant(&mut self.slots, key)?;
+        let task = find(&mut self.slots, key)?;
         debug_assert!(task.finished && task.joiner.is_none());
         task.generation = task.generation.wrapping_add(1);
         if task.named {
@@ -182,7 +182,7 @@ impl Tasks {
     }
 
     pub(crate) fn set_ref(&mut self, key: Key, has_ref: bool) {
-        if let Some(task) = tenant(&mut self.slots, key).filter(|task| !task.finished) {
+        if let Some(task) = find(&mut self.slots, key).filter(|task| !task.finished) {
             self.holding = self.holding + usize::from(has_ref) - usize::from(task.has_ref);
             task.has_ref = has_ref;
         }
@@ -230,6 +230,6 @@ impl Tasks {
 }
 
 #[inline(always)]
-fn tenant(slots: &mut [Task], key: Key) -> Option<&mut Task> {
+fn find(slots: &mut [Task], key: Key) -> Option<&mut Task> {
     slots.get_mut(key.index() as usize).filter(|task| task.generation == key.generation())
 }

@@ -17,7 +17,7 @@ pub(crate) trait DueReaction {
     fn run(self: Rc<Self>);
 }
 
-/// One FIFO of all three kinds. Each has a place of one word, so that a wake moves no more than that.
+/// One FIFO of all three kinds. Each takes one word of `order`, so that a wake moves no more than that.
 #[derive(Default)]
 pub(crate) struct Microtasks {
     /// A task's key, or a mark that stands for the oldest of `calls` or of `reactions`.
@@ -32,7 +32,7 @@ const REACT: u64 = CALL + 1;
 impl Microtasks {
     #[inline(always)]
     pub(crate) fn push_back(&mut self, microtask: Microtask) {
-        let place = match microtask {
+        let word = match microtask {
             Microtask::Poll(task) => task.to_bits(),
             Microtask::Call(callback) => {
                 self.calls.push_back(callback);
@@ -43,7 +43,7 @@ impl Microtasks {
                 REACT
             }
         };
-        self.order.push_back(place);
+        self.order.push_back(word);
     }
 
     pub(crate) fn poll_next(&mut self, task: Key) {

@@ -1,4 +1,4 @@
-//! A FIFO of work for one phase, which runs it as a snapshot. An item's ticket finds it in O(1).
+//! A FIFO of work for one phase, which runs it as a snapshot. An item's id finds it in O(1).
 
 use std::collections::VecDeque;
 use std::task::Waker;
@@ -13,7 +13,7 @@ pub(crate) enum Action {
 }
 
 /// The number of an item. Items are numbered in order, and no number is used twice.
-pub(crate) type Ticket = u64;
+pub(crate) type ItemId = u64;
 
 pub(crate) struct Item {
     /// `None` once cancelled.
@@ -33,7 +33,7 @@ impl Item {
 #[derive(Default)]
 pub(crate) struct PhaseQueue {
     items: VecDeque<Item>,
-    first: Ticket,
+    first: ItemId,
     holding: usize,
     /// A waiting future stops the poll from blocking, even where it does not hold the loop.
     wakers: usize,
@@ -41,22 +41,22 @@ pub(crate) struct PhaseQueue {
 
 impl PhaseQueue {
     #[inline(always)]
-    pub(crate) fn push(&mut self, item: Item) -> Ticket {
+    pub(crate) fn push(&mut self, item: Item) -> ItemId {
         self.holding += usize::from(item.holds_loop);
         self.wakers += usize::from(matches!(item.action, Some(Action::Wake(_))));
         self.items.push_back(item);
         self.end() - 1
     }
 
-    /// The ticket that the next item will get, which is the bound of a snapshot taken now.
+    /// The id that the next item will get, which is the bound of a snapshot taken now.
     #[inline]
-    pub(crate) fn end(&self) -> Ticket {
-        self.first + self.items.len() as Ticket
+    pub(crate) fn end(&self) -> ItemId {
+        self.first + self.items.len() as ItemId
     }
 
     /// The next action of the snapshot that ends at `end`.
     #[inline(always)]
-    pub(crate) fn pop_before(&mut self, end: Ticket) -> Option<Action> {
+    pub(crate) fn pop_before(&mut self, end: ItemId) -> Option<Action> {
         while self.first < end {
             let action = self.cancel(self.first);
             self.items.pop_front()?;
@@ -70,8 +70,8 @@ impl PhaseQueue {
 
     /// Takes an item's action out. The caller drops it, once the queue is no longer borrowed.
     #[inline(always)]
-    pub(crate) fn cancel(&mut self, ticket: Ticket) -> Option<Action> {
-        let item = self.waiting(ticket)?;
+    pub(crate) fn cancel(&mut self, item_id: ItemId) -> Option<Action> {
+        let item = self.waiting(item_id)?;
         let (action, held) = (item.action.take(), std::mem::take(&mut item.holds_loop));
         self.holding -= usize::from(held);
         self.wakers -= usize::from(matches!(action, Some(Action::Wake(_))));
@@ -80,22 +80,22 @@ impl PhaseQueue {
 
     /// The waker of a future that still waits.
     #[inline]
-    pub(crate) fn waker(&mut self, ticket: Ticket) -> Option<&mut Waker> {
-        match &mut self.waiting(ticket)?.action {
+    pub(crate) fn waker(&mut self, item_id: ItemId) -> Option<&mut Waker> {
+        match &mut self.waiting(item_id)?.action {
             Some(Action::Wake(waker)) => Some(waker),
             _ => None,
         }
     }
 
-    pub(crate) fn set_ref(&mut self, ticket: Ticket, holds_loop: bool) {
-        if let Some(item) = self.waiting(ticket) {
+    pub(crate) fn set_ref(&mut self, item_id: ItemId, holds_loop: bool) {
+        if let Some(item) = self.waiting(item_id) {
             let held = std::mem::replace(&mut item.holds_loop, holds_loop);
             self.holding = self.holding + usize::from(holds_loop) - usize::from(held);
         }
     }
 
-    pub(crate) fn has_ref(&mut self, ticket: Ticket) -> bool {
-        self.waiting(ticket).is_some_and(|item| item.holds_loop)
+    pub(crate) fn has_ref(&mut self, item_id: ItemId) -> bool {
+        self.waiting(item_id).is_some_and(|item| item.holds_loop)
     }
 
     #[inline]
@@ -120,7 +120,7 @@ impl PhaseQueue {
     }
 
     #[inline]
-    fn waiting(&mut self, ticket: Ticket) -> Option<&mut Item> {
-        self.items.get_mut(ticket.checked_sub(self.first)? as usize).filter(|item| item.action.is_some())
+    fn waiting(&mut self, item_id: ItemId) -> Option<&mut Item> {
+        self.items.get_mut(item_id.checked_sub(self.first)? as usize).filter(|item| item.action.is_some())
     }
 }

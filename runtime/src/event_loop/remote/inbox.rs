@@ -31,19 +31,19 @@ pub(crate) enum Message {
 }
 
 /// Ends the loop's current wait, or else its next one.
-pub(crate) trait Doorbell {
-    fn ring(&self);
+pub(crate) trait Notify {
+    fn notify(&self);
 }
 
-impl Doorbell for mio::Waker {
-    fn ring(&self) {
+impl Notify for mio::Waker {
+    fn notify(&self) {
         // A write to an open eventfd fails only on overflow, which mio handles.
         let _ = self.wake();
     }
 }
 
 #[derive(Default)]
-struct Mail {
+struct Pending {
     messages: Vec<Message>,
     /// By task index, the generation for which a wake is queued. However often a thread wakes a
     /// task while the loop is busy, that takes one message.
@@ -51,71 +51,76 @@ struct Mail {
     closed: bool,
 }
 
-pub(crate) struct Inbox<Bell = mio::Waker> {
-    mail: Mutex<Mail>,
-    /// Mirrors `!messages.is_empty()`, so that a turn with no mail takes no lock.
-    has_mail: AtomicBool,
+pub(crate) struct Inbox<N = mio::Waker> {
+    pending: Mutex<Pending>,
+    /// Mirrors `!messages.is_empty()`, so that a turn with no messages takes no lock.
+    has_messages: AtomicBool,
     keep_alives: AtomicUsize,
-    bell: Bell,
+    notifier: N,
 }
 
-impl<Bell: Doorbell> Inbox<Bell> {
-    pub(crate) fn new(bell: Bell) -> Self {
-        Self { mail: Mutex::default(), has_mail: AtomicBool::new(false), keep_alives: AtomicUsize::new(0), bell }
+impl<N: Notify> Inbox<N> {
+    pub(crate) fn new(notifier: N) -> Self {
+        Self {
+            pending: Mutex::default(),
+            has_messages: AtomicBool::new(false),
+            keep_alives: AtomicUsize::new(0),
+            notifier,
+        }
     }
 
     /// Queues `message`, or gives it back if the loop is gone.
     pub(crate) fn send(&self, message: Message) -> Result<(), Message> {
-        let mut mail = self.mail.locked();
-        if mail.closed {
+        let mut pending = self.pending.locked();
+        if pending.closed {
             return Err(message);
         }
         if let Message::Wake(task) = message {
             let index = task.index as usize;
-            if mail.queued_wakes.len() <= index {
-                mail.queued_wakes.resize(index + 1, None);
+            if pending.queued_wakes.len() <= index {
+                pending.queued_wakes.resize(index + 1, None);
             }
-            if mail.queued_wakes[index].replace(task.generation) == Some(task.generation) {
+            if pending.queued_wakes[index].replace(task.generation) == Some(task.generation) {
                 return Ok(());
             }
         }
-        mail.messages.push(message);
-        // Whoever finds the inbox empty rings, and the loop takes all the mail at once.
-        if mail.messages.len() == 1 {
-            self.has_mail.store(true, Ordering::Relaxed);
-            drop(mail);
-            self.bell.ring();
+        pending.messages.push(message);
+        // Whoever finds the inbox empty notifies, and the loop takes all the messages at once.
+        if pending.messages.len() == 1 {
+            self.has_messages.store(true, Ordering::Relaxed);
+            drop(pending);
+            self.notifier.notify();
         }
         Ok(())
     }
 
     #[inline]
-    pub(crate) fn has_mail(&self) -> bool {
-        self.has_mail.load(Ordering::Relaxed)
+    pub(crate) fn has_messages(&self) -> bool {
+        self.has_messages.load(Ordering::Relaxed)
     }
 
-    /// Moves all the mail to the back of `into`.
+    /// Moves all the messages to the back of `into`.
     pub(crate) fn take(&self, into: &mut VecDeque<Message>) {
-        let mut mail = self.mail.locked();
-        let Mail { messages, queued_wakes, .. } = &mut *mail;
+        let mut pending = self.pending.locked();
+        let Pending { messages, queued_wakes, .. } = &mut *pending;
         for message in messages.drain(..) {
             if let Message::Wake(task) = message {
                 queued_wakes[task.index as usize] = None;
             }
             into.push_back(message);
         }
-        self.has_mail.store(false, Ordering::Relaxed);
+        self.has_messages.store(false, Ordering::Relaxed);
     }
 
-    /// Refuses all further mail, and returns what was never delivered.
+    /// Refuses all further messages, and returns what was never delivered.
     pub(crate) fn close(&self) -> Vec<Message> {
-        let mut mail = self.mail.locked();
-        self.has_mail.store(false, Ordering::Relaxed);
-        std::mem::replace(&mut *mail, Mail { closed: true, ..Mail::default() }).messages
+        let mut pending = self.pending.locked();
+        self.has_messages.store(false, Ordering::Relaxed);
+        std::mem::replace(&mut *pending, Pending { closed: true, ..Pending::default() }).messages
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.mail.locked().closed
+        self.pending.locked().closed
     }
 
     pub(crate) fn retain(&self) {
@@ -123,15 +128,15 @@ impl<Bell: Doorbell> Inbox<Bell> {
     }
 
     pub(crate) fn release(&self) {
-        // Release: a loop that reads zero also sees the mail that was sent before this.
+        // Release: a loop that reads zero also sees the messages that were sent before this.
         if self.keep_alives.fetch_sub(1, Ordering::Release) == 1 {
-            self.bell.ring();
+            self.notifier.notify();
         }
     }
 
-    /// Whether a keep-alive exists or mail waits. The count is read first: see `release`.
+    /// Whether a keep-alive exists or a message waits. The count is read first: see `release`.
     #[inline]
     pub(crate) fn holds_loop(&self) -> bool {
-        self.keep_alives.load(Ordering::Acquire) > 0 || self.has_mail()
+        self.keep_alives.load(Ordering::Acquire) > 0 || self.has_messages()
     }
 }

@@ -44,10 +44,10 @@ pub(crate) fn register(inbox: Inbox, registry: mio::Registry) -> io::Result<Arc<
         .map(|step| LoopId(directory.last_id.wrapping_add(step)))
         .find(|id| !directory.loops.contains_key(&id.short()))
         .ok_or_else(|| io::Error::other("a process holds at most 65,536 runtimes at once"))?;
-    let shared = Arc::new(Remote { id, inbox, registry, keep_alives: Mutex::default() });
+    let remote = Arc::new(Remote { id, inbox, registry, keep_alives: Mutex::default() });
     directory.last_id = id.0;
-    directory.loops.insert(id.short(), shared.clone());
-    Ok(shared)
+    directory.loops.insert(id.short(), remote.clone());
+    Ok(remote)
 }
 
 pub(crate) fn deregister(id: LoopId) {
@@ -59,5 +59,5 @@ pub(crate) fn find_short(id: u16) -> Option<Arc<Remote>> {
 }
 
 pub(crate) fn find(id: LoopId) -> Option<Arc<Remote>> {
-    find_short(id.short()).filter(|shared| shared.id == id)
+    find_short(id.short()).filter(|remote| remote.id == id)
 }

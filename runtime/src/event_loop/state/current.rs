@@ -14,7 +14,7 @@ thread_local! {
     static OWNED: RefCell<Vec<(LoopId, Weak<State>)>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn adopt(state: &Rc<State>) {
+pub(super) fn register(state: &Rc<State>) {
     // While the thread is ending, handles fall back on the inbox.
     let _ = OWNED.try_with(|owned| owned.borrow_mut().push((state.id, Rc::downgrade(state))));
 }
@@ -65,7 +65,7 @@ pub(crate) fn with_owned<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> R
         OWNED.try_with(|owned| owned.borrow().iter().find(|(id, _)| *id == owner)?.1.upgrade()).ok()?
     }
     #[cold]
-    fn away<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> Result<R, F> {
+    fn not_current<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> Result<R, F> {
         match find(owner) {
             Some(state) => Ok(enter(&state, || body(&state))),
             None => Err(body),
@@ -73,18 +73,18 @@ pub(crate) fn with_owned<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> R
     }
     Scoped::with(&CURRENT, |state| match state {
         Some(state) if state.id == owner => Ok(body(state)),
-        _ => away(owner, body),
+        _ => not_current(owner, body),
     })
 }
 
 /// Has `owner` do some bookkeeping: at once on its own thread, and through its inbox from any
-/// other. If the loop is gone, there are no books to keep.
+/// other. If the loop is gone, there is nothing to do.
 #[inline(always)]
 pub(crate) fn on_loop(owner: LoopId, body: impl FnOnce(&State) + Send + 'static) {
     #[cold]
     fn post(owner: LoopId, body: impl FnOnce(&State) + Send + 'static) {
-        if let Some(shared) = remote::find(owner) {
-            let _ = shared.inbox.send(Message::Control(Box::new(move || _ = try_with(body))));
+        if let Some(remote) = remote::find(owner) {
+            let _ = remote.inbox.send(Message::Control(Box::new(move || _ = try_with(body))));
         }
     }
     if let Err(body) = with_owned(owner, body) {

@@ -12,7 +12,7 @@ use crate::event_loop::work::{Callback, Hold};
 
 /// A place in the turn where extensions are asked for work.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Point {
+pub(crate) enum ExtensionPoint {
     /// Before the pending phase, and in a browser also before every timer.
     Input,
     /// Just before the poll.
@@ -31,7 +31,7 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    /// A step that resumes a future. Like any wake by an event, it burns no fuel.
+    /// A step that resumes a future. Like any wake by an event, it takes nothing from the turn's budget.
     pub(crate) fn waking(phase: Phase, queue: Queue, waker: Waker) -> Self {
         Self { phase, queue, callback: Box::new(move || wake_from_callback(WakeCause::Event, waker)) }
     }
@@ -41,7 +41,7 @@ impl Step {
 pub(crate) trait Extension: Any {
     /// Called until it returns `None`, so an extension takes its own snapshots. A `block_on` that
     /// ends can break the sequence off; it then goes on at the same point of a later turn.
-    fn next_step(&self, _: &State, _: Point) -> Option<Step> {
+    fn next_step(&self, _: &State, _: ExtensionPoint) -> Option<Step> {
         None
     }
 

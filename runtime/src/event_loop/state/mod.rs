@@ -1,44 +1,48 @@
 //! One loop's parts, and how code on its thread finds them.
 //!
 //! Invariant: no part is borrowed while user code runs, which includes cloning, waking or dropping
-//! a waker and dropping a closure. Whatever a part gives up is dropped after its borrow has ended.
+//! a waker and dropping a closure. The fields are private so that only the methods in this folder
+//! have to keep it: each ends its borrow before it returns or drops what a part gave up.
 
-mod ambient;
+mod context;
 mod current;
 mod extension;
+mod io;
 mod liveness;
+mod observers;
+mod progress;
+mod queues;
+mod tasks;
+mod timers;
 mod wake;
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::io;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub(crate) use ambient::{AsyncContext, LocalValues};
+pub(crate) use context::{AsyncContext, LocalValues};
 pub(crate) use current::{
     enter, is_inside_runtime, on_loop, try_with, with, with_current_if, with_owned, wrong_runtime,
 };
-pub(crate) use extension::{Extension, Point, Step};
+pub(crate) use extension::{Extension, ExtensionPoint, Step};
+use observers::Observers;
+pub(in crate::event_loop) use progress::Progress;
+pub(crate) use queues::QueuedFor;
+use queues::Queues;
+use tasks::Executor;
+pub(in crate::event_loop) use tasks::Runnable;
 pub(crate) use wake::{WakeCause, wake_from_callback};
 
-use crate::event_loop::clock::{Clock, Nanos};
-use crate::event_loop::executor::Tasks;
-use crate::event_loop::executor::budget::Fuel;
+use crate::event_loop::clock::Clock;
 use crate::event_loop::observer::Observer;
-use crate::event_loop::phase::{Phase, Queue};
 use crate::event_loop::pool::{Pool, PoolLimits};
 use crate::event_loop::profile::{Policy, Profile};
-use crate::event_loop::queues::phase_queue::PhaseQueue;
-use crate::event_loop::queues::{Microtasks, Rejection, UnhandledRejection};
+use crate::event_loop::queues::UnhandledRejection;
 use crate::event_loop::reactor::Reactor;
-use crate::event_loop::remote::inbox::{Inbox, Message};
+use crate::event_loop::remote::inbox::Inbox;
 use crate::event_loop::remote::{self, LoopId, Remote};
 use crate::event_loop::timers::Timers;
-use crate::event_loop::work::{Callback, Payload};
-use crate::util::recycler::Recycler;
-use crate::util::ring::Ring;
-use crate::util::slab::Key;
+use crate::event_loop::work::Payload;
 
 /// What a builder decides.
 pub(crate) struct Settings {
@@ -50,126 +54,75 @@ pub(crate) struct Settings {
 }
 
 pub(crate) struct State {
+    // Fixed when the loop is made.
     pub(crate) id: LoopId,
-    pub(crate) shared: Arc<Remote>,
-    pub(crate) settings: Settings,
-    pub(crate) policy: Policy,
+    remote: Arc<Remote>,
+    settings: Settings,
+    policy: Policy,
+    observers: Observers,
+
+    // Where the loop is.
     pub(crate) clock: Clock,
-    pub(crate) fuel: Fuel,
-    pub(crate) observer: Option<Rc<dyn Observer>>,
-    /// The observer, if it follows every callback and poll.
-    follower: Option<Rc<dyn Observer>>,
+    progress: Progress,
 
-    pub(crate) ticks: RefCell<Ring<Callback>>,
-    pub(crate) microtasks: RefCell<Microtasks>,
-    /// Promises that were rejected with no handler during this checkpoint.
-    pub(crate) rejections: RefCell<Vec<Rejection>>,
-    pub(crate) deferred: RefCell<VecDeque<Key>>,
-    pub(crate) pending: RefCell<PhaseQueue>,
-    /// Results that needed no pool, and report in the poll phase as if they had.
-    pub(crate) completed: RefCell<PhaseQueue>,
-    pub(crate) immediates: RefCell<PhaseQueue>,
-    pub(crate) closing: RefCell<PhaseQueue>,
-    /// The close phase's snapshot, which it runs from the back.
-    pub(crate) closing_now: RefCell<Vec<Callback>>,
-    pub(crate) before_exit: RefCell<PhaseQueue>,
-    /// Mail that has been taken from the inbox, and not yet delivered.
-    pub(crate) mail: RefCell<VecDeque<Message>>,
-
-    pub(crate) timers: RefCell<Timers>,
-    pub(crate) reactor: RefCell<Reactor>,
-    pub(crate) tasks: RefCell<Tasks>,
-    pub(crate) recycler: Recycler,
-    pub(crate) pool: RefCell<Pool>,
+    // Its work.
+    queues: Queues,
+    executor: Executor,
+    timers: RefCell<Timers>,
+    reactor: RefCell<Reactor>,
+    pool: RefCell<Pool>,
     extensions: RefCell<Vec<Rc<dyn Extension>>>,
-
-    pub(crate) turn: Cell<u64>,
-    pub(crate) phase: Cell<Phase>,
-    pub(crate) queue: Cell<Queue>,
-    /// Everything that happened before this time has been seen by a poll.
-    pub(crate) polled_at: Cell<Nanos>,
-    /// A spawned task is being polled. What it waits for does not hold the loop: the task does.
-    pub(crate) in_spawned_task: Cell<bool>,
-    pub(crate) wake_cause: Cell<WakeCause>,
-    pub(crate) locals: RefCell<Option<LocalValues>>,
-    /// A panic cut a checkpoint short, or skipped it.
-    pub(crate) checkpoint_owed: Cell<bool>,
-    /// The call that drives the loop is to return as soon as the running callback has.
-    pub(crate) stopping: Cell<bool>,
-    /// How many calls in a row have returned in the middle of a turn.
-    pub(crate) turns_cut_short: Cell<u32>,
-    /// A panic that no hook took.
-    pub(crate) failure: RefCell<Option<Payload>>,
 }
 
 impl State {
-    pub(crate) fn new(settings: Settings, observer: Option<Rc<dyn Observer>>) -> io::Result<Rc<Self>> {
-        let (reactor, doorbell) = Reactor::new()?;
-        let shared = remote::register(Inbox::new(doorbell), reactor.registry().try_clone()?)?;
+    pub(crate) fn new(settings: Settings, observer: Option<Rc<dyn Observer>>) -> std::io::Result<Rc<Self>> {
+        let (reactor, notifier) = Reactor::new()?;
+        let remote = remote::register(Inbox::new(notifier), reactor.registry().try_clone()?)?;
         let policy = settings.profile.policy();
         let state = Rc::new(Self {
-            id: shared.id,
-            shared,
+            id: remote.id,
+            remote,
             policy,
+            observers: Observers::new(observer),
             clock: Clock::new(settings.virtual_time),
-            fuel: Fuel::default(),
-            follower: observer.clone().filter(|observer| observer.follows_work()),
-            observer,
-            ticks: RefCell::default(),
-            microtasks: RefCell::default(),
-            rejections: RefCell::default(),
-            deferred: RefCell::default(),
-            pending: RefCell::default(),
-            completed: RefCell::default(),
-            immediates: RefCell::default(),
-            closing: RefCell::default(),
-            closing_now: RefCell::default(),
-            before_exit: RefCell::default(),
-            mail: RefCell::default(),
+            progress: Progress::default(),
+            queues: Queues::default(),
+            executor: Executor::default(),
             timers: RefCell::new(Timers::new(policy.timers_by_deadline)),
             reactor: RefCell::new(reactor),
-            tasks: RefCell::default(),
-            recycler: Recycler::default(),
             pool: RefCell::new(Pool::new(settings.pool)),
             extensions: RefCell::default(),
-            turn: Cell::new(0),
-            phase: Cell::new(Phase::Main),
-            queue: Cell::new(Queue::Script),
-            polled_at: Cell::new(0),
-            in_spawned_task: Cell::new(false),
-            wake_cause: Cell::new(WakeCause::UserCode),
-            locals: RefCell::new(None),
-            checkpoint_owed: Cell::new(false),
-            stopping: Cell::new(false),
-            turns_cut_short: Cell::new(0),
-            failure: RefCell::new(None),
             settings,
         });
-        current::adopt(&state);
+        current::register(&state);
         Ok(state)
     }
 
-    /// Tells the observer something, if there is one.
-    #[inline(always)]
-    pub(crate) fn observe(&self, tell: impl FnOnce(&dyn Observer)) {
-        if let Some(observer) = &self.observer {
-            rarely(&**observer, tell);
-        }
+    #[inline]
+    pub(crate) fn id(&self) -> LoopId {
+        self.id
     }
 
-    /// Tells the observer of a callback or a poll, if it follows those.
-    #[inline(always)]
-    pub(crate) fn observe_work(&self, tell: impl FnOnce(&dyn Observer)) {
-        if let Some(follower) = &self.follower {
-            rarely(&**follower, tell);
-        }
+    /// The parts that other threads may touch.
+    #[inline]
+    pub(crate) fn remote(&self) -> &Arc<Remote> {
+        &self.remote
     }
-}
 
-#[cold]
-#[inline(never)]
-fn rarely(observer: &dyn Observer, tell: impl FnOnce(&dyn Observer)) {
-    tell(observer);
+    #[inline]
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    #[inline]
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.clock
+    }
 }
 
 impl Drop for State {
@@ -177,4 +130,11 @@ impl Drop for State {
         remote::deregister(self.id);
         current::forget_dropped();
     }
+}
+
+/// Lends a part to `access`, which runs no user code. The borrow has ended when the result, which
+/// may hold user code, comes back.
+#[inline(always)]
+fn with_part<P, R>(part: &RefCell<P>, access: impl FnOnce(&mut P) -> R) -> R {
+    access(&mut part.borrow_mut())
 }

@@ -11,9 +11,10 @@ use crate::event_loop::work::{Payload, catch};
 use crate::util::slab::Key;
 use crate::util::waker::{HasWordWakers, WakeWord, WordWakers};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub(crate) enum WakeCause {
-    /// Another task or a callback. The poll burns fuel.
+    /// Another task or a callback. The poll comes out of the turn's budget.
+    #[default]
     UserCode,
     /// A timer, a socket or a completion. Each phase has only so many, so the poll is free.
     Event,
@@ -37,17 +38,16 @@ impl WakeWord for TaskWaker {
     #[inline]
     fn wake(word: usize) {
         #[cold]
-        fn from_afar(owner: u16, task: ShortKey) {
-            if let Some(shared) = remote::find_short(owner) {
-                let _ = shared.inbox.send(Message::Wake(task));
+        fn wake_remote(owner: u16, task: ShortKey) {
+            if let Some(remote) = remote::find_short(owner) {
+                let _ = remote.inbox.send(Message::Wake(task));
             }
         }
         let owner = (word >> 48) as u16;
         let task = ShortKey { index: word as u32, generation: (word >> 32) as u16 };
-        let woken =
-            try_with(|state| (state.id.short() == owner).then(|| state.wake_task(task, state.wake_cause.get())));
+        let woken = try_with(|state| (state.id.short() == owner).then(|| state.wake_task(task, state.wake_cause())));
         if woken.flatten().is_none() {
-            from_afar(owner, task);
+            wake_remote(owner, task);
         }
     }
 }
@@ -71,31 +71,31 @@ impl State {
 
     #[inline(always)]
     pub(crate) fn wake_task(&self, short: ShortKey, cause: WakeCause) {
-        let mut tasks = self.tasks.borrow_mut();
+        let mut tasks = self.executor.tasks.borrow_mut();
         let Some((key, task)) = tasks.wakeable(short) else { return };
-        // A promise goes ahead even of a place that the task already has; that one is then skipped.
+        // A promise goes ahead even of a poll that is already queued; that one is then skipped.
         if std::mem::replace(&mut task.queued, true) && cause != WakeCause::Promise {
             return;
         }
         // One self-wake is normal for a combinator. A second in one turn is spinning.
-        let filling = self.fuel.filling();
-        let spins = task.running && std::mem::replace(&mut task.woke_itself_in, filling) == filling;
-        task.burns_fuel = cause == WakeCause::UserCode && !spins;
+        let period = self.executor.budget.period();
+        let spins = task.running && std::mem::replace(&mut task.woke_itself_in, period) == period;
+        task.needs_budget = cause == WakeCause::UserCode && !spins;
         drop(tasks);
         if spins {
             return self.defer(key);
         }
         match cause {
-            WakeCause::Promise => self.microtasks.borrow_mut().poll_next(key),
-            _ => self.microtasks.borrow_mut().push_back(Microtask::Poll(key)),
+            WakeCause::Promise => self.queues.microtasks.borrow_mut().poll_next(key),
+            _ => self.push_microtask(Microtask::Poll(key)),
         }
         self.note_queued(key, Queue::Microtask);
     }
 
     /// Puts a queued task off until after the next poll phase.
     #[inline(never)]
-    pub(crate) fn defer(&self, task: Key) {
-        self.deferred.borrow_mut().push_back(task);
+    pub(super) fn defer(&self, task: Key) {
+        self.queues.deferred.borrow_mut().push_back(task);
         self.observe(|observer| {
             observer.task_deferred();
             self.note_queued(task, Queue::Deferred);
@@ -103,26 +103,31 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn note_queued(&self, task: Key, queue: Queue) {
+    pub(super) fn note_queued(&self, task: Key, queue: Queue) {
         self.observe_work(move |observer| {
-            let origin = self.tasks.borrow().origin(task);
-            origin.into_iter().for_each(|origin| observer.task_queued(origin, queue));
+            self.task_origin(task).into_iter().for_each(|origin| observer.task_queued(origin, queue));
         });
+    }
+
+    /// Why the waker that is being woken now is.
+    #[inline]
+    pub(crate) fn wake_cause(&self) -> WakeCause {
+        self.executor.wake_cause.get()
     }
 
     /// Wakes `waker`, which may lead to a task through any number of combinators, for `cause`.
     #[inline]
     pub(crate) fn wake_for(&self, cause: WakeCause, waker: Waker) -> Result<(), Payload> {
-        let outer = self.wake_cause.replace(cause);
+        let outer = self.executor.wake_cause.replace(cause);
         let woken = catch(|| waker.wake());
-        self.wake_cause.set(outer);
+        self.executor.wake_cause.set(outer);
         woken
     }
 
     /// Pays for an operation that needs no waiting. With no budget left, the task yields instead.
     #[inline]
     pub(crate) fn spend_budget(&self, cx: &Context<'_>) -> Poll<()> {
-        if self.fuel.spend() {
+        if self.executor.budget.spend_operation() {
             return Poll::Ready(());
         }
         self.refuse(cx.waker());
@@ -132,7 +137,7 @@ impl State {
     #[cold]
     fn refuse(&self, waker: &Waker) {
         if !WordWakers::<TaskWaker>::made(waker) {
-            self.fuel.count_foreign_refusal();
+            self.executor.budget.count_foreign_refusal();
         }
         waker.wake_by_ref();
     }

@@ -5,18 +5,18 @@
 //! exactly as in Node. In a browser, every timer has a list to itself.
 
 use super::callback::{Repeat, TimerRef};
-use super::{Timers, Waiting};
+use super::{TimerEntry, Timers};
 use crate::event_loop::clock::{CreatedAt, MILLISECOND, Nanos};
 use crate::event_loop::work::{Hold, HoldDetail};
-use crate::util::list::Chain;
+use crate::util::list::LinkedList;
 use crate::util::slab::Key;
 
 /// A browser gives timers that nest deeper than this a delay of at least `NESTED_MINIMUM`.
 const FREE_NESTING: u8 = 6;
 const NESTED_MINIMUM: Nanos = 4 * MILLISECOND;
 
-pub(super) struct List {
-    members: Chain,
+pub(super) struct TimerList {
+    members: LinkedList,
     duration: Nanos,
 }
 
@@ -126,7 +126,7 @@ impl Timers {
 
     fn join_list(&mut self, timer: &TimerRef, now: Nanos, created_at: CreatedAt) {
         let duration = timer.duration;
-        let new_list = || Waiting::List(List { members: Chain::EMPTY, duration });
+        let new_list = || TimerEntry::List(TimerList { members: LinkedList::EMPTY, duration });
         let (deadline, list) = if self.by_deadline {
             timer.nesting.set(self.nesting.saturating_add(1));
             let least = if self.nesting >= FREE_NESTING { NESTED_MINIMUM } else { 0 };
@@ -138,7 +138,7 @@ impl Timers {
             (deadline, *list.or_insert_with(|| self.wheel.insert(deadline, new_list())))
         };
         let member = self.members.insert(Member { timer: timer.clone(), list, deadline, created_at });
-        if let Some(Waiting::List(list)) = self.wheel.get_mut(list) {
+        if let Some(TimerEntry::List(list)) = self.wheel.get_mut(list) {
             self.members.push_back(&mut list.members, member);
         }
         timer.member.set(member);
@@ -152,7 +152,7 @@ impl Timers {
         }
         let key = timer.member.get();
         let list = self.members.get(key)?.list;
-        if let Some(Waiting::List(list)) = self.wheel.get_mut(list) {
+        if let Some(TimerEntry::List(list)) = self.wheel.get_mut(list) {
             self.members.unlink(&mut list.members, key);
         }
         if self.by_deadline {
@@ -163,7 +163,7 @@ impl Timers {
     }
 
     fn drop_list_if_empty(&mut self, key: Key) {
-        if let Some(&mut List { members, duration }) = self.list(key)
+        if let Some(&mut TimerList { members, duration }) = self.list(key)
             && members.is_empty()
         {
             self.wheel.remove(key);
@@ -171,10 +171,10 @@ impl Timers {
         }
     }
 
-    fn list(&mut self, key: Key) -> Option<&mut List> {
+    fn list(&mut self, key: Key) -> Option<&mut TimerList> {
         match self.wheel.get_mut(key)? {
-            Waiting::List(list) => Some(list),
-            Waiting::Sleep(_) => None,
+            TimerEntry::List(list) => Some(list),
+            TimerEntry::Sleep(_) => None,
         }
     }
 }

@@ -7,12 +7,12 @@ mod wheel;
 use std::task::Waker;
 
 pub(crate) use callback::{CallbackTimer, Once, Repeat, TimerFn, TimerRef};
-use lists::{List, Member};
+use lists::{Member, TimerList};
 use wheel::Wheel;
 
 use crate::event_loop::clock::{CreatedAt, NEVER, Nanos};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
-use crate::util::list::Links;
+use crate::util::list::ListNodes;
 use crate::util::slab::Key;
 
 pub(crate) struct Sleeper {
@@ -25,9 +25,9 @@ pub(crate) struct Sleeper {
     pub(crate) after_poll: bool,
 }
 
-enum Waiting {
+enum TimerEntry {
     Sleep(Sleeper),
-    List(List),
+    List(TimerList),
 }
 
 pub(crate) enum Due {
@@ -37,8 +37,8 @@ pub(crate) enum Due {
 
 #[derive(Default)]
 pub(crate) struct Timers {
-    wheel: Wheel<Waiting>,
-    members: Links<Member>,
+    wheel: Wheel<TimerEntry>,
+    members: ListNodes<Member>,
     list_by_duration: foldhash::HashMap<Nanos, Key>,
     by_deadline: bool,
     /// The list that the timers phase is working through, and the timer that it will fire next.
@@ -63,7 +63,7 @@ impl Timers {
     pub(crate) fn add_sleep(&mut self, deadline: Nanos, sleeper: Sleeper) -> Key {
         self.sleepers += 1;
         self.holding += usize::from(sleeper.holds_loop);
-        self.wheel.insert(deadline, Waiting::Sleep(sleeper))
+        self.wheel.insert(deadline, TimerEntry::Sleep(sleeper))
     }
 
     /// Adds a sleep whose deadline has passed. It waits for the next timers phase: a task that makes
@@ -78,8 +78,8 @@ impl Timers {
     #[inline]
     pub(crate) fn sleeper(&mut self, key: Key) -> Option<&mut Sleeper> {
         match self.wheel.get_mut(key)? {
-            Waiting::Sleep(sleeper) => Some(sleeper),
-            Waiting::List(_) => None,
+            TimerEntry::Sleep(sleeper) => Some(sleeper),
+            TimerEntry::List(_) => None,
         }
     }
 
@@ -90,7 +90,7 @@ impl Timers {
     }
 
     /// Gives a sleep a new waiter, and returns the waker that is not needed any more.
-    pub(crate) fn hand_over_sleep(&mut self, key: Key, waker: Waker, holds_loop: bool) -> Waker {
+    pub(crate) fn replace_sleep_waker(&mut self, key: Key, waker: Waker, holds_loop: bool) -> Waker {
         let Some(sleeper) = self.sleeper(key) else { return waker };
         let held = std::mem::replace(&mut sleeper.holds_loop, holds_loop);
         let displaced = std::mem::replace(&mut sleeper.waker, waker);
@@ -100,7 +100,7 @@ impl Timers {
 
     #[inline(always)]
     pub(crate) fn remove_sleep(&mut self, key: Key) -> Option<Sleeper> {
-        let Waiting::Sleep(sleeper) = self.wheel.remove(key)? else { unreachable!("the key is a sleep's") };
+        let TimerEntry::Sleep(sleeper) = self.wheel.remove(key)? else { unreachable!("the key is a sleep's") };
         self.sleepers -= 1;
         self.holding -= usize::from(sleeper.holds_loop);
         Some(sleeper)
@@ -162,7 +162,7 @@ impl Timers {
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {
         let sleeps = self.wheel.iter().filter_map(|(_, deadline, waiting)| match waiting {
-            Waiting::Sleep(Sleeper { site, created_at, holds_loop: true, .. }) => {
+            TimerEntry::Sleep(Sleeper { site, created_at, holds_loop: true, .. }) => {
                 Some(Hold { kind: "sleep", site, created_at: *created_at, detail: HoldDetail::Deadline(deadline) })
             }
             _ => None,

@@ -1,26 +1,26 @@
 //! A hierarchical timer wheel that covers all of `u64`, exact to the nanosecond.
 //!
 //! Invariant: an entry sits at the level of the highest byte in which its deadline differs
-//! from `elapsed`, in the slot that this byte names. So an entry's place follows from its
+//! from `elapsed`, in the slot that this byte names. So an entry's slot follows from its
 //! deadline, equal deadlines share a slot and stay in FIFO order, and the first occupied slot of
 //! the lowest occupied level holds the earliest entry.
 
 use crate::event_loop::clock::{NEVER, Nanos};
-use crate::util::list::{Chain, Links};
+use crate::util::list::{LinkedList, ListNodes};
 use crate::util::slab::Key;
 
 const DIGIT_BITS: usize = 8;
 const SLOTS: usize = 1 << DIGIT_BITS;
-const PLACES: usize = 64 / DIGIT_BITS * SLOTS;
+const ALL_SLOTS: usize = 64 / DIGIT_BITS * SLOTS;
 
 #[derive(Clone, Copy)]
 struct Slot {
-    entries: Chain,
+    entries: LinkedList,
     /// No entry of the slot is earlier. It is exact unless the earliest was cancelled.
     earliest: Nanos,
 }
 
-const EMPTY_SLOT: Slot = Slot { entries: Chain::EMPTY, earliest: NEVER };
+const EMPTY_SLOT: Slot = Slot { entries: LinkedList::EMPTY, earliest: NEVER };
 
 struct Entry<T> {
     /// `NEVER` while the entry is in no slot.
@@ -29,11 +29,11 @@ struct Entry<T> {
 }
 
 pub(crate) struct Wheel<T> {
-    entries: Links<Entry<T>>,
+    entries: ListNodes<Entry<T>>,
     /// Level by level, from the lowest.
-    slots: Box<[Slot; PLACES]>,
+    slots: Box<[Slot; ALL_SLOTS]>,
     /// A bit for each slot, and a bit for each word of those.
-    occupied: [u64; PLACES / 64],
+    occupied: [u64; ALL_SLOTS / 64],
     occupied_words: u32,
     elapsed: Nanos,
 }
@@ -41,9 +41,9 @@ pub(crate) struct Wheel<T> {
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
         Self {
-            entries: Links::default(),
-            slots: Box::new([EMPTY_SLOT; PLACES]),
-            occupied: [0; PLACES / 64],
+            entries: ListNodes::default(),
+            slots: Box::new([EMPTY_SLOT; ALL_SLOTS]),
+            occupied: [0; ALL_SLOTS / 64],
             occupied_words: 0,
             elapsed: 0,
         }
@@ -87,15 +87,15 @@ impl<T> Wheel<T> {
     /// Nothing is due before this time.
     #[inline]
     pub(crate) fn earliest(&self) -> Option<Nanos> {
-        self.first_slot().map(|place| self.slots[place].earliest)
+        self.first_slot().map(|index| self.slots[index].earliest)
     }
 
     /// The earliest entry that is due at `now`, with its deadline. It stays stored, with no
     /// deadline, until it is rescheduled or removed.
     pub(crate) fn pop_due(&mut self, now: Nanos) -> Option<(Key, Nanos)> {
         loop {
-            let place = self.first_slot()?;
-            let Slot { mut entries, earliest } = self.slots[place];
+            let index = self.first_slot()?;
+            let Slot { mut entries, earliest } = self.slots[index];
             if earliest > now {
                 return None;
             }
@@ -106,10 +106,10 @@ impl<T> Wheel<T> {
                 self.unlink(key, deadline);
                 return Some((key, deadline));
             }
-            // `earliest` lies within this slot, so the move changes the place of no other entry.
-            self.vacate(place);
+            // `earliest` lies within this slot, so the move changes the slot of no other entry.
+            self.vacate(index);
             self.elapsed = earliest;
-            while let Some((key, entry)) = self.entries.dismantle(&mut entries) {
+            while let Some((key, entry)) = self.entries.drain_next(&mut entries) {
                 let deadline = entry.deadline;
                 self.link(key, deadline);
             }
@@ -123,7 +123,7 @@ impl<T> Wheel<T> {
     }
 
     #[inline]
-    fn place_of(&self, deadline: Nanos) -> usize {
+    fn slot_of(&self, deadline: Nanos) -> usize {
         let level = ((self.elapsed ^ deadline) | 1).ilog2() as usize / DIGIT_BITS;
         level * SLOTS + (deadline >> (level * DIGIT_BITS)) as usize % SLOTS
     }
@@ -133,13 +133,13 @@ impl<T> Wheel<T> {
         if deadline == NEVER {
             return;
         }
-        let place = self.place_of(deadline);
-        let slot = &mut self.slots[place];
+        let index = self.slot_of(deadline);
+        let slot = &mut self.slots[index];
         self.entries.push_back(&mut slot.entries, key);
         if deadline < slot.earliest {
             slot.earliest = deadline;
-            self.occupied[place / 64] |= 1 << (place % 64);
-            self.occupied_words |= 1 << (place / 64);
+            self.occupied[index / 64] |= 1 << (index % 64);
+            self.occupied_words |= 1 << (index / 64);
         }
     }
 
@@ -148,20 +148,20 @@ impl<T> Wheel<T> {
         if deadline == NEVER {
             return;
         }
-        let place = self.place_of(deadline);
-        let slot = &mut self.slots[place];
+        let index = self.slot_of(deadline);
+        let slot = &mut self.slots[index];
         self.entries.unlink(&mut slot.entries, key);
         if slot.entries.is_empty() {
-            self.vacate(place);
+            self.vacate(index);
         }
     }
 
     #[inline]
-    fn vacate(&mut self, place: usize) {
-        self.slots[place] = EMPTY_SLOT;
-        self.occupied[place / 64] &= !(1 << (place % 64));
-        if self.occupied[place / 64] == 0 {
-            self.occupied_words &= !(1 << (place / 64));
+    fn vacate(&mut self, index: usize) {
+        self.slots[index] = EMPTY_SLOT;
+        self.occupied[index / 64] &= !(1 << (index % 64));
+        if self.occupied[index / 64] == 0 {
+            self.occupied_words &= !(1 << (index / 64));
         }
     }
 }
@@ -184,9 +184,9 @@ mod tests {
                 let span = random.u64(..) >> (64 - random.u32(1..=widest));
                 let some_entry = model.keys().nth(random.usize(..=model.len())).copied();
                 match (random.u8(..8), some_entry) {
-                    (0, Some(place)) => assert!(wheel.remove(model.remove(&place).unwrap()).is_some()),
-                    (1, Some(place)) => {
-                        let key = model.remove(&place).unwrap();
+                    (0, Some(index)) => assert!(wheel.remove(model.remove(&index).unwrap()).is_some()),
+                    (1, Some(index)) => {
+                        let key = model.remove(&index).unwrap();
                         wheel.reschedule(key, now.saturating_add(span));
                         model.insert((now.saturating_add(span), step), key);
                     }
@@ -207,7 +207,7 @@ mod tests {
                         model.insert((deadline, step), wheel.insert(deadline, ()));
                     }
                 }
-                let first = model.keys().next().map_or(NEVER, |place| place.0);
+                let first = model.keys().next().map_or(NEVER, |index| index.0);
                 assert!(wheel.earliest().unwrap_or(NEVER) <= first, "seed {seed}: would oversleep");
             }
         }

@@ -4,10 +4,10 @@ use std::panic::Location;
 
 use super::Driver;
 use crate::event_loop::phase::Queue;
-use crate::event_loop::queues::phase_queue::{Action, Item};
+use crate::event_loop::queues::phase_queue::Action;
 use crate::event_loop::queues::{Microtask, Rejection};
-use crate::event_loop::state::{State, WakeCause, try_with};
-use crate::event_loop::work::{Payload, catch, discard};
+use crate::event_loop::state::{QueuedFor, State, WakeCause, try_with};
+use crate::event_loop::work::{Payload, catch};
 
 impl Driver<'_> {
     /// Runs one item of a phase, and its checkpoint.
@@ -30,7 +30,7 @@ impl Driver<'_> {
     /// Calls user code. Returns whether a checkpoint is to follow it.
     #[inline]
     pub(crate) fn call(&self, queue: Queue, callback: impl FnOnce()) -> bool {
-        self.state.queue.set(queue);
+        self.state.progress().queue.set(queue);
         self.survives(catch(callback))
     }
 
@@ -39,27 +39,27 @@ impl Driver<'_> {
     pub(super) fn survives(&self, outcome: Result<(), Payload>) -> bool {
         let Err(payload) = outcome else { return true };
         self.report_panic(payload);
-        self.state.checkpoint_owed.set(true);
-        !self.state.policy.panic_skips_checkpoint
+        self.state.progress().checkpoint_owed.set(true);
+        !self.state.policy().panic_skips_checkpoint
     }
 
     /// All ticks, then all microtasks, and again until neither is left.
     pub(super) fn checkpoint(&mut self) {
         let state = self.state;
-        state.checkpoint_owed.set(false);
+        state.progress().checkpoint_owed.set(false);
         loop {
-            while !state.stopping.get() {
-                let Some(tick) = state.ticks.borrow_mut().pop_front() else { break };
+            while !state.is_stopping() {
+                let Some(tick) = state.pop_tick() else { break };
                 if !self.call(Queue::Tick, tick) {
                     return;
                 }
             }
             self.microtasks();
-            if state.ticks.borrow().is_empty() {
-                if state.rejections.borrow().is_empty() || !self.report_rejections() {
+            if !state.has_ticks() {
+                if !state.has_rejections() || !self.report_rejections() {
                     return;
                 }
-            } else if state.stopping.get() {
+            } else if state.is_stopping() {
                 return;
             }
         }
@@ -68,22 +68,17 @@ impl Driver<'_> {
     /// Ends a phase with the checkpoint that a panic put off, if one did.
     #[inline]
     pub(super) fn pay_checkpoint(&mut self) {
-        if self.state.checkpoint_owed.get() {
+        if self.state.progress().checkpoint_owed.get() {
             self.checkpoint();
         }
-    }
-
-    #[inline]
-    pub(super) fn next_of<T>(&self, queue: &std::cell::RefCell<std::collections::VecDeque<T>>) -> Option<T> {
-        if self.state.stopping.get() { None } else { queue.borrow_mut().pop_front() }
     }
 
     #[inline(always)]
     fn microtasks(&mut self) {
         let state = self.state;
-        while !state.stopping.get() {
-            let Some(microtask) = state.microtasks.borrow_mut().pop_front() else { return };
-            state.queue.set(Queue::Microtask);
+        while !state.is_stopping() {
+            let Some(microtask) = state.pop_microtask() else { return };
+            state.progress().queue.set(Queue::Microtask);
             let outcome = match microtask {
                 Microtask::Poll(task) => self.poll_task(task),
                 Microtask::Call(callback) => catch(callback),
@@ -100,38 +95,37 @@ impl Driver<'_> {
     fn report_rejections(&self) -> bool {
         let state = self.state;
         // A stop can leave microtasks queued, and one of those may still attach a handler.
-        if !state.microtasks.borrow().is_empty() || state.failure.borrow().is_some() {
+        if state.has_microtasks() || state.has_failed() {
             return false;
         }
-        for unhandled in state.rejections.take() {
+        for unhandled in state.take_rejections() {
             // A loop that is stopping may never have a later task.
-            if state.policy.rejections_wait && !state.stopping.get() {
+            if state.policy().rejections_wait && !state.is_stopping() {
                 let report = Action::Call(Box::new(move || _ = try_with(|state| report_rejection(state, unhandled))));
-                state.pending.borrow_mut().push(Item::new(report, true, Location::caller(), state.clock.created_at()));
+                state.push_item(QueuedFor::Pending, report, true, Location::caller());
             } else if let Err(payload) = catch(move || report_rejection(state, unhandled)) {
                 self.report_panic(payload);
             }
         }
-        !state.stopping.get()
+        !state.is_stopping()
     }
 
     /// Gives a panic to the hook. With no hook, or one that panics itself, the loop stops and fails.
     #[cold]
     pub(super) fn report_panic(&self, payload: Payload) {
         let state = self.state;
-        let fatal = match &state.settings.on_panic {
+        let fatal = match &state.settings().on_panic {
             Some(hook) => catch(|| hook(payload)).err(),
             None => Some(payload),
         };
         if let Some(payload) = fatal {
-            state.stopping.set(true);
-            if state.failure.borrow().is_some() { discard(payload) } else { drop(state.failure.replace(Some(payload))) }
+            state.fail(payload);
         }
     }
 }
 
 fn report_rejection(state: &State, unhandled: Rejection) {
-    match (unhandled(), &state.settings.on_rejection) {
+    match (unhandled(), &state.settings().on_rejection) {
         (Some(rejection), Some(hook)) => hook(rejection),
         (Some(rejection), None) => panic!("{rejection}"),
         (None, _) => {}

@@ -8,12 +8,12 @@ mod wait;
 
 use std::task::{Context, Poll, Waker};
 
-pub(crate) use poll_task::{finish_task, poll_async_call};
+pub(crate) use poll_task::start_async_call;
 pub(crate) use shutdown::abandon_work;
 pub(crate) use wait::Wait;
 
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{Point, State};
+use crate::event_loop::state::{ExtensionPoint, State};
 use crate::util::slab::Key;
 
 /// libuv runs the pending phase again after the poll, up to this many times.
@@ -27,7 +27,7 @@ pub(crate) type Root<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
 
 /// Drives one loop for the length of one call of `run`, `block_on` or the like.
 ///
-/// Every phase takes its work from the loop one item at a time, and looks at `State::stopping` in
+/// Every phase takes its work from the loop one item at a time, and looks at `State::is_stopping` in
 /// between. So the call can return anywhere, and the next call finds the rest still queued.
 pub(crate) struct Driver<'a> {
     state: &'a State,
@@ -45,18 +45,18 @@ impl<'a> Driver<'a> {
     /// of a turn, so a series of short ones would never reach the later phases without some help.
     pub(crate) fn run_root(&mut self, root: Key) {
         let state = self.state;
-        if state.turns_cut_short.get() >= MOST_TURNS_CUT_SHORT {
+        if state.progress().turns_cut_short.get() >= MOST_TURNS_CUT_SHORT {
             self.main(|_| ());
             self.turn(Wait::Never);
-            state.turns_cut_short.set(0);
+            state.progress().turns_cut_short.set(0);
         }
         self.main(|driver| driver.poll_now(root));
-        let (first_turn, ended_in_main) = (state.turn.get(), state.stopping.get());
+        let (first_turn, ended_in_main) = (state.turn(), state.is_stopping());
         self.run_to_end();
-        if state.turn.get() > first_turn + 1 {
-            state.turns_cut_short.set(0);
+        if state.turn() > first_turn + 1 {
+            state.progress().turns_cut_short.set(0);
         } else if !ended_in_main {
-            state.turns_cut_short.set(state.turns_cut_short.get() + 1);
+            state.progress().turns_cut_short.set(state.progress().turns_cut_short.get() + 1);
         }
     }
 
@@ -78,7 +78,7 @@ impl<'a> Driver<'a> {
     }
 
     pub(crate) fn before_first_turn(&mut self) {
-        if !self.state.policy.timers_first {
+        if !self.state.policy().timers_first {
             self.timers();
         }
     }
@@ -87,29 +87,29 @@ impl<'a> Driver<'a> {
     #[inline]
     pub(crate) fn turn(&mut self, wait: Wait) {
         let state = self.state;
-        if state.stopping.get() {
+        if state.is_stopping() {
             return;
         }
         self.begin_turn();
-        if state.policy.timers_first {
+        if state.policy().timers_first {
             self.timers();
         }
-        self.extensions(Point::Input);
+        self.extensions(ExtensionPoint::Input);
         self.pending();
-        self.extensions(Point::Prepare);
+        self.extensions(ExtensionPoint::Prepare);
         self.poll(wait);
         for _ in 0..PENDING_ROUNDS {
             if !self.pending() {
                 break;
             }
         }
-        self.extensions(Point::Check);
+        self.extensions(ExtensionPoint::Check);
         self.check();
         self.close();
-        if !state.policy.timers_first {
+        if !state.policy().timers_first {
             self.timers();
         }
-        self.extensions(Point::End);
+        self.extensions(ExtensionPoint::End);
     }
 
     #[inline]
@@ -118,32 +118,32 @@ impl<'a> Driver<'a> {
         /// that diagnostics report.
         const TURNS_PER_READING: u64 = 64;
         let state = self.state;
-        let turn = state.turn.get() + 1;
-        state.turn.set(turn);
-        state.fuel.refill();
+        let turn = state.turn() + 1;
+        state.progress().turn.set(turn);
+        state.renew_turn_budget();
         if turn.is_multiple_of(TURNS_PER_READING) {
-            state.clock.now();
+            state.clock().now();
         }
         state.observe(|observer| observer.turn_begins(turn));
     }
 
     #[inline]
     fn goes_on(&self) -> bool {
-        !self.state.stopping.get() && self.state.is_alive()
+        !self.state.is_stopping() && self.state.is_alive()
     }
 
     #[inline]
     fn enter_phase(&self, phase: Phase) {
-        self.state.phase.set(phase);
+        self.state.progress().phase.set(phase);
         self.state.observe(|observer| observer.phase_begins(phase));
     }
 
     /// Runs the main script, and the checkpoint after it.
     pub(crate) fn main(&mut self, script: impl FnOnce(&mut Self)) {
-        self.state.fuel.refill();
-        self.state.clock.now();
+        self.state.renew_turn_budget();
+        self.state.clock().now();
         self.enter_phase(Phase::Main);
-        self.state.queue.set(Queue::Script);
+        self.state.progress().queue.set(Queue::Script);
         script(self);
         self.checkpoint();
     }

@@ -1,15 +1,14 @@
 //! What each phase runs. A phase with nothing to do costs one test.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
-use super::{Driver, Wait, finish_task};
+use super::{Driver, Wait};
 use crate::event_loop::clock::Nanos;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::queues::phase_queue::{Action, PhaseQueue, Ticket};
+use crate::event_loop::queues::phase_queue::{Action, ItemId};
 use crate::event_loop::remote::inbox::Message;
-use crate::event_loop::state::{Point, Step, WakeCause};
+use crate::event_loop::state::{ExtensionPoint, QueuedFor, State, Step, WakeCause};
 use crate::event_loop::timers::{Due, TimerRef};
 use crate::util::slab::Key;
 
@@ -17,9 +16,9 @@ impl Driver<'_> {
     #[inline]
     pub(super) fn timers(&mut self) {
         let state = self.state;
-        let Some(earliest) = state.timers.borrow().earliest() else { return };
-        let now = state.clock.now();
-        if earliest <= now && !state.stopping.get() {
+        let Some(earliest) = state.earliest_timer() else { return };
+        let now = state.clock().now();
+        if earliest <= now && !state.is_stopping() {
             self.due_timers(now);
         }
     }
@@ -27,40 +26,40 @@ impl Driver<'_> {
     fn due_timers(&mut self, now: Nanos) {
         let state = self.state;
         self.enter_phase(Phase::Timers);
-        state.timers.borrow_mut().begin_phase();
+        state.begin_timers_phase();
         // What a poll saw counts only once it has been delivered, which a stop can put off.
-        let undelivered = state.reactor.borrow().has_events() || !state.mail.borrow().is_empty();
-        let polled_at = if undelivered { 0 } else { state.polled_at.get() };
+        let undelivered = state.has_events() || state.has_received_messages();
+        let polled_at = if undelivered { 0 } else { state.progress().polled_at.get() };
         loop {
-            if state.policy.input_first && self.extensions(Point::Input) {
+            if state.policy().input_first && self.extensions(ExtensionPoint::Input) {
                 self.enter_phase(Phase::Timers);
             }
-            if state.stopping.get() {
+            if state.is_stopping() {
                 return;
             }
-            let Some((due, deadline)) = state.timers.borrow_mut().next_due(now, polled_at) else { break };
+            let Some((due, deadline)) = state.next_due_timer(now, polled_at) else { break };
             state.observe(|observer| {
-                observer.timer_is_late(Duration::from_nanos(state.clock.now().saturating_sub(deadline)))
+                observer.timer_is_late(Duration::from_nanos(state.clock().now().saturating_sub(deadline)))
             });
             match due {
                 Due::Sleep(waker) => self.run(Queue::Timer, Action::Wake(waker)),
                 Due::Timer(timer) => self.fire(timer, now),
             }
-            state.timers.borrow_mut().end_nesting();
+            state.end_timer_nesting();
         }
         self.pay_checkpoint();
     }
 
     fn fire(&mut self, timer: TimerRef, now: Nanos) {
         let state = self.state;
-        let restart = if timer.repeats() { state.clock.now() } else { now };
-        state.queue.set(Queue::Timer);
+        let restart = if timer.repeats() { state.clock().now() } else { now };
+        state.progress().queue.set(Queue::Timer);
         let survived = self.survives(timer.call());
-        let list_goes_on = state.timers.borrow_mut().after_callback(&timer, restart, now);
+        let list_goes_on = state.after_timer_callback(&timer, restart, now);
         // This may be the last reference to a closure that could have been refreshed.
         self.call(Queue::Timer, move || drop(timer));
-        if state.policy.batched_checkpoints && list_goes_on {
-            state.checkpoint_owed.set(true);
+        if state.policy().batched_checkpoints && list_goes_on {
+            state.progress().checkpoint_owed.set(true);
         } else if survived || !list_goes_on {
             self.checkpoint();
         }
@@ -69,15 +68,15 @@ impl Driver<'_> {
     /// Returns whether there was anything to run.
     #[inline(always)]
     pub(super) fn pending(&mut self) -> bool {
-        let Some(end) = self.snapshot(&self.state.pending) else { return false };
+        let Some(end) = self.snapshot(QueuedFor::Pending) else { return false };
         self.pending_callbacks(end);
         true
     }
 
     #[inline(never)]
-    fn pending_callbacks(&mut self, end: Ticket) {
+    fn pending_callbacks(&mut self, end: ItemId) {
         self.enter_phase(Phase::Pending);
-        while let Some(action) = self.next_before(&self.state.pending, end) {
+        while let Some(action) = self.next_before(QueuedFor::Pending, end) {
             self.run(Queue::Pending, action);
         }
         self.pay_checkpoint();
@@ -88,24 +87,24 @@ impl Driver<'_> {
     #[inline]
     pub(super) fn poll(&mut self, wait: Wait) {
         let state = self.state;
-        if state.stopping.get() {
+        if state.is_stopping() {
             return;
         }
         self.enter_phase(Phase::Poll);
         self.wait(wait);
-        if state.shared.inbox.has_mail() {
-            state.shared.inbox.take(&mut state.mail.borrow_mut());
+        if state.remote().inbox.has_messages() {
+            state.receive_messages();
         }
-        let completed = self.snapshot(&state.completed);
-        let deferred = state.deferred.borrow().len();
+        let completed = self.snapshot(QueuedFor::Poll);
+        let deferred = state.deferred_count();
 
-        if state.reactor.borrow().has_events() {
+        if state.has_events() {
             self.events();
         }
-        while let Some(action) = completed.and_then(|end| self.next_before(&state.completed, end)) {
+        while let Some(action) = completed.and_then(|end| self.next_before(QueuedFor::Poll, end)) {
             self.run(Queue::Io, action);
         }
-        while let Some(message) = self.next_of(&state.mail) {
+        while let Some(message) = self.unless_stopping(State::pop_message) {
             self.deliver(message);
         }
         if deferred > 0 {
@@ -116,7 +115,7 @@ impl Driver<'_> {
 
     fn events(&mut self) {
         let state = self.state;
-        while !state.stopping.get() && state.reactor.borrow_mut().deliver_next(&mut self.woken) {
+        while !state.is_stopping() && state.deliver_next_event(&mut self.woken) {
             let mut woken = std::mem::take(&mut self.woken);
             woken.drain(..).for_each(|waker| _ = self.act(Queue::Io, Action::Wake(waker)));
             self.woken = woken;
@@ -144,17 +143,17 @@ impl Driver<'_> {
 
     fn job_done(&self, job: Key) -> Option<Action> {
         let state = self.state;
-        let mut body = state.tasks.borrow_mut().get_mut(job).filter(|job| !job.is_finished())?.body.take()?;
+        let mut body = state.take_job_body(job)?;
         state.observe(|observer| observer.job_delivered(job));
         let callback = body.as_mut().take_callback();
-        let joiner = finish_task(state, job, body);
+        let joiner = state.finish_task(job, body);
         callback.map(Action::Call).or(joiner.map(Action::Wake))
     }
 
     fn deferred_tasks(&mut self, count: usize) {
         for _ in 0..count {
-            let Some(task) = self.next_of(&self.state.deferred) else { return };
-            self.state.queue.set(Queue::Deferred);
+            let Some(task) = self.unless_stopping(State::pop_deferred) else { return };
+            self.state.progress().queue.set(Queue::Deferred);
             self.poll_now(task);
             self.checkpoint();
         }
@@ -163,12 +162,12 @@ impl Driver<'_> {
     #[inline]
     pub(super) fn check(&mut self) {
         let state = self.state;
-        let Some(end) = self.snapshot(&state.immediates) else { return };
+        let Some(end) = self.snapshot(QueuedFor::Check) else { return };
         self.enter_phase(Phase::Check);
-        while let Some(action) = self.next_before(&state.immediates, end) {
+        while let Some(action) = self.next_before(QueuedFor::Check, end) {
             let survived = self.act(Queue::Immediate, action);
-            if state.policy.batched_checkpoints {
-                state.checkpoint_owed.set(true);
+            if state.policy().batched_checkpoints {
+                state.progress().checkpoint_owed.set(true);
             } else if survived {
                 self.checkpoint();
             }
@@ -176,26 +175,16 @@ impl Driver<'_> {
         self.pay_checkpoint();
     }
 
-    /// Newest first, as in libuv.
     #[inline]
     pub(super) fn close(&mut self) {
-        let state = self.state;
-        if !state.closing.borrow().is_empty() || !state.closing_now.borrow().is_empty() {
+        if self.state.has_close_callbacks() && !self.state.is_stopping() {
             self.close_callbacks();
         }
     }
 
     fn close_callbacks(&mut self) {
-        let state = self.state;
-        // A snapshot that a stop broke off is finished before another is taken.
-        if state.closing_now.borrow().is_empty() {
-            let end = state.closing.borrow().end();
-            while let Some(Action::Call(callback)) = self.next_before(&state.closing, end) {
-                state.closing_now.borrow_mut().push(callback);
-            }
-        }
-        while !state.stopping.get() {
-            let Some(callback) = state.closing_now.borrow_mut().pop() else { break };
+        self.state.snapshot_close_callbacks();
+        while let Some(callback) = self.unless_stopping(State::pop_close_callback) {
             self.enter_phase(Phase::Close);
             self.run(Queue::Close, Action::Call(callback));
         }
@@ -204,9 +193,9 @@ impl Driver<'_> {
 
     /// All the listeners run before one checkpoint, unless one panics.
     pub(super) fn before_exit(&mut self) {
-        let Some(end) = self.snapshot(&self.state.before_exit) else { return };
+        let Some(end) = self.snapshot(QueuedFor::BeforeExit) else { return };
         self.enter_phase(Phase::BeforeExit);
-        while let Some(listener) = self.next_before(&self.state.before_exit, end) {
+        while let Some(listener) = self.next_before(QueuedFor::BeforeExit, end) {
             if !self.act(Queue::BeforeExit, listener) {
                 self.checkpoint();
             }
@@ -216,16 +205,16 @@ impl Driver<'_> {
 
     /// Returns whether there was anything to run.
     #[inline(always)]
-    pub(super) fn extensions(&mut self, point: Point) -> bool {
+    pub(super) fn extensions(&mut self, point: ExtensionPoint) -> bool {
         self.state.has_extensions() && self.extension_steps(point)
     }
 
     #[inline(never)]
-    fn extension_steps(&mut self, point: Point) -> bool {
+    fn extension_steps(&mut self, point: ExtensionPoint) -> bool {
         let state = self.state;
         let mut entered = None;
         for extension in state.extensions() {
-            while !state.stopping.get()
+            while !state.is_stopping()
                 && let Some(Step { phase, queue, callback }) = extension.next_step(state, point)
             {
                 if entered.replace(phase) != Some(phase) {
@@ -240,14 +229,18 @@ impl Driver<'_> {
         entered.is_some()
     }
 
-    #[inline]
-    fn snapshot(&self, queue: &RefCell<PhaseQueue>) -> Option<Ticket> {
-        let queue = queue.borrow();
-        (!queue.is_empty() && !self.state.stopping.get()).then(|| queue.end())
+    #[inline(always)]
+    fn snapshot(&self, phase: QueuedFor) -> Option<ItemId> {
+        self.state.snapshot(phase).filter(|_| !self.state.is_stopping())
     }
 
     #[inline(always)]
-    fn next_before(&self, queue: &RefCell<PhaseQueue>, end: Ticket) -> Option<Action> {
-        if self.state.stopping.get() { None } else { queue.borrow_mut().pop_before(end) }
+    fn next_before(&self, phase: QueuedFor, end: ItemId) -> Option<Action> {
+        self.unless_stopping(|state| state.pop_item_before(phase, end))
+    }
+
+    #[inline(always)]
+    fn unless_stopping<T>(&self, take: impl FnOnce(&State) -> Option<T>) -> Option<T> {
+        if self.state.is_stopping() { None } else { take(self.state) }
     }
 }

@@ -4,8 +4,8 @@ use std::task::{Context, Poll, Waker};
 
 use super::Driver;
 use crate::event_loop::executor::{BoxedBody, Failed, JoinError, Kind};
-use crate::event_loop::state::{State, WakeCause};
-use crate::event_loop::work::{Payload, catch, discard};
+use crate::event_loop::state::{Runnable, State, WakeCause};
+use crate::event_loop::work::{Payload, Site, catch, discard};
 use crate::util::slab::Key;
 
 impl Driver<'_> {
@@ -13,17 +13,7 @@ impl Driver<'_> {
     #[inline(always)]
     pub(super) fn poll_task(&mut self, key: Key) -> Result<(), Payload> {
         let state = self.state;
-        let mut tasks = state.tasks.borrow_mut();
-        let Some(task) = tasks.get_mut(key).filter(|task| task.queued) else { return Ok(()) };
-        if task.burns_fuel && !state.fuel.burn() {
-            task.burns_fuel = false;
-            drop(tasks);
-            state.defer(key);
-            return Ok(());
-        }
-        (task.queued, task.running) = (false, true);
-        let (kind, aborted, body) = (task.kind, task.aborted, task.body.take());
-        drop(tasks);
+        let Some(Runnable { kind, aborted, body }) = state.take_runnable(key) else { return Ok(()) };
         match body {
             Some(body) if aborted => end_in_failure(state, key, body, None),
             Some(body) => poll_body(state, key, kind, body),
@@ -42,37 +32,31 @@ impl Driver<'_> {
     fn poll_root(&mut self, key: Key) -> Result<(), Payload> {
         let state = self.state;
         let Some(root) = &mut self.root else { return Ok(()) };
-        let polled = in_poll(state, key, Kind::Root, root)?;
-        let mut tasks = state.tasks.borrow_mut();
-        if polled.is_ready() {
-            tasks.finish(key);
-        } else if let Some(task) = tasks.get_mut(key) {
-            task.running = false;
+        match in_poll(state, key, Kind::Root, root)? {
+            Poll::Ready(()) => state.remove_root(key),
+            Poll::Pending => state.suspend_task(key, None),
         }
         Ok(())
     }
 }
 
-/// The first poll of an async call, inside its caller. An error is its panic.
-pub(crate) fn poll_async_call(state: &State, key: Key, body: BoxedBody) -> Result<(), Payload> {
-    if let Some(task) = state.tasks.borrow_mut().get_mut(key) {
-        (task.queued, task.running) = (false, true);
-    }
-    poll_body(state, key, Kind::AsyncCall, body)
+/// Starts an async call, whose first poll is inside its caller. An error is its panic.
+pub(crate) fn start_async_call(state: &State, body: BoxedBody, site: Site) -> Result<(), Payload> {
+    let key = state.insert_task(Kind::AsyncCall, None, site);
+    state.take_runnable(key);
+    poll_body(state, key, Kind::AsyncCall, state.bind_task(body))
 }
 
 #[inline(always)]
 fn poll_body(state: &State, key: Key, kind: Kind, mut body: BoxedBody) -> Result<(), Payload> {
     match in_poll(state, key, kind, |cx| body.as_mut().poll(cx)) {
         Ok(Poll::Pending) => {
-            let mut tasks = state.tasks.borrow_mut();
-            let task = tasks.get_mut(key).expect("a task keeps its slot until it has finished");
-            (task.body, task.running) = (Some(body), false);
+            state.suspend_task(key, Some(body));
             Ok(())
         }
-        Ok(Poll::Ready(())) => wake_joiner(state, finish_task(state, key, body)),
+        Ok(Poll::Ready(())) => wake_joiner(state, state.finish_task(key, body)),
         Err(payload) if kind == Kind::AsyncCall => {
-            finish_task(state, key, body);
+            state.finish_task(key, body);
             Err(payload)
         }
         Err(payload) => end_in_failure(state, key, body, Some(payload)),
@@ -86,16 +70,10 @@ fn in_poll(
     kind: Kind,
     poll: impl FnOnce(&mut Context<'_>) -> Poll<()>,
 ) -> Result<Poll<()>, Payload> {
-    state.observe_work(move |observer| {
-        let origin = state.tasks.borrow().origin(key);
-        origin.into_iter().for_each(|origin| observer.poll_begins(origin));
-    });
+    state.observe_work(move |observer| state.task_origin(key).into_iter().for_each(|task| observer.poll_begins(task)));
     // Dropping this waker does nothing, so the indirect call is skipped.
     let waker = std::mem::ManuallyDrop::new(state.waker(key));
-    let outer = (state.fuel.open_budget(), state.in_spawned_task.replace(kind == Kind::Spawned));
-    let polled = catch(|| poll(&mut Context::from_waker(&waker)));
-    state.fuel.restore_budget(outer.0);
-    state.in_spawned_task.set(outer.1);
+    let polled = state.in_poll_of(kind, || catch(|| poll(&mut Context::from_waker(&waker))));
     state.observe_work(|observer| observer.work_ends());
     polled
 }
@@ -106,28 +84,10 @@ fn end_in_failure(state: &State, key: Key, body: BoxedBody, panic: Option<Payloa
     let mut panics = panic.into_iter().chain(catch(|| drop(body)).err());
     let error = panics.next().map_or_else(JoinError::cancelled, JoinError::panic);
     discard(panics);
-    wake_joiner(state, finish_task(state, key, Failed::boxed(error)))
+    wake_joiner(state, state.finish_task(key, Failed::boxed(error)))
 }
 
 #[inline(always)]
 fn wake_joiner(state: &State, joiner: Option<Waker>) -> Result<(), Payload> {
     joiner.map_or(Ok(()), |joiner| state.wake_for(WakeCause::UserCode, joiner))
-}
-
-/// Ends a task or a job, whose result is in `body`. Returns the waker of whoever awaits it.
-#[inline(always)]
-pub(crate) fn finish_task(state: &State, key: Key, body: BoxedBody) -> Option<Waker> {
-    let mut tasks = state.tasks.borrow_mut();
-    match tasks.finish(key) {
-        Some(task) if !task.detached => {
-            task.body = Some(body);
-            task.joiner.take()
-        }
-        _ => {
-            tasks.remove(key);
-            drop(tasks);
-            discard(catch(|| state.recycler.recycle(body)));
-            None
-        }
-    }
 }

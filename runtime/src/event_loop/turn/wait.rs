@@ -28,13 +28,13 @@ impl Driver<'_> {
     fn sleep(&self) {
         let state = self.state;
         let Some(deadline) = state.next_deadline() else { return self.ask_os(None) };
-        let now = state.clock.now();
+        let now = state.clock().now();
         if deadline <= now {
             self.ask_os(Some(Duration::ZERO));
-        } else if state.clock.is_virtual() {
+        } else if state.clock().is_virtual() {
             self.jump_to(deadline);
-        } else if state.timers.borrow().needs_precision() || state.has_extensions() {
-            let timeout = state.reactor.borrow_mut().set_alarm(now, deadline);
+        } else if state.timers_need_precision() || state.has_extensions() {
+            let timeout = state.set_alarm(now, deadline);
             self.ask_os(timeout);
         } else {
             // The poller rounds this up to whole milliseconds, which is how libuv waits too.
@@ -45,13 +45,13 @@ impl Driver<'_> {
     /// Virtual time passes only when nothing real is under way.
     fn jump_to(&self, deadline: Nanos) {
         let state = self.state;
-        if state.tasks.borrow().jobs_in_flight() > 0 {
+        if state.jobs_in_flight() > 0 {
             return self.ask_os(None);
         }
         self.ask_os(Some(Duration::ZERO));
         if !state.has_urgent_work() {
-            state.clock.jump_to(deadline);
-            state.polled_at.set(deadline);
+            state.clock().jump_to(deadline);
+            state.progress().polled_at.set(deadline);
         }
     }
 
@@ -59,11 +59,11 @@ impl Driver<'_> {
     fn ask_os(&self, timeout: Option<Duration>) {
         let state = self.state;
         state.observe(|observer| observer.wait_begins(timeout));
-        let saw_everything = state.reactor.borrow_mut().wait(timeout);
+        let saw_everything = state.collect_events(timeout);
         state.observe(|observer| observer.wait_ends());
-        let now = if timeout == Some(Duration::ZERO) { state.clock.recent() } else { state.clock.now() };
+        let now = if timeout == Some(Duration::ZERO) { state.clock().recent() } else { state.clock().now() };
         if saw_everything {
-            state.polled_at.set(now);
+            state.progress().polled_at.set(now);
         }
     }
 }

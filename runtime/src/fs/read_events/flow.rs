@@ -175,7 +175,7 @@ impl Flow {
         let (flow, origin) = (self.clone(), Origin { api: "ReadStream", queue: Queue::Tick, site: self.site });
         state::with(origin.api, |state| {
             let callback = state.bind(origin, move || step(&flow));
-            state.ticks.borrow_mut().push_back(callback);
+            state.push_tick(callback);
         });
     }
 

@@ -27,14 +27,14 @@ pub struct CancelListener {
 impl CancelListener {
     pub(super) fn new(state: &State, node: &Arc<Node>, site: Site, callback: impl FnOnce() + 'static) -> Self {
         static NUMBERS: AtomicU64 = AtomicU64::new(0);
-        let (owner, number) = (state.id, NUMBERS.fetch_add(1, Ordering::Relaxed));
+        let (owner, number) = (state.id(), NUMBERS.fetch_add(1, Ordering::Relaxed));
         let callback = state.bind(Origin { api: "on_cancel", queue: Queue::Microtask, site }, callback);
         let subscription = Subscription { owner, number, site };
         let added = node.add(Waiter::Listener(Box::new(|| subscription.notify())));
         let place = added.ok().map(|place| (Arc::downgrade(node), place));
         if place.is_none() {
             let subscription = Subscription { owner, number, site };
-            state.microtasks.borrow_mut().push_back(Microtask::Call(Box::new(|| subscription.call())));
+            state.push_microtask(Microtask::Call(Box::new(|| subscription.call())));
         }
         let listener = Self { owner, number, place };
         state.extension::<Listeners>().0.borrow_mut().insert(number, (callback, listener.clone()));

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Poll, Waker};
 
-use crate::util::list::{Chain, Links};
+use crate::util::list::{LinkedList, ListNodes};
 use crate::util::slab::Key;
 use crate::util::sync::Lock;
 
@@ -25,8 +25,8 @@ pub(super) struct Node {
 }
 
 struct Inner {
-    waiters: Links<Waiter>,
-    order: Chain,
+    waiters: ListNodes<Waiter>,
+    order: LinkedList,
     has_tokens: bool,
     parent: Option<(Weak<Node>, Key)>,
 }
@@ -34,9 +34,9 @@ struct Inner {
 impl Inner {
     fn take_waiters(&mut self) -> impl Iterator<Item = Waiter> + use<> {
         let mut waiters = std::mem::take(&mut self.waiters);
-        let mut order = std::mem::replace(&mut self.order, Chain::EMPTY);
+        let mut order = std::mem::replace(&mut self.order, LinkedList::EMPTY);
         std::iter::from_fn(move || {
-            let (key, _) = waiters.dismantle(&mut order)?;
+            let (key, _) = waiters.drain_next(&mut order)?;
             waiters.remove(key)
         })
     }
@@ -51,7 +51,7 @@ impl Inner {
 
 impl Node {
     pub(super) fn root() -> Arc<Self> {
-        let inner = Inner { waiters: Links::default(), order: Chain::EMPTY, has_tokens: true, parent: None };
+        let inner = Inner { waiters: ListNodes::default(), order: LinkedList::EMPTY, has_tokens: true, parent: None };
         Arc::new(Self { cancelled: AtomicBool::new(false), inner: Mutex::new(inner) })
     }
 

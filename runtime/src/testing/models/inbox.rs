@@ -1,4 +1,4 @@
-//! Mail, remote wakes, keep-alives and closing.
+//! Messages, remote wakes, keep-alives and closing.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,46 +7,46 @@ use loom::sync::atomic::{AtomicUsize, Ordering};
 use loom::thread;
 
 use super::Signal;
-use crate::event_loop::remote::inbox::{Doorbell, Inbox, Message, ShortKey};
+use crate::event_loop::remote::inbox::{Inbox, Message, Notify, ShortKey};
 use crate::util::slab::Key;
 
-impl Doorbell for Signal {
-    fn ring(&self) {
+impl Notify for Signal {
+    fn notify(&self) {
         self.raise();
     }
 }
 
 fn inbox() -> (Arc<Inbox<Signal>>, Signal) {
-    let bell = Signal::default();
-    (Arc::new(Inbox::new(bell.clone())), bell)
+    let notifier = Signal::default();
+    (Arc::new(Inbox::new(notifier.clone())), notifier)
 }
 
-fn letter() -> Message {
+fn message() -> Message {
     Message::JobDone(Key::from_bits(0))
 }
 
 /// The calls that a poll phase makes. Returns how many messages it got.
-fn poll_phase(inbox: &Inbox<Signal>, bell: &Signal) -> usize {
-    let mut mail = VecDeque::new();
-    if !inbox.has_mail() {
-        bell.wait();
+fn poll_phase(inbox: &Inbox<Signal>, notifier: &Signal) -> usize {
+    let mut received = VecDeque::new();
+    if !inbox.has_messages() {
+        notifier.wait();
     }
-    if inbox.has_mail() {
-        inbox.take(&mut mail);
+    if inbox.has_messages() {
+        inbox.take(&mut received);
     }
-    mail.len()
+    received.len()
 }
 
 #[test]
 fn no_message_is_slept_through() {
     loom::model(|| {
-        let (inbox, bell) = inbox();
+        let (inbox, notifier) = inbox();
         for inbox in [inbox.clone(), inbox.clone()] {
-            thread::spawn(move || assert!(inbox.send(letter()).is_ok()));
+            thread::spawn(move || assert!(inbox.send(message()).is_ok()));
         }
         let mut received = 0;
         while received < 2 {
-            received += poll_phase(&inbox, &bell);
+            received += poll_phase(&inbox, &notifier);
         }
     });
 }
@@ -54,7 +54,7 @@ fn no_message_is_slept_through() {
 #[test]
 fn a_poll_follows_the_last_of_several_remote_wakes() {
     loom::model(|| {
-        let ((inbox, bell), progress) = (inbox(), Arc::new(AtomicUsize::new(0)));
+        let ((inbox, notifier), progress) = (inbox(), Arc::new(AtomicUsize::new(0)));
         for (inbox, progress) in std::iter::repeat_n((inbox.clone(), progress.clone()), 2) {
             thread::spawn(move || {
                 progress.fetch_add(1, Ordering::Relaxed);
@@ -62,34 +62,34 @@ fn a_poll_follows_the_last_of_several_remote_wakes() {
             });
         }
         // The task looks at its condition only when it has been woken.
-        while poll_phase(&inbox, &bell) == 0 || progress.load(Ordering::Relaxed) < 2 {}
+        while poll_phase(&inbox, &notifier) == 0 || progress.load(Ordering::Relaxed) < 2 {}
     });
 }
 
 #[test]
-fn a_keep_alive_ends_the_loop_only_after_its_mail() {
+fn a_keep_alive_ends_the_loop_only_after_its_messages() {
     loom::model(|| {
-        let (inbox, bell) = inbox();
+        let (inbox, notifier) = inbox();
         inbox.retain();
         let remote = inbox.clone();
         thread::spawn(move || {
-            assert!(remote.send(letter()).is_ok());
+            assert!(remote.send(message()).is_ok());
             remote.release();
         });
         let mut received = 0;
         while inbox.holds_loop() {
-            received += poll_phase(&inbox, &bell);
+            received += poll_phase(&inbox, &notifier);
         }
         assert_eq!(received, 1);
     });
 }
 
 #[test]
-fn mail_that_races_a_shutdown_is_returned_to_one_side() {
+fn a_message_that_races_a_shutdown_is_returned_to_one_side() {
     loom::model(|| {
         let (inbox, _) = inbox();
         let remote = inbox.clone();
-        let refused = thread::spawn(move || remote.send(letter()).is_err());
+        let refused = thread::spawn(move || remote.send(message()).is_err());
         assert_eq!(inbox.close().len() + usize::from(refused.join().unwrap()), 1);
     });
 }

@@ -66,36 +66,41 @@ impl State {
         struct Restore(Option<LocalValues>);
         impl Drop for Restore {
             fn drop(&mut self) {
-                try_with(|state| state.locals.replace(self.0.take()));
+                try_with(|state| state.executor.locals.replace(self.0.take()));
             }
         }
-        let _restore = Restore(try_with(|state| state.locals.replace(values)).flatten());
+        let _restore = Restore(try_with(|state| state.executor.locals.replace(values)).flatten());
         body()
+    }
+
+    /// The task-local values of the running code.
+    pub(crate) fn locals(&self) -> Option<LocalValues> {
+        self.executor.locals.borrow().clone()
     }
 
     /// What a callback made now must run under, if anything.
     #[inline]
     pub(crate) fn capture(&self, origin: Origin) -> Option<Box<AsyncContext>> {
-        (self.follower.is_some() || self.has_context()).then(|| self.ambient(Some(origin)))
+        (self.observers.of_work.is_some() || self.has_context()).then(|| self.current_context(Some(origin)))
     }
 
     /// The same for the library's own code, which needs no context but is a link on a timeline.
     #[inline]
     pub(crate) fn watch(&self, origin: Origin) -> Option<Box<AsyncContext>> {
-        self.follower.is_some().then(|| self.ambient(Some(origin)))
+        self.observers.of_work.is_some().then(|| self.current_context(Some(origin)))
     }
 
     /// Boxes a callback that is about to be queued, with what it must run under.
     #[inline]
     pub(crate) fn bind(&self, origin: Origin, callback: impl FnOnce() + 'static) -> Callback {
         #[cold]
-        fn wrap(ambient: Box<AsyncContext>, callback: Callback) -> Callback {
-            ambient.note_queued();
-            Box::new(move || ambient.run(callback))
+        fn wrap(context: Box<AsyncContext>, callback: Callback) -> Callback {
+            context.note_queued();
+            Box::new(move || context.run(callback))
         }
         let callback = Box::new(callback);
         match self.capture(origin) {
-            Some(ambient) => wrap(ambient, callback),
+            Some(context) => wrap(context, callback),
             None => callback,
         }
     }
@@ -103,7 +108,11 @@ impl State {
     /// The same for a task. Observers follow tasks by key, and need no wrapper.
     #[inline]
     pub(crate) fn bind_task(&self, body: BoxedBody) -> BoxedBody {
-        if self.has_context() { Box::pin(InAmbient { ambient: Some(self.ambient(None)), body }) } else { body }
+        if self.has_context() {
+            Box::pin(BodyInContext { context: Some(self.current_context(None)), body })
+        } else {
+            body
+        }
     }
 
     #[inline]
@@ -112,47 +121,46 @@ impl State {
         if tracing::dispatcher::has_been_set() && !tracing::Span::current().is_none() {
             return true;
         }
-        self.locals.borrow().is_some()
+        self.executor.locals.borrow().is_some()
     }
 
     #[cold]
-    fn ambient(&self, origin: Option<Origin>) -> Box<AsyncContext> {
+    fn current_context(&self, origin: Option<Origin>) -> Box<AsyncContext> {
         let watch = |(observer, origin): (Rc<dyn Observer>, _)| Watched {
             id: observer.callback_made(origin),
             observer,
             origin,
         };
-        let locals = self.locals.borrow().clone();
         Box::new(AsyncContext {
-            locals,
+            locals: self.locals(),
             #[cfg(feature = "tracing")]
             span: tracing::Span::current(),
-            watched: self.follower.clone().zip(origin).map(watch),
+            watched: self.observers.of_work.clone().zip(origin).map(watch),
         })
     }
 }
 
-struct InAmbient {
+struct BodyInContext {
     /// It goes when the task ends: a join handle that is kept must not hold a span open.
-    ambient: Option<Box<AsyncContext>>,
+    context: Option<Box<AsyncContext>>,
     body: BoxedBody,
 }
 
 /// The destructors of an aborted task see its values too.
-impl Drop for InAmbient {
+impl Drop for BodyInContext {
     fn drop(&mut self) {
-        if let Some(ambient) = self.ambient.take() {
+        if let Some(context) = self.context.take() {
             let body = std::mem::replace(&mut self.body, Failed::boxed(JoinError::cancelled()));
-            ambient.run(|| drop(body));
+            context.run(|| drop(body));
         }
     }
 }
 
-impl Body for InAmbient {
+impl Body for BodyInContext {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Self { ambient, body } = self.get_mut();
-        let polled = ambient.as_ref().map_or(Poll::Ready(()), |ambient| ambient.run(|| body.as_mut().poll(cx)));
-        polled.map(|()| *ambient = None)
+        let Self { context, body } = self.get_mut();
+        let polled = context.as_ref().map_or(Poll::Ready(()), |context| context.run(|| body.as_mut().poll(cx)));
+        polled.map(|()| *context = None)
     }
 
     fn take_output(mut self: Pin<&mut Self>, into: &mut dyn Any) -> Result<(), JoinError> {

@@ -1,0 +1,96 @@
+//! The loop's descriptors, and those who wait on them.
+
+use std::io;
+use std::os::fd::RawFd;
+use std::task::Waker;
+use std::time::Duration;
+
+use mio::Interest;
+
+use super::{State, with_part};
+use crate::event_loop::clock::Nanos;
+use crate::event_loop::reactor::{Direction, Label, Readiness};
+use crate::util::slab::Key;
+
+/// Sources.
+impl State {
+    pub(crate) fn register_source(&self, fd: RawFd, interest: Interest, label: Label) -> io::Result<Key> {
+        self.reactor.borrow_mut().register(fd, interest, label, self.clock.created_at())
+    }
+
+    /// Forgets a source whose descriptor has left the poll set.
+    pub(crate) fn remove_source(&self, source: Key) {
+        drop(with_part(&self.reactor, |reactor| reactor.remove(source)));
+    }
+
+    pub(crate) fn set_source_ref(&self, source: Key, has_ref: bool) {
+        self.reactor.borrow_mut().set_ref(source, has_ref);
+    }
+
+    #[inline]
+    pub(crate) fn is_ready(&self, source: Key, direction: Direction) -> bool {
+        self.reactor.borrow().is_ready(source, direction)
+    }
+
+    #[inline]
+    pub(crate) fn set_ready(&self, source: Key, direction: Direction, ready: bool) {
+        self.reactor.borrow_mut().set_ready(source, direction, ready);
+    }
+
+    #[inline]
+    pub(crate) fn note_short_read(&self, source: Key) {
+        self.reactor.borrow_mut().note_short_read(source);
+    }
+
+    /// Adds an event of the loop's own making to the next poll phase.
+    pub(crate) fn inject_event(&self, source: Key, readiness: Readiness) {
+        self.reactor.borrow_mut().inject(source, readiness);
+    }
+
+    /// Has the next event in `direction` wake `waker`, in place of the last caller's.
+    #[inline]
+    pub(crate) fn set_polling_waker(&self, source: Key, direction: Direction, waker: &Waker) {
+        let waker = waker.clone();
+        drop(with_part(&self.reactor, |reactor| reactor.set_polling(source, direction, waker)));
+    }
+
+    /// Queues a future, or renews the waker of one whose `waiter` is still queued.
+    pub(crate) fn enqueue_waiter(&self, source: Key, direction: Direction, waiter: &mut Option<Key>, waker: &Waker) {
+        let waker = waker.clone();
+        drop(with_part(&self.reactor, |reactor| reactor.enqueue(source, direction, waiter, waker)));
+    }
+
+    pub(crate) fn dequeue_waiter(&self, source: Key, direction: Direction, waiter: Key) {
+        drop(with_part(&self.reactor, |reactor| reactor.dequeue(source, direction, waiter)));
+    }
+
+    /// The number of open handles.
+    pub(crate) fn source_count(&self) -> usize {
+        self.reactor.borrow().len()
+    }
+}
+
+/// Events.
+impl State {
+    /// Asks the OS for events, which the poll phase delivers. Returns whether it has all that there were.
+    #[inline(always)]
+    pub(crate) fn collect_events(&self, timeout: Option<Duration>) -> bool {
+        self.reactor.borrow_mut().wait(timeout)
+    }
+
+    /// Makes sure that a wait ends by `deadline`, and returns the timeout that it still needs.
+    pub(crate) fn set_alarm(&self, now: Nanos, deadline: Nanos) -> Option<Duration> {
+        self.reactor.borrow_mut().set_alarm(now, deadline)
+    }
+
+    #[inline]
+    pub(in crate::event_loop) fn has_events(&self) -> bool {
+        self.reactor.borrow().has_events()
+    }
+
+    /// Applies the next event, and adds whom it concerns to `woken`. Returns whether there was one.
+    #[inline]
+    pub(in crate::event_loop) fn deliver_next_event(&self, woken: &mut Vec<Waker>) -> bool {
+        self.reactor.borrow_mut().deliver_next(woken)
+    }
+}

@@ -59,11 +59,7 @@ fn as_a_server_it_reports_on_a_request_on_a_signal_and_on_closing() {
 
 #[test]
 fn bad_input_gets_one_line_and_a_failure() {
-    let mut bad_setting = example("diagnose");
-    bad_setting.env("PHASELOOP_DIAGNOSTICS", "watchdog=soon");
-    for (command, cause) in [(example("diagnose").arg("no port"), "no port"), (&mut bad_setting, "\"soon\"")] {
-        let output = command.output().unwrap();
-        let error = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(1) && error.lines().count() == 1 && error.contains(cause), "{error}");
-    }
+    let output = example("diagnose").arg("no port").output().unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && error.lines().count() == 1 && error.contains("no port"), "{error}");
 }

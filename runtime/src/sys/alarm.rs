@@ -2,7 +2,7 @@
 
 pub(crate) use platform::Alarm;
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 mod platform {
     use std::io;
     use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -12,14 +12,14 @@ mod platform {
 
     use crate::sys::check;
 
-    /// The least time from one ring to the next, in nanoseconds. A wake-up costs microseconds, so
+    /// The least time from one expiry to the next, in nanoseconds. A wake-up costs microseconds, so
     /// deadlines that lie closer together share one. It is Linux's own default timer slack.
     const SPACING: u64 = 50_000;
 
     /// A timerfd in the poll set. It is edge-triggered, so it never needs to be read.
     pub(crate) struct Alarm {
         timer: OwnedFd,
-        rings_at: u64,
+        fires_at: u64,
         quiet_until: u64,
     }
 
@@ -31,20 +31,20 @@ mod platform {
             // SAFETY: the descriptor is new, and nothing else owns it.
             let timer = unsafe { OwnedFd::from_raw_fd(fd) };
             registry.register(&mut SourceFd(&fd), token, Interest::READABLE)?;
-            Ok(Self { timer, rings_at: 0, quiet_until: 0 })
+            Ok(Self { timer, fires_at: 0, quiet_until: 0 })
         }
 
         /// Makes sure that a poll ends by `deadline`, which is after `now` (both in nanoseconds),
         /// and returns the timeout that the poll itself still needs.
         ///
-        /// An alarm that will ring sooner is left alone. A server that keeps moving its timeouts
+        /// An alarm that will fire sooner is left alone. A server that keeps moving its timeouts
         /// forward thus pays one early wake-up for each period, not a system call for each poll.
         pub(crate) fn cover(&mut self, now: u64, deadline: u64) -> Option<Duration> {
-            if self.rings_at <= now {
-                self.quiet_until = self.rings_at + SPACING;
+            if self.fires_at <= now {
+                self.quiet_until = self.fires_at + SPACING;
             }
             let deadline = deadline.max(self.quiet_until);
-            if now < self.rings_at && self.rings_at <= deadline {
+            if now < self.fires_at && self.fires_at <= deadline {
                 return None;
             }
             let wait = Duration::from_nanos(deadline - now);
@@ -57,13 +57,13 @@ mod platform {
             if set == -1 {
                 return Some(wait);
             }
-            self.rings_at = deadline;
+            self.fires_at = deadline;
             None
         }
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
 mod platform {
     use std::time::Duration;
 

@@ -11,7 +11,7 @@ use phaseloop::{run, set_immediate};
 use serde_json::Value;
 
 use crate::support::{is_rerun, rerun};
-use crate::{PATIENCE, eventually, runtime_with};
+use crate::{HANG_LIMIT, eventually, runtime_with};
 
 fn program(value: &str, folder: &Path) -> Command {
     let mut command = rerun();
@@ -30,7 +30,7 @@ fn read_trace(path: &Path) -> Option<(String, bool)> {
 #[test]
 fn the_watchdog_reports_to_standard_error() {
     if is_rerun() {
-        return run(|| _ = set_immediate(|| thread::sleep(PATIENCE)));
+        return run(|| _ = set_immediate(|| thread::sleep(HANG_LIMIT)));
     }
     let mut child = program("watchdog=5ms", Path::new(".")).spawn().unwrap();
     let report =
@@ -72,7 +72,7 @@ fn a_killed_program_leaves_its_timeline_and_the_file_says_so() {
     if is_rerun() {
         return run(|| {
             set_immediate(|| mark("served"));
-            phaseloop::set_timeout(PATIENCE * 2, || ());
+            phaseloop::set_timeout(HANG_LIMIT * 2, || ());
         });
     }
     let folder = tempfile::tempdir().unwrap();
@@ -100,15 +100,45 @@ fn an_exit_from_inside_a_callback_loses_nothing() {
 }
 
 #[test]
-fn a_bad_value_fails_the_build_with_its_cause() {
+fn a_bad_value_gets_one_line_with_its_cause_and_the_program_runs() {
     if is_rerun() {
-        return eprint!("{}", phaseloop::Runtime::new().unwrap_err());
+        return (0..3).for_each(|_| run(|| _ = set_immediate(|| eprintln!("ran"))));
     }
     let folder = tempfile::tempdir().unwrap();
-    for (value, cause) in
-        [("watchdgo", "\"watchdgo\" is neither"), ("timeline=missing/run.html", "\"missing/run.html\": No such")]
-    {
-        let message = String::from_utf8(program(value, folder.path()).output().unwrap().stderr).unwrap();
-        assert!(message.starts_with("PHASELOOP_DIAGNOSTICS") && message.contains(cause), "{message}");
+    for (value, cause) in [
+        ("1", "\"1\" is neither"),
+        ("watchdog=\n5", "not a time"),
+        ("timeline=missing/run.html", "\"missing/run.html\": No such"),
+    ] {
+        let output = program(value, folder.path()).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        let (warning, rest) = stderr.split_once('\n').unwrap();
+        assert!(warning.starts_with("phaseloop: PHASELOOP_DIAGNOSTICS") && warning.contains(cause), "{stderr}");
+        assert!(output.status.success() && rest == "ran\nran\nran\n", "{stderr}");
     }
+}
+
+#[test]
+fn a_builder_can_ignore_the_variable() {
+    if is_rerun() {
+        return runtime_with(Diagnostics::new().ignore_environment()).run(|| eprint!("ran"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for value in ["1", "timeline=run.html"] {
+        assert_eq!(program(value, folder.path()).output().unwrap().stderr, b"ran");
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn saving_a_timeline_does_not_follow_a_link_at_its_temporary_name() {
+    if is_rerun() {
+        std::os::unix::fs::symlink("other", format!("run.json.{}.part", std::process::id())).unwrap();
+        return run(|| mark("saved"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("other"), "precious").unwrap();
+    assert!(program("timeline=run.json", folder.path()).output().unwrap().status.success());
+    assert_eq!(read_trace(&folder.path().join("run.json")), Some(("saved".into(), false)));
+    assert_eq!(fs::read_to_string(folder.path().join("other")).unwrap(), "precious");
 }

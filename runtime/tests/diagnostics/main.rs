@@ -15,7 +15,7 @@ use phaseloop::Runtime;
 use phaseloop::diagnostics::Diagnostics;
 
 /// Only a guard against a hang.
-const PATIENCE: Duration = Duration::from_secs(60);
+const HANG_LIMIT: Duration = Duration::from_secs(60);
 
 fn runtime_with(diagnostics: Diagnostics) -> Runtime {
     Runtime::builder().diagnostics(diagnostics).build().unwrap()
@@ -28,7 +28,7 @@ fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> T {
     loop {
         match probe() {
             Some(found) => return found,
-            None => assert!(start.elapsed() < PATIENCE, "it never happened"),
+            None => assert!(start.elapsed() < HANG_LIMIT, "it never happened"),
         }
         std::thread::sleep(support::ms(1));
     }

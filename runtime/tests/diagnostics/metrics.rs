@@ -8,7 +8,7 @@ use phaseloop::diagnostics::{Diagnostics, Metrics};
 use phaseloop::{Phase, Runtime, net, set_immediate, set_timeout, spawn, spawn_blocking, time};
 
 use crate::support::ms;
-use crate::{PATIENCE, eventually, runtime_with};
+use crate::{HANG_LIMIT, eventually, runtime_with};
 
 fn metered() -> (Runtime, Metrics) {
     let metrics = Metrics::new();
@@ -53,8 +53,8 @@ fn another_thread_sees_idle_time_grow_and_what_exists_while_the_loop_sleeps() {
     });
     let slept = runtime.block_on(async {
         let _listener = net::TcpListener::bind("127.0.0.1:0").unwrap();
-        set_timeout(PATIENCE, || ());
-        spawn(time::sleep(PATIENCE));
+        set_timeout(HANG_LIMIT, || ());
+        spawn(time::sleep(HANG_LIMIT));
         woken.await.unwrap()
     });
     reader.join().unwrap();

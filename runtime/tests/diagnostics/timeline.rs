@@ -6,7 +6,7 @@ use phaseloop::{Phase, Promise, Queue, Runtime, next_tick, set_immediate, set_in
 use serde_json::Value;
 
 use crate::support::ms;
-use crate::{PATIENCE, runtime_with};
+use crate::{HANG_LIMIT, runtime_with};
 
 fn record_in(timeline: Timeline, main: impl FnOnce()) -> Recording {
     let builder = Runtime::builder().virtual_time(true).diagnostics(Diagnostics::new().timeline(&timeline));
@@ -149,7 +149,7 @@ fn all_three_diagnostics_work_on_one_loop() {
     let watchdog = Watchdog::new(ms(5)).on_stall(move |stall| _ = reports.send(stall));
     runtime_with(Diagnostics::new().timeline(&timeline).metrics(&metrics).watchdog(watchdog)).run(|| {
         phaseloop::fs::read_file("no such file", move |_| {
-            while reported.recv_timeout(PATIENCE).unwrap().api != "fs::read_file" {}
+            while reported.recv_timeout(HANG_LIMIT).unwrap().api != "fs::read_file" {}
             mark("reported");
         });
     });

@@ -8,7 +8,7 @@ use phaseloop::diagnostics::{Diagnostics, Stall, StallKind, Watchdog};
 use phaseloop::{Phase, Promise, Runtime, next_tick, queue_microtask, set_immediate, set_timeout, task, time};
 
 use crate::support::{in_own_process, ms};
-use crate::{PATIENCE, eventually, runtime_with};
+use crate::{HANG_LIMIT, eventually, runtime_with};
 
 const THRESHOLD: Duration = ms(20);
 
@@ -29,7 +29,7 @@ fn a_callback_is_reported_once_and_while_it_still_runs() {
     let (inside, line) = (reported.clone(), line!() + 2);
     runtime.run(|| {
         set_timeout(THRESHOLD * 3, move || {
-            let stall = inside.recv_timeout(PATIENCE).unwrap();
+            let stall = inside.recv_timeout(HANG_LIMIT).unwrap();
             assert_eq!((stall.kind, stall.phase, stall.has_ended), (StallKind::Callback, Phase::Timers, false));
             assert!(stall.elapsed >= THRESHOLD);
             let text = format!("in the timers phase by the set_timeout callback made at {}:{line}:", file!());
@@ -42,12 +42,24 @@ fn a_callback_is_reported_once_and_while_it_still_runs() {
 }
 
 #[test]
+fn reports_do_not_pile_up_behind_a_hook_that_is_stuck() {
+    let (reports, reported) = mpsc::sync_channel(0);
+    let watchdog = Watchdog::new(Duration::from_nanos(1)).on_stall(move |stall| _ = reports.send(stall));
+    let runtime = runtime_with(Diagnostics::new().watchdog(watchdog));
+    runtime.run(|| (0..10_000).for_each(|_| _ = set_immediate(|| ())));
+    let counter = thread::spawn(move || reported.iter().count());
+    drop(runtime);
+    // The thread holds the batch that it had taken, and a second has waited.
+    assert!((1000..=2000).contains(&counter.join().unwrap()));
+}
+
+#[test]
 fn a_poll_is_reported_with_its_tasks_name() {
     let (runtime, reported) = watched(|stall| stall.phase == Phase::Check);
     let stall = runtime.block_on(async {
         let blocker = task::spawn_named("hasher", async move {
             phaseloop::yield_now().await;
-            reported.recv_timeout(PATIENCE).unwrap()
+            reported.recv_timeout(HANG_LIMIT).unwrap()
         });
         blocker.await.unwrap()
     });
@@ -73,7 +85,7 @@ struct Blocker {
 
 impl Drop for Blocker {
     fn drop(&mut self) {
-        self.found.set(self.reported.recv_timeout(PATIENCE).ok());
+        self.found.set(self.reported.recv_timeout(HANG_LIMIT).ok());
     }
 }
 
@@ -130,7 +142,7 @@ fn an_endless_chain_is_named_whatever_it_is_made_of() {
         let (found, began) = (Rc::new(Cell::new(None)), Instant::now());
         let keep = found.clone();
         let goes =
-            move || reported.try_recv().map(|stall| keep.set(Some(stall))).is_err() && began.elapsed() < PATIENCE;
+            move || reported.try_recv().map(|stall| keep.set(Some(stall))).is_err() && began.elapsed() < HANG_LIMIT;
         runtime.run(|| start(Rc::new(goes)));
         let stall = found.take().unwrap();
         assert!(stall.to_string().contains(noun) && stall.elapsed >= THRESHOLD, "{stall}");
@@ -158,8 +170,8 @@ fn the_watchdog_outlives_a_panic_of_its_hook() {
     let (reports, reported) = mpsc::channel();
     let watchdog = Watchdog::new(THRESHOLD).on_stall(move |stall| panic!("{:?}", reports.send(stall.api)));
     runtime_with(Diagnostics::new().watchdog(watchdog)).run(|| {
-        assert_eq!(reported.recv_timeout(PATIENCE), Ok("main"));
-        set_immediate(move || assert_eq!(reported.recv_timeout(PATIENCE), Ok("set_immediate")));
+        assert_eq!(reported.recv_timeout(HANG_LIMIT), Ok("main"));
+        set_immediate(move || assert_eq!(reported.recv_timeout(HANG_LIMIT), Ok("set_immediate")));
     });
 }
 
@@ -186,7 +198,7 @@ fn an_idle_loop_gives_no_report_and_no_wake_ups_and_the_thread_ends_with_the_run
         let switches = || thread_status().map(|status| status[status.find("voluntary_ctxt").unwrap()..].to_owned());
         let mut outliving = None;
         runtime.run(|| {
-            outliving = Some(phaseloop::Timer::restartable(PATIENCE * 2, || ()));
+            outliving = Some(phaseloop::Timer::restartable(HANG_LIMIT * 2, || ()));
             outliving.as_ref().unwrap().unref();
             let keep_alive = phaseloop::Handle::current().keep_alive();
             let watcher = thread::spawn(move || {

@@ -5,15 +5,16 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, select};
 
-use super::request::Format;
+use super::variable::Format;
 use crate::diagnostics::{Timeline, TimelinePage};
 use crate::event_loop::observer::Observer;
 use crate::event_loop::work::discard;
@@ -21,48 +22,48 @@ use crate::sys;
 use crate::sys::log;
 use crate::util::sync::Lock;
 
-const LEAST_PAUSE: Duration = Duration::from_millis(100);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// Between those two, the thread rests this many times as long as its last save took.
-const REST_FACTOR: u32 = 5;
+/// Between those two, the thread pauses this many times as long as its last save took.
+const PAUSE_FACTOR: u32 = 5;
 
 /// For `process::exit`, which drops no runtime.
-static OPEN: Mutex<Vec<Weak<Target>>> = Mutex::new(Vec::new());
+static OPEN: Mutex<Vec<Weak<TimelineFile>>> = Mutex::new(Vec::new());
 
 extern "C" fn finish_all() {
-    OPEN.locked().iter().filter_map(Weak::upgrade).for_each(|target| target.save(true));
+    OPEN.locked().iter().filter_map(Weak::upgrade).for_each(|file| file.save(true));
 }
 
-struct Target {
+struct TimelineFile {
     timeline: Timeline,
     path: PathBuf,
     format: Format,
     /// Locked for the length of a save.
-    progress: Mutex<Progress>,
+    status: Mutex<SaveStatus>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct SaveStatus {
     finished: bool,
     failing: bool,
 }
 
-impl Target {
+impl TimelineFile {
     fn save(&self, is_last: bool) {
-        let mut progress = self.progress.locked();
-        if !progress.finished {
+        let mut status = self.status.locked();
+        if !status.finished {
             let error = self.write(is_last).err();
-            if let Some(error) = error.as_ref().filter(|_| !progress.failing) {
+            if let Some(error) = error.as_ref().filter(|_| !status.failing) {
                 log::print(format_args!("cannot write the timeline to {:?}: {error}", self.path));
             }
-            *progress = Progress { finished: is_last, failing: error.is_some() };
+            *status = SaveStatus { finished: is_last, failing: error.is_some() };
         }
     }
 
     fn write(&self, is_last: bool) -> io::Result<()> {
         let mut recording = self.timeline.recording();
         recording.is_interim = !is_last;
-        // Rendering is the slow part. A kill during it must not leave the draft behind.
+        // Rendering is the slow part. A kill during it must not leave the temporary file behind.
         let mut content = Vec::new();
         match self.format {
             Format::ChromeTrace => recording.write_chrome_trace(&mut content)?,
@@ -72,37 +73,40 @@ impl Target {
                 page.add(format!("process {}", std::process::id()), "", recording).write(&mut content)?;
             }
         }
-        let mut draft = self.path.clone().into_os_string();
-        draft.push(format!(".{}.part", std::process::id()));
-        let saved = fs::write(&draft, &content).and_then(|()| fs::rename(&draft, &self.path));
-        saved.inspect_err(|_| _ = fs::remove_file(&draft))
+        let mut temporary = self.path.clone().into_os_string();
+        temporary.push(format!(".{}.part", std::process::id()));
+        // The name can be guessed, so a link that someone has put there must not be followed.
+        _ = fs::remove_file(&temporary);
+        let written = File::create_new(&temporary).and_then(|mut file| file.write_all(&content));
+        let saved = written.and_then(|()| fs::rename(&temporary, &self.path));
+        saved.inspect_err(|_| _ = fs::remove_file(&temporary))
     }
 }
 
 pub(super) struct Autosave {
     /// Dropping the sender ends the thread.
     saver: Cell<Option<(Sender<()>, JoinHandle<()>)>>,
-    target: Arc<Target>,
+    file: Arc<TimelineFile>,
 }
 
 impl Autosave {
     pub(super) fn start(timeline: Timeline, wanted: &Path, format: Format) -> io::Result<Self> {
         let changes = timeline.changes();
-        let path = claim(&std::path::absolute(wanted)?)?;
-        let target = Arc::new(Target { timeline, path, format, progress: Mutex::default() });
-        target.write(false)?;
-        log::print(format_args!("recording a timeline in {}", target.path.display()));
+        let path = create_unused(&std::path::absolute(wanted)?)?;
+        let file = Arc::new(TimelineFile { timeline, path, format, status: Mutex::default() });
+        file.write(false)?;
+        log::print(format_args!("recording a timeline in {}", file.path.display()));
 
         static REGISTER: Once = Once::new();
         REGISTER.call_once(|| _ = sys::at_exit::register(finish_all));
         let mut open = OPEN.locked();
-        open.retain(|target| target.strong_count() > 0);
-        open.push(Arc::downgrade(&target));
+        open.retain(|file| file.strong_count() > 0);
+        open.push(Arc::downgrade(&file));
 
-        let ((stop, stopped), shared) = (crossbeam_channel::bounded(0), target.clone());
+        let ((stop, stopped), shared) = (crossbeam_channel::bounded(0), file.clone());
         let thread = thread::Builder::new().name("phaseloop-save".into());
-        let thread = thread.spawn(move || keep_saving(&shared, &changes, &stopped))?;
-        Ok(Self { saver: Some((stop, thread)).into(), target })
+        let thread = thread.spawn(move || save_on_change(&shared, &changes, &stopped))?;
+        Ok(Self { saver: Some((stop, thread)).into(), file })
     }
 }
 
@@ -112,26 +116,30 @@ impl Observer for Autosave {
             drop(stop);
             thread.join()
         }));
-        self.target.save(true);
+        self.file.save(true);
     }
 }
 
 /// Creates the first of `run.html`, `run.2.html` and so on that does not exist. Other runtimes,
 /// child processes and earlier runs have all been given the same name.
-fn claim(wanted: &Path) -> io::Result<PathBuf> {
+fn create_unused(wanted: &Path) -> io::Result<PathBuf> {
+    /// A program that makes many runtimes does not try each earlier name again for each.
+    static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
     let ending = wanted.extension().unwrap_or_default().to_string_lossy();
-    let (mut path, mut number) = (wanted.to_owned(), 1_u64);
     loop {
+        let path = match NEXT_NUMBER.fetch_add(1, Ordering::Relaxed) {
+            1 => wanted.to_owned(),
+            number => wanted.with_extension(format!("{number}.{ending}")),
+        };
         match File::create_new(&path) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             created => return created.map(|_| path),
         }
-        path = wanted.with_extension(format!("{number}.{ending}"));
     }
 }
 
-fn keep_saving(target: &Target, changes: &Receiver<()>, stopped: &Receiver<()>) {
-    let mut pause = LEAST_PAUSE;
+fn save_on_change(file: &TimelineFile, changes: &Receiver<()>, stopped: &Receiver<()>) {
+    let mut pause = SHORTEST_PAUSE;
     loop {
         select! {
             recv(changes) -> _ => {}
@@ -141,7 +149,7 @@ fn keep_saving(target: &Target, changes: &Receiver<()>, stopped: &Receiver<()>) 
             return;
         }
         let began = Instant::now();
-        target.save(false);
-        pause = (began.elapsed() * REST_FACTOR).clamp(LEAST_PAUSE, LONGEST_PAUSE);
+        file.save(false);
+        pause = (began.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
     }
 }

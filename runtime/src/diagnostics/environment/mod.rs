@@ -1,32 +1,52 @@
 //! The diagnostics that `PHASELOOP_DIAGNOSTICS` switches on.
+//!
+//! The variable belongs to whoever starts the program, so nothing that goes wrong here fails a runtime.
 
 mod autosave;
-mod request;
+mod variable;
 
+use std::fmt::Arguments;
 use std::io;
+use std::path::Path;
 use std::rc::Rc;
+use std::sync::Once;
 
-use super::{Timeline, invalid};
+use super::Timeline;
 use crate::event_loop::observer::Observer;
+use crate::sys::log;
 use autosave::Autosave;
-use request::Request;
+use variable::{Format, Variable};
 
-const VARIABLE: &str = "PHASELOOP_DIAGNOSTICS";
+const NAME: &str = "PHASELOOP_DIAGNOSTICS";
+const EXAMPLE: &str = "watchdog=50ms,timeline=run.html";
 
-pub(super) fn start() -> io::Result<Vec<Rc<dyn Observer>>> {
+pub(super) fn start() -> Vec<Rc<dyn Observer>> {
     let mut observers = Vec::new();
-    let Some(value) = std::env::var_os(VARIABLE) else { return Ok(observers) };
-    let request = Request::parse(&value).map_err(|problem| {
-        invalid(format!("{VARIABLE}={value:?}: {problem} (an example: watchdog=50ms,timeline=run.html)"))
-    })?;
-    observers.extend(request.watchdog.map(super::Watchdog::start).transpose()?);
-    if let Some((path, format)) = request.timeline {
-        let timeline = Timeline::new();
-        observers.push(timeline.attach()?);
-        let autosave = Autosave::start(timeline, &path, format).map_err(|error| {
-            io::Error::new(error.kind(), format!("{VARIABLE}: cannot write the timeline to {path:?}: {error}"))
-        })?;
-        observers.push(Rc::new(autosave));
+    let Some(value) = std::env::var_os(NAME) else { return observers };
+    let Variable { watchdog, timeline } = Variable::parse(&value).unwrap_or_else(|problem| {
+        warn(format_args!("{NAME}={value:?} is ignored: {problem} (an example: {EXAMPLE})"));
+        Variable::default()
+    });
+    match watchdog.map(super::Watchdog::start).transpose() {
+        Ok(watchdog) => observers.extend(watchdog),
+        Err(error) => warn(format_args!("{NAME}: cannot start the watchdog: {error}")),
     }
-    Ok(observers)
+    if let Some((path, format)) = timeline {
+        match record_timeline(&path, format) {
+            Ok(timeline) => observers.extend(timeline),
+            Err(error) => warn(format_args!("{NAME}: cannot write the timeline to {path:?}: {error}")),
+        }
+    }
+    observers
+}
+
+fn record_timeline(path: &Path, format: Format) -> io::Result<[Rc<dyn Observer>; 2]> {
+    let timeline = Timeline::new();
+    Ok([timeline.attach()?, Rc::new(Autosave::start(timeline, path, format)?)])
+}
+
+/// Prints the first problem only, since every runtime of the process would meet the same one.
+fn warn(problem: Arguments<'_>) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| log::print(problem));
 }

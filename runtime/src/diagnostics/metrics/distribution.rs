@@ -9,7 +9,9 @@ use crate::event_loop::clock::{self, Nanos};
 
 const LONGEST: Nanos = 24 * 3600 * 1_000_000_000;
 
-/// Measured durations. Percentiles are within 1% of the true value, and stop at a day. See
+/// A histogram of measured durations.
+///
+/// Percentiles are within 1% of the true value, and stop at a day. See
 /// [`Metrics`](super::Metrics) for an example.
 #[derive(Clone)]
 pub struct Distribution {
@@ -29,12 +31,12 @@ impl Distribution {
         self.record_weighted(duration, 1);
     }
 
-    /// A state that weighs as much as it lasted, so that percentiles are shares of time.
+    /// Records a busy period, weighted by its length, so that percentiles are shares of time.
     pub(super) fn record_stretch(&mut self, duration: Duration) {
         self.record_weighted(duration, clock::span(duration));
     }
 
-    /// The time between two stretches, which weighs in at zero.
+    /// Records the time between two busy periods, as a delay of zero.
     pub(super) fn record_gap(&mut self, duration: Duration) {
         self.nanos.saturating_record_n(0, clock::span(duration));
     }
@@ -57,24 +59,25 @@ impl Distribution {
         }
     }
 
-    /// How many there are.
+    /// Returns the number of recorded durations.
     pub fn count(&self) -> u64 {
         self.count
     }
 
-    /// Their total.
+    /// Returns the sum of the recorded durations.
     pub fn sum(&self) -> Duration {
         self.sum
     }
 
-    /// The duration that `percent` (0 to 100) of them do not exceed. Zero if there are none. For the
-    /// [loop delay](super::Snapshot::loop_delay), the percentage is one of time.
+    /// Returns the duration that `percent` (0 to 100) of the recorded ones do not exceed.
+    ///
+    /// It is zero if there are none. For the [loop delay](super::Snapshot::loop_delay), the percentage is one of time.
     pub fn percentile(&self, percent: f64) -> Duration {
         // After a hundred days the total weight is past what `f64` holds exactly.
         if percent >= 100.0 { self.max() } else { Duration::from_nanos(self.nanos.value_at_percentile(percent)) }
     }
 
-    /// The longest. Zero if there are none.
+    /// Returns the longest recorded duration, or zero if there is none.
     pub fn max(&self) -> Duration {
         Duration::from_nanos(self.nanos.max())
     }

@@ -20,8 +20,9 @@ use crate::util::sync::Lock;
 /// A scrape's percentiles and utilisation reach back at least this far.
 const WINDOW: Duration = Duration::from_secs(60);
 
-/// One loop's metrics. Clones share them, and any thread can read them at any time, also while the
-/// loop is blocked or asleep.
+/// One loop's metrics, which any thread can read at any time.
+///
+/// Clones share them. A read needs nothing of a loop that is blocked or asleep.
 ///
 /// They cost the loop a clock reading for each phase, timer and pool job, and nothing for each
 /// callback or poll. They serve one runtime at a time; a later one goes on counting.
@@ -49,23 +50,25 @@ impl Metrics {
     /// The `Content-Type` of the text that [`prometheus`](Self::prometheus) gives.
     pub const PROMETHEUS_CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-    /// Metrics that are all zero, to give to [`Diagnostics::metrics`](super::Diagnostics::metrics).
+    /// Creates metrics that are all zero, for [`Diagnostics::metrics`](super::Diagnostics::metrics).
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Everything from the start until now.
+    /// Returns the metrics from the start until now.
     pub fn snapshot(&self) -> Snapshot {
         self.ledger.locked().read()
     }
 
-    /// The metrics in Prometheus' text format. Counters run from the start. Percentiles and
+    /// Renders the metrics in Prometheus' text format.
+    ///
+    /// Counters run from the start. Percentiles and
     /// utilisation cover the last one to two minutes, or more if scrapes are further apart.
     pub fn prometheus(&self) -> String {
         prometheus::render(&[self.scrape(None)])
     }
 
-    /// The same for several loops, each with its name as the label `loop`.
+    /// Renders several loops' metrics for Prometheus, each with its name as the label `loop`.
     ///
     /// ```
     /// use phaseloop::diagnostics::Metrics;

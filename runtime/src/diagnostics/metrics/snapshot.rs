@@ -18,7 +18,7 @@ const PHASES: [Phase; 10] = {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// Turns begun.
+    /// The number of turns that have begun.
     pub turns: u64,
     /// For each turn, how long the loop ran code before it looked for events again. That is the
     /// longest that an event which came meanwhile was kept waiting for the next poll phase.
@@ -69,29 +69,30 @@ impl Snapshot {
         }
     }
 
-    /// The time spent in `phase`, with its ticks and microtasks. Sleep does not count as poll.
+    /// Returns the time spent in `phase`, with its ticks and microtasks. Sleep does not count as poll.
     pub fn time_in(&self, phase: Phase) -> Duration {
         self.phases[phase as usize]
     }
 
-    /// Every phase, with the time spent in it.
+    /// Returns every phase, with the time spent in it.
     pub fn phases(&self) -> impl Iterator<Item = (Phase, Duration)> + use<> {
         PHASES.into_iter().zip(self.phases)
     }
 
-    /// The time spent in all phases.
+    /// Returns the time spent in all phases.
     pub fn busy(&self) -> Duration {
         self.phases.iter().sum()
     }
 
-    /// The share of its running time for which the loop was busy, from 0 to 1.
+    /// Returns the share of its running time for which the loop was busy, from 0 to 1.
     pub fn utilisation(&self) -> f64 {
         let busy = self.busy();
         if busy.is_zero() { 0.0 } else { busy.div_duration_f64(busy + self.idle) }
     }
 
-    /// What happened between an `earlier` snapshot of the same metrics and this one. The numbers of
-    /// what exists now, such as `tasks`, are kept.
+    /// Returns what happened between an `earlier` snapshot of the same metrics and this one.
+    ///
+    /// The numbers of what exists now, such as `tasks`, are kept.
     pub fn since(&self, earlier: &Self) -> Self {
         Self {
             turns: self.turns.saturating_sub(earlier.turns),

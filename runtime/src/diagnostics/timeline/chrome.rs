@@ -12,8 +12,10 @@ const TURNS_TRACK: usize = 1;
 const LOOP_TRACK: usize = 2;
 
 impl Recording {
-    /// Writes Chrome's trace-event JSON, for <https://ui.perfetto.dev>. Turns, the loop and the pool
-    /// each have tracks, and arrows lead from what scheduled an event to the event. Writes are buffered.
+    /// Writes the recording as Chrome's trace-event JSON, for <https://ui.perfetto.dev>.
+    ///
+    /// Turns, the loop and the pool each have tracks, and arrows lead from what scheduled an event to
+    /// the event. Writes are buffered.
     ///
     /// # Errors
     ///

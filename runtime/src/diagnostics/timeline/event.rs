@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::event_loop::phase::{Phase, Queue};
 
-/// A copy of a [`Timeline`](super::Timeline), which has an example.
+/// A copy of what a [`Timeline`](super::Timeline) has recorded. That type has an example.
 #[derive(Clone, Debug)]
 pub struct Recording {
     pub(super) events: Vec<Event>,
@@ -18,17 +18,17 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// The events in the order of their starts, and after them what was still waiting.
+    /// Returns the events in the order of their starts, and after them what was still waiting.
     pub fn events(&self) -> &[Event] {
         &self.events
     }
 
-    /// How many events did not fit.
+    /// Returns the number of events that did not fit in the timeline.
     pub fn dropped(&self) -> u64 {
         self.dropped
     }
 
-    /// The event that scheduled `event`, unless it has been dropped.
+    /// Returns the event that scheduled `event`, unless it has been dropped.
     pub fn cause_of(&self, event: &Event) -> Option<&Event> {
         self.events.get(self.index_of(event.cause?)?)
     }
@@ -47,9 +47,9 @@ impl Recording {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Event {
-    /// Events are numbered without gaps.
+    /// The event's number. Events are numbered without gaps.
     pub id: u64,
-    /// What it is.
+    /// The kind of the event.
     pub kind: EventKind,
     /// The call that made a callback, such as "set_timeout", or the kind of a task or a job, such
     /// as "file job". Empty for the rest.
@@ -60,21 +60,23 @@ pub struct Event {
     pub note: Option<Arc<str>>,
     /// The line that made the callback, task or job.
     pub location: Option<&'static Location<'static>>,
-    /// The turn in which it began.
+    /// The turn in which the event began.
     pub turn: u64,
-    /// The phase in which it began.
+    /// The phase in which the event began.
     pub phase: Phase,
-    /// The queue that it waited in.
+    /// The queue that the work waited in.
     pub queue: Option<Queue>,
     /// For a poll that an event led to, the queue of what the task had been waiting for.
     pub awaited: Option<Queue>,
-    /// When it entered its queue, or the pool's.
+    /// When the work entered its queue, or the pool's.
     pub queued: Option<Duration>,
-    /// When it began.
+    /// When the event began.
     pub start: Duration,
-    /// When it ended, if it has.
+    /// When the event ended, if it has.
     pub end: Option<Duration>,
-    /// The `id` of what scheduled it. For a task that a timer or a socket woke, that is the poll
+    /// The `id` of the event that scheduled this one.
+    ///
+    /// For a task that a timer or a socket woke, that is the poll
     /// which began the wait. For a mark, it is what was running.
     pub cause: Option<u64>,
     /// Zero on the loop's thread. Jobs that run at the same time have different lanes.
@@ -104,7 +106,7 @@ pub enum EventKind {
 }
 
 impl Event {
-    /// What people call it.
+    /// The name that the page and the trace show.
     pub(super) fn label(&self) -> String {
         match (self.kind, &self.text) {
             (EventKind::Phase, _) => self.phase.to_string(),

@@ -19,7 +19,8 @@ use crate::event_loop::observer::Observer;
 use crate::event_loop::state;
 use crate::util::sync::Lock;
 
-/// Records one loop's phases, callbacks, polls and pool jobs, each linked to what scheduled it.
+/// A record of one loop's phases, callbacks, polls and pool jobs, each linked to what scheduled it.
+///
 /// Clones share the record, and any thread can read it at any time.
 ///
 /// It keeps the latest events, and counts those that it drops. Its times are real, even under
@@ -46,18 +47,18 @@ use crate::util::sync::Lock;
 pub struct Timeline(Arc<Mutex<Log>>);
 
 impl Timeline {
-    /// A timeline that keeps 100,000 events, to give to
+    /// Creates a timeline that keeps 100,000 events, for
     /// [`Diagnostics::timeline`](super::Diagnostics::timeline).
     pub fn new() -> Self {
         Self::with_capacity(100_000)
     }
 
-    /// A timeline that keeps this many events. Memory is taken as they come.
+    /// Creates a timeline that keeps this many events. Memory is taken as they come.
     pub fn with_capacity(events: usize) -> Self {
         Self(Arc::new(Mutex::new(Log::new(events))))
     }
 
-    /// A copy of what has been recorded so far.
+    /// Returns a copy of what has been recorded so far.
     pub fn recording(&self) -> Recording {
         self.0.locked().recording()
     }
@@ -86,13 +87,15 @@ impl fmt::Debug for Timeline {
     }
 }
 
-/// Puts a line on the current loop's timeline, of which the first 1,000 characters are kept. With
-/// no timeline, or outside a runtime, it does nothing. See [`Timeline`] for an example.
+/// Puts a line of text on the current loop's timeline.
+///
+/// The first 1,000 characters are kept. With no timeline, or outside a runtime, it does nothing.
+/// See [`Timeline`] for an example.
 pub fn mark(text: impl Display) {
     put_mark(&text, None);
 }
 
-/// [`mark`], with an explanation that the page shows beside the line.
+/// Puts a line on the current loop's timeline, as [`mark`] does, with a note that the page shows beside it.
 pub fn mark_with_note(text: impl Display, note: impl Display) {
     put_mark(&text, Some(&note));
 }

@@ -16,10 +16,12 @@ use crate::event_loop::observer::Observer;
 
 type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
 
-/// Reports a callback or a poll that runs past a threshold while it is still running, and a chain
+/// A thread that reports what blocks the loop.
+///
+/// It reports a callback or a poll that runs past a threshold while it is still running, and a chain
 /// of ticks or microtasks that goes on for as long. Each gets one report.
 ///
-/// It has a thread, which does not wake while the loop is idle, and ends when the runtime is
+/// The thread does not wake while the loop is idle, and ends when the runtime is
 /// dropped. It measures real time, even under virtual time, and costs each callback and poll one
 /// clock reading.
 ///
@@ -43,13 +45,15 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// A watchdog that reports to standard error. A threshold of zero fails the runtime's `build`.
+    /// Creates a watchdog that reports to standard error. A threshold of zero fails the runtime's `build`.
     pub fn new(threshold: Duration) -> Self {
         Self { threshold, hook: Arc::new(crate::sys::log::print) }
     }
 
-    /// Reports to `hook` instead. It runs on the watchdog's thread, since the loop's is blocked. If
-    /// it panics, the watchdog goes on. Dropping the runtime waits for it to return.
+    /// Sends the reports to `hook` instead of standard error.
+    ///
+    /// The hook runs on the watchdog's thread, since the loop's is blocked. If it panics, the watchdog
+    /// goes on. While it runs, up to 1,000 reports wait. Dropping the runtime waits for it to return.
     pub fn on_stall(mut self, hook: impl Fn(Stall) + Send + Sync + 'static) -> Self {
         self.hook = Arc::new(hook);
         self
@@ -63,7 +67,7 @@ impl Watchdog {
     }
 }
 
-/// A threshold of 100 ms.
+/// Creates a watchdog with a threshold of 100 ms.
 impl Default for Watchdog {
     fn default() -> Self {
         Self::new(Duration::from_millis(100))

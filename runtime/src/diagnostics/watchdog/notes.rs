@@ -10,6 +10,9 @@ use crate::event_loop::work::Site;
 /// part of the threshold before it blames the cleanup.
 const GRACE_DIVISOR: u32 = 8;
 
+/// Without a limit, a hook that never returns would make the reports a leak.
+const MAX_WAITING_REPORTS: usize = 1000;
+
 /// One call of a callback, or one poll.
 #[derive(Clone, Copy)]
 pub(super) struct Work {
@@ -72,7 +75,7 @@ impl Notes {
     /// Names the innermost work that has run for half of the time or more.
     #[cold]
     pub(super) fn report(&mut self, kind: Option<StallKind>, elapsed: Duration, has_ended: bool) {
-        let Some(outer) = self.outer else { return };
+        let Some(outer) = self.outer.filter(|_| self.outbox.len() < MAX_WAITING_REPORTS) else { return };
         let inner = self.inner.iter().rfind(|inner| inner.began - outer.began <= elapsed / 2);
         let &Work { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
         let kind = kind.unwrap_or(if is_poll { StallKind::Poll } else { StallKind::Callback });

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use crate::event_loop::phase::Phase;
 
-/// Something that has kept the loop from turning for longer than the threshold. `Display` gives one
-/// line for people. See [`Watchdog`](super::Watchdog) for an example.
+/// A watchdog's report of something that has blocked the loop for longer than the threshold.
+///
+/// `Display` gives one line for people. See [`Watchdog`](super::Watchdog) for an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stall {
@@ -23,8 +24,9 @@ pub struct Stall {
     pub phase: Phase,
     /// How long the loop has been blocked so far.
     pub elapsed: Duration,
-    /// It ran past the threshold, but was over before the watchdog's thread had looked. The time of
-    /// its [cleanup](StallKind::Cleanup) then counts as its own.
+    /// Whether the stall was over before the watchdog's thread had looked.
+    ///
+    /// The time of the work's [cleanup](StallKind::Cleanup) then counts as its own.
     pub has_ended: bool,
 }
 
@@ -44,7 +46,7 @@ pub enum StallKind {
         /// How many have run in this checkpoint.
         length: u64,
     },
-    /// The same with microtasks, promise reactions or awaited promises.
+    /// Microtasks, promise reactions or awaited promises that queue more, so that the checkpoint does not end.
     MicrotaskChain {
         /// How many have run in this checkpoint.
         length: u64,

@@ -13,7 +13,9 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPTS: [&str; 4] =
     [include_str!("model.js"), include_str!("axis.js"), include_str!("stage.js"), include_str!("controls.js")];
 
-/// A page that shows recordings: turns and phases along a time axis, and a view that steps through
+/// An HTML page that shows recordings.
+///
+/// It has turns and phases along a time axis, and a view that steps through
 /// the queues. It is one file, and works offline.
 ///
 /// ```
@@ -37,7 +39,7 @@ pub struct TimelinePage {
 }
 
 impl TimelinePage {
-    /// A page with no recordings yet.
+    /// Creates a page with no recordings yet.
     pub fn new(title: impl Into<String>) -> Self {
         Self { title: title.into(), tabs: Vec::new() }
     }

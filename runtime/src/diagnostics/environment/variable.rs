@@ -14,30 +14,30 @@ pub(super) enum Format {
 }
 
 #[derive(Default, Debug)]
-pub(super) struct Request {
+pub(super) struct Variable {
     pub(super) watchdog: Option<Watchdog>,
     pub(super) timeline: Option<(PathBuf, Format)>,
 }
 
-impl Request {
+impl Variable {
     /// An error says what is wrong, in one line.
     pub(super) fn parse(value: &OsStr) -> Result<Self, String> {
-        let mut request = Self::default();
+        let mut variable = Self::default();
         for setting in value.as_bytes().split(|&byte| byte == b',') {
             let mut parts = setting.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
             let (name, argument) = (parts.next().unwrap_or_default(), parts.next().map(OsStr::from_bytes));
             let is_repeated = match (name, argument) {
                 (b"", None) => false,
-                (b"watchdog", None) => request.watchdog.replace(Watchdog::default()).is_some(),
-                (b"watchdog", Some(time)) => request.watchdog.replace(Watchdog::new(threshold(time)?)).is_some(),
-                (b"timeline", path) => request.timeline.replace(file(Path::new(path.unwrap_or_default()))?).is_some(),
+                (b"watchdog", None) => variable.watchdog.replace(Watchdog::default()).is_some(),
+                (b"watchdog", Some(time)) => variable.watchdog.replace(Watchdog::new(threshold(time)?)).is_some(),
+                (b"timeline", path) => variable.timeline.replace(file(Path::new(path.unwrap_or_default()))?).is_some(),
                 _ => return Err(format!("{:?} is neither `watchdog` nor `timeline`", OsStr::from_bytes(name))),
             };
             if is_repeated {
                 return Err(format!("`{}` is given twice", name.escape_ascii()));
             }
         }
-        Ok(request)
+        Ok(variable)
     }
 }
 
@@ -62,8 +62,8 @@ fn file(path: &Path) -> Result<(PathBuf, Format), String> {
 mod tests {
     use super::*;
 
-    fn parse(value: impl AsRef<[u8]>) -> Result<Request, String> {
-        Request::parse(OsStr::from_bytes(value.as_ref()))
+    fn parse(value: impl AsRef<[u8]>) -> Result<Variable, String> {
+        Variable::parse(OsStr::from_bytes(value.as_ref()))
     }
 
     fn shown(watchdog: Option<Watchdog>) -> String {
@@ -80,7 +80,7 @@ mod tests {
                 shown(Some(Watchdog::new(Duration::from_micros(micros))))
             );
         }
-        assert!(matches!(parse("").unwrap(), Request { watchdog: None, timeline: None }));
+        assert!(matches!(parse("").unwrap(), Variable { watchdog: None, timeline: None }));
     }
 
     #[test]
@@ -106,7 +106,7 @@ mod tests {
     }
 
     #[test]
-    fn fuzzed_values_give_a_usable_request_or_a_one_line_error() {
+    fn fuzzed_values_give_usable_settings_or_a_one_line_error() {
         let pieces: Vec<_> =
             "watchdog watchdog= timeline= , , = ms s us 0 1 9 . - e99 NaN a.html .json / \n \t".split(' ').collect();
         let (mut rounds, mut accepted) = (0, 0);
@@ -115,7 +115,7 @@ mod tests {
             let context = value.escape_ascii().to_string();
             match parse(&value) {
                 Err(problem) => assert!(!problem.is_empty() && !problem.contains('\n'), "{context}"),
-                Ok(Request { watchdog, timeline }) => {
+                Ok(Variable { watchdog, timeline }) => {
                     accepted += usize::from(watchdog.is_some() || timeline.is_some());
                     assert_eq!(timeline.is_some(), context.trim_start().contains("timeline="), "{context}");
                     assert_ne!(shown(watchdog), shown(Some(Watchdog::new(Duration::ZERO))), "{context}");

@@ -19,8 +19,10 @@ pub struct TlsAcceptor {
 }
 
 impl TlsAcceptor {
-    /// Takes a certificate chain, the server's own certificate first, and its private key (PKCS #8, PKCS #1 or
-    /// SEC1). It speaks TLS 1.2 and 1.3, and asks clients for no certificate.
+    /// Creates an acceptor from a certificate chain and its private key, both in PEM.
+    ///
+    /// The server's own certificate comes first, and the key is PKCS #8, PKCS #1 or SEC1. The acceptor supports
+    /// TLS 1.2 and 1.3, and asks clients for no certificate.
     ///
     /// # Errors
     ///
@@ -29,8 +31,9 @@ impl TlsAcceptor {
         Self::load(&Pem::new("the certificate chain", chain.as_ref()), &Pem::new("the key", key.as_ref()))
     }
 
-    /// [`from_pem`](Self::from_pem) with files, which may be the same one. It blocks to read them: call it at
-    /// start-up.
+    /// Creates an acceptor from the PEM files of a certificate chain and its key, which may be one file.
+    ///
+    /// It blocks to read them: call it at start-up. See [`from_pem`](Self::from_pem) for the formats.
     ///
     /// # Errors
     ///
@@ -44,8 +47,9 @@ impl TlsAcceptor {
         Self::load(&Pem::read(chain.as_ref())?, &Pem::read(key.as_ref())?)
     }
 
-    /// Takes a configuration as it is: for client certificates, or a certificate for each name. Build it with
-    /// [`crypto_provider`].
+    /// Creates an acceptor from a rustls configuration.
+    ///
+    /// Use it for client certificates, or a certificate for each name. Build it with [`crypto_provider`].
     pub fn from_config(config: impl Into<Arc<ServerConfig>>) -> Self {
         Self { config: config.into() }
     }
@@ -72,13 +76,15 @@ impl TlsAcceptor {
         self
     }
 
-    /// The configuration in use.
+    /// Returns the rustls configuration of this acceptor.
     pub fn config(&self) -> &Arc<ServerConfig> {
         &self.config
     }
 
-    /// Does the handshake on `stream`. A silent client makes it wait for ever, so put a
-    /// [`timeout`](crate::time::timeout) around it. Cancelling it drops the stream.
+    /// Performs the server's side of the TLS handshake on `stream`.
+    ///
+    /// A silent client makes it wait for ever, so put a [`timeout`](crate::time::timeout) around it.
+    /// Cancelling it drops the stream.
     ///
     /// # Errors
     ///

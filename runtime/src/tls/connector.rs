@@ -35,18 +35,21 @@ enum Trust {
 }
 
 impl TlsConnector {
-    /// Trusts the system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name. The first handshake of
-    /// the process reads them, on the pool.
+    /// Creates a connector that trusts the system's root certificates.
+    ///
+    /// `SSL_CERT_FILE` and `SSL_CERT_DIR` replace them. The first handshake of the process reads them, on the pool.
     pub fn new() -> Self {
         Self::trusting(Trust::Roots { system: true, extra: Arc::new(RootCertStore::empty()) }, None)
     }
 
-    /// Trusts nobody, until [`with_roots_pem`](Self::with_roots_pem) adds a private authority.
+    /// Creates a connector that trusts nobody until [`with_roots_pem`](Self::with_roots_pem) adds a private authority.
     pub fn without_system_roots() -> Self {
         Self::trusting(Trust::Roots { system: false, extra: Arc::new(RootCertStore::empty()) }, None)
     }
 
-    /// Takes a configuration as it is: for a client certificate, say. Build it with [`crypto_provider`].
+    /// Creates a connector from a rustls configuration.
+    ///
+    /// Use it for a client certificate, say. Build it with [`crypto_provider`].
     pub fn from_config(config: impl Into<Arc<ClientConfig>>) -> Self {
         Self::trusting(Trust::Config(config.into()), None)
     }
@@ -55,7 +58,7 @@ impl TlsConnector {
         Self { trust, alpn, config: Arc::default() }
     }
 
-    /// Also trusts every certificate in `pem`.
+    /// Adds every certificate in `pem` to those that this connector trusts.
     ///
     /// # Errors
     ///
@@ -65,7 +68,9 @@ impl TlsConnector {
         self.with_roots(&Pem::new("the root certificates", pem.as_ref()))
     }
 
-    /// [`with_roots_pem`](Self::with_roots_pem) with a file. It blocks to read it: call it at start-up.
+    /// Adds every certificate in a PEM file to those that this connector trusts.
+    ///
+    /// It blocks to read it: call it at start-up.
     ///
     /// # Errors
     ///
@@ -91,9 +96,10 @@ impl TlsConnector {
         Self::trusting(self.trust, Some(protocol_list(protocols)))
     }
 
-    /// Does the handshake on `stream`, and checks that the certificate is for `name`: a host name or an IP address,
-    /// without a port. A silent server makes it wait for ever, so put a [`timeout`](crate::time::timeout) around
-    /// it. Cancelling it drops the stream.
+    /// Performs the client's side of the TLS handshake on `stream`, and checks that the certificate is for `name`.
+    ///
+    /// `name` is a host name or an IP address, without a port. A silent server makes it wait for ever, so put a
+    /// [`timeout`](crate::time::timeout) around it. Cancelling it drops the stream.
     ///
     /// # Errors
     ///

@@ -44,8 +44,10 @@ pub use rustls;
 use rustls::crypto::CryptoProvider;
 pub use stream::TlsStream;
 
-/// The crypto provider that this module uses: the one that the program has installed as rustls's default, or else
-/// *ring*'s. *ring* has no post-quantum key exchange; for that, install aws-lc-rs's provider at start-up.
+/// Returns the crypto provider that this module uses.
+///
+/// That is the one that the program has installed as rustls's default, or else *ring*'s.
+/// *ring* has no post-quantum key exchange; for that, install aws-lc-rs's provider at start-up.
 ///
 /// Unlike `ServerConfig::builder()`, a builder that is given a provider does not panic when some other crate has
 /// enabled a second one.

@@ -10,7 +10,7 @@ use rustls::pki_types::CertificateDer;
 /// Either side of a TLS connection over `S`. It is `Send` if `S` is, and resumes in the phase that `S` does.
 ///
 /// Like a `BufWriter`, it may hold back what was written until `flush`. End it with `close`: a connection that
-/// ends without TLS's goodbye gives its reader `UnexpectedEof`, since it may have been cut short.
+/// ends without TLS's `close_notify` gives its reader `UnexpectedEof`, since it may have been cut short.
 ///
 /// The [module](super) has an example.
 pub struct TlsStream<S> {
@@ -22,22 +22,22 @@ impl<S> TlsStream<S> {
         Self { inner: Box::new(inner.into()) }
     }
 
-    /// The stream under it.
+    /// Returns the underlying stream.
     pub fn get_ref(&self) -> &S {
         self.inner.get_ref().0
     }
 
-    /// The stream under it. Reading or writing that breaks the connection.
+    /// Returns the underlying stream mutably. Reading or writing it breaks the connection.
     pub fn get_mut(&mut self) -> &mut S {
         self.inner.get_mut().0
     }
 
-    /// The protocol that ALPN chose, if any.
+    /// Returns the protocol that ALPN chose, if any.
     pub fn alpn_protocol(&self) -> Option<&[u8]> {
         self.inner.get_ref().1.alpn_protocol()
     }
 
-    /// The peer's verified chain, its own certificate first. A server has one only if it asked for it.
+    /// Returns the peer's verified chain, its own certificate first. A server has one only if it asked for it.
     pub fn peer_certificates(&self) -> Option<&[CertificateDer<'static>]> {
         self.inner.get_ref().1.peer_certificates()
     }

@@ -85,9 +85,9 @@ async fn collecting_stops_at_the_limit() {
 
 #[phaseloop::test]
 async fn a_huge_announced_body_is_refused_unread_unless_it_answers_a_head() {
-    let (url, _) = scripted(async |mut wire| {
-        wire.answer("HTTP/1.1 200 OK\r\ncontent-length: 99999999999\r\n\r\n").await;
-        wire.head().await;
+    let (url, _) = scripted(async |mut peer| {
+        peer.answer("HTTP/1.1 200 OK\r\ncontent-length: 99999999999\r\n\r\n").await;
+        peer.head().await;
     });
     assert_fails(http::fetch(&url).await.unwrap().text().await, ErrorKind::FileTooLarge, "limit");
     assert_eq!(text(Client::new().head(&url)).await, "");
@@ -103,7 +103,7 @@ async fn a_body_that_is_not_what_was_asked_for_is_an_error() {
 #[phaseloop::test]
 async fn a_body_that_is_cut_short_never_looks_whole() {
     for rest in ["content-length: 9\r\n\r\nhalf", "transfer-encoding: chunked\r\n\r\n4\r\nhalf\r\n"] {
-        let (url, _) = scripted(async move |mut wire| wire.answer(&format!("HTTP/1.1 200 OK\r\n{rest}")).await);
+        let (url, _) = scripted(async move |mut peer| peer.answer(&format!("HTTP/1.1 200 OK\r\n{rest}")).await);
         let mut response = http::fetch(&url).await.unwrap();
         assert_eq!(response.chunk().await.unwrap().unwrap(), "half");
         assert_fails(response.chunk().await, ErrorKind::UnexpectedEof, &url);

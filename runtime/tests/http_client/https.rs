@@ -7,11 +7,11 @@ use phaseloop::time::now;
 use phaseloop::tls::TlsAcceptor;
 
 use crate::authority::Authority;
-use crate::peers::{assert_fails, listen, serve, tell_peer};
+use crate::peers::{assert_fails, client_address, listen, serve};
 
 fn serve_tls(acceptor: TlsAcceptor) -> String {
     let (listener, url) = listen();
-    phaseloop::spawn(http::serve(listener, tell_peer).tls(acceptor).into_future());
+    phaseloop::spawn(http::serve(listener, client_address).tls(acceptor).into_future());
     url.replace("http", "https")
 }
 
@@ -41,7 +41,7 @@ async fn every_request_to_a_server_that_is_not_trusted_fails_with_the_cause() {
     for (url, cause) in [
         (serve_tls(Authority::new().acceptor("127.0.0.1")), "UnknownIssuer"),
         (serve_tls(authority.acceptor("other.test")), "not valid for name"),
-        (serve(tell_peer).replace("http", "https"), "the TLS handshake failed"),
+        (serve(client_address).replace("http", "https"), "the TLS handshake failed"),
     ] {
         for result in join_all((0..3).map(|_| client.get(&url).send())).await {
             assert_fails(result, ErrorKind::InvalidData, cause);

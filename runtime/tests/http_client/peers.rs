@@ -31,7 +31,7 @@ pub(crate) async fn describe(request: Request) -> io::Result<Response> {
 }
 
 /// Answers with the client's address, which tells its connections apart.
-pub(crate) async fn tell_peer(_: Request) -> String {
+pub(crate) async fn client_address(_: Request) -> String {
     format!("{:?}", http::peer_addr())
 }
 
@@ -41,11 +41,11 @@ pub(crate) fn both_versions(builder: http::ClientBuilder) -> [Client; 2] {
 }
 
 /// The server's end of a connection, for a test that plays the server byte by byte.
-pub(crate) struct Wire(pub(crate) TcpStream);
+pub(crate) struct RawPeer(pub(crate) TcpStream);
 
 pub(crate) const OK: &str = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
 
-impl Wire {
+impl RawPeer {
     /// The head of the next request, or `None` if the client closes first.
     pub(crate) async fn head(&mut self) -> Option<String> {
         let (mut head, mut byte) = (Vec::new(), [0]);
@@ -56,26 +56,26 @@ impl Wire {
         String::from_utf8(head).ok()
     }
 
-    pub(crate) async fn say(&mut self, text: &str) {
+    pub(crate) async fn write(&mut self, text: &str) {
         self.0.write_all(text.as_bytes()).await.unwrap();
     }
 
     pub(crate) async fn answer(&mut self, text: &str) {
         self.head().await.unwrap();
-        self.say(text).await;
+        self.write(text).await;
     }
 }
 
 /// Plays `script` on each connection. Gives the URL, and the count of connections so far.
-pub(crate) fn scripted(script: impl AsyncFn(Wire) + 'static) -> (String, Rc<Cell<usize>>) {
+pub(crate) fn scripted(script: impl AsyncFn(RawPeer) + 'static) -> (String, Rc<Cell<usize>>) {
     let ((listener, url), script) = (listen(), Rc::new(script));
     let count = Rc::new(Cell::new(0));
     let counted = count.clone();
     phaseloop::spawn(async move {
         loop {
-            let (wire, script) = (Wire(listener.accept().await.unwrap().0), script.clone());
+            let (peer, script) = (RawPeer(listener.accept().await.unwrap().0), script.clone());
             counted.set(counted.get() + 1);
-            phaseloop::spawn(async move { script(wire).await });
+            phaseloop::spawn(async move { script(peer).await });
         }
     });
     (url, count)

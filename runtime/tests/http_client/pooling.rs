@@ -11,12 +11,12 @@ use phaseloop::http::{self, Client, Method};
 use phaseloop::time::{now, sleep};
 use phaseloop::{Promise, Runtime};
 
-use crate::peers::{OK, assert_fails, both_versions, scripted, serve, streamed, tell_peer, text};
+use crate::peers::{OK, assert_fails, both_versions, client_address, scripted, serve, streamed, text};
 use crate::support::{Log, count_own, in_own_process};
 
 #[phaseloop::test]
 async fn requests_in_a_row_share_a_connection() {
-    let url = serve(tell_peer);
+    let url = serve(client_address);
     for client in both_versions(Client::builder()) {
         let first = text(client.get(&url)).await;
         for _ in 0..20 {
@@ -27,7 +27,7 @@ async fn requests_in_a_row_share_a_connection() {
 
 #[phaseloop::test]
 async fn requests_at_once_get_a_connection_each_or_share_one_of_http2() {
-    let url = serve(tell_peer);
+    let url = serve(client_address);
     for (client, expected) in both_versions(Client::builder()).into_iter().zip([20, 1]) {
         let mut peers = HashSet::new();
         for _ in 0..3 {
@@ -39,10 +39,10 @@ async fn requests_at_once_get_a_connection_each_or_share_one_of_http2() {
 
 #[phaseloop::test]
 async fn a_response_that_is_dropped_half_read_does_not_spoil_the_next() {
-    let (url, connections) = scripted(async |mut wire| {
-        let is_long = wire.head().await.unwrap().contains("/long");
-        wire.say(if is_long { "HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\npart" } else { OK }).await;
-        wire.head().await;
+    let (url, connections) = scripted(async |mut peer| {
+        let is_long = peer.head().await.unwrap().contains("/long");
+        peer.write(if is_long { "HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\npart" } else { OK }).await;
+        peer.head().await;
     });
     let client = Client::new();
     client.get(format!("{url}/long")).send().await.unwrap().chunk().await.unwrap();
@@ -52,9 +52,9 @@ async fn a_response_that_is_dropped_half_read_does_not_spoil_the_next() {
 #[phaseloop::test(virtual_time)]
 async fn idle_connections_close_past_the_cap_with_age_and_with_their_client() {
     let (closed, mut closings) = unbounded();
-    let (url, _) = scripted(async move |mut wire| {
-        wire.answer(OK).await;
-        assert_eq!(wire.head().await, None);
+    let (url, _) = scripted(async move |mut peer| {
+        peer.answer(OK).await;
+        assert_eq!(peer.head().await, None);
         closed.unbounded_send(now()).unwrap();
     });
     let mut seconds_to_close = async |since| closings.next().await.unwrap().duration_since(since).as_secs();
@@ -71,7 +71,7 @@ async fn idle_connections_close_past_the_cap_with_age_and_with_their_client() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_connection_is_not_used_after_the_idle_timeout() {
-    let url = serve(tell_peer);
+    let url = serve(client_address);
     for client in both_versions(Client::builder()) {
         let first = text(client.get(&url)).await;
         for (pause, is_same) in [(29, true), (29, true), (30, false)] {
@@ -83,9 +83,9 @@ async fn a_connection_is_not_used_after_the_idle_timeout() {
 
 #[phaseloop::test]
 async fn a_hang_up_on_a_kept_connection_is_retried_only_if_that_is_safe() {
-    let (url, connections) = scripted(async |mut wire| {
-        wire.answer(OK).await;
-        wire.head().await;
+    let (url, connections) = scripted(async |mut peer| {
+        peer.answer(OK).await;
+        peer.head().await;
     });
     let after_one = async |method, body| {
         let client = Client::new();
@@ -102,9 +102,9 @@ async fn a_hang_up_on_a_kept_connection_is_retried_only_if_that_is_safe() {
 
 #[phaseloop::test]
 async fn a_bad_answer_on_a_kept_connection_is_not_retried() {
-    let (url, _) = scripted(async |mut wire| {
-        wire.answer(OK).await;
-        wire.answer("nonsense\r\n").await;
+    let (url, _) = scripted(async |mut peer| {
+        peer.answer(OK).await;
+        peer.answer("nonsense\r\n").await;
     });
     let client = Client::new();
     text(client.get(&url)).await;
@@ -152,7 +152,7 @@ fn a_request_holds_the_loop_alive_and_an_idle_connection_does_not() {
 
 #[phaseloop::test]
 async fn loops_that_share_a_client_get_connections_of_their_own() {
-    let url = serve(tell_peer);
+    let url = serve(client_address);
     for client in both_versions(Client::builder()) {
         let ours = text(client.get(&url)).await;
         let others = join_all((0..3).map(|_| {
@@ -171,7 +171,7 @@ async fn loops_that_share_a_client_get_connections_of_their_own() {
 
 #[phaseloop::test]
 async fn the_workers_of_a_cluster_share_a_client() {
-    let (backend, client) = (serve(tell_peer), Client::new());
+    let (backend, client) = (serve(client_address), Client::new());
     let ((listener, url), stop) = (crate::peers::listen(), phaseloop::task::CancellationToken::new());
     let cluster = phaseloop::cluster::Cluster::new(listener).workers(2).stop_on(stop.clone().cancelled_owned());
     let serving = phaseloop::spawn(cluster.serve(async move |listener, worker, stop| {
@@ -193,7 +193,8 @@ async fn the_workers_of_a_cluster_share_a_client() {
 #[test]
 fn fetch_works_on_one_runtime_after_another_and_leaves_no_descriptor() {
     in_own_process(|| {
-        let once = || phaseloop::block_on(async { http::fetch(serve(tell_peer)).await.unwrap().text().await.unwrap() });
+        let once =
+            || phaseloop::block_on(async { http::fetch(serve(client_address)).await.unwrap().text().await.unwrap() });
         once();
         let before = count_own("fd");
         (0..10).for_each(|_| drop(once()));
@@ -204,7 +205,7 @@ fn fetch_works_on_one_runtime_after_another_and_leaves_no_descriptor() {
 #[phaseloop::test]
 async fn a_kept_connection_does_not_keep_the_task_locals_of_its_first_request() {
     phaseloop::task_local!(static SESSION: Rc<()>);
-    let (url, session) = (serve(tell_peer), Rc::new(()));
+    let (url, session) = (serve(client_address), Rc::new(()));
     for client in both_versions(Client::builder()) {
         SESSION.scope(session.clone(), text(client.get(&url))).await;
         assert_eq!(Rc::strong_count(&session), 1);

@@ -83,10 +83,10 @@ async fn an_error_names_the_request_and_the_cause_but_not_the_query() {
     let result = http::fetch(format!("{url}?token=secret")).await;
     assert_fails(result, ErrorKind::ConnectionRefused, &format!("GET {url}: cannot connect: Connection refused"));
 
-    let (url, _) = scripted(async |mut wire| wire.answer("SSH-2.0-OpenSSH\r\n").await);
+    let (url, _) = scripted(async |mut peer| peer.answer("SSH-2.0-OpenSSH\r\n").await);
     assert_fails(http::fetch(url).await, ErrorKind::InvalidData, "invalid HTTP version");
 
-    let (url, connections) = scripted(async |mut wire| drop(wire.head().await));
+    let (url, connections) = scripted(async |mut peer| drop(peer.head().await));
     assert_fails(http::fetch(url).await, ErrorKind::UnexpectedEof, "connection closed");
     assert_eq!(connections.get(), 1);
 }

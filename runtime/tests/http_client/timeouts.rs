@@ -13,7 +13,7 @@ const fn seconds(count: u64) -> Duration {
 }
 
 /// Three dots, each after `gap`.
-fn drip(gap: Duration) -> Body {
+fn slow_body(gap: Duration) -> Body {
     Body::from_stream(stream::iter(0..3).then(move |_| async move {
         sleep(gap).await;
         io::Result::Ok(".")
@@ -32,9 +32,9 @@ async fn a_silent_server_times_out() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_head_that_comes_a_byte_at_a_time_times_out() {
-    let (url, _) = scripted(async |mut wire| {
+    let (url, _) = scripted(async |mut peer| {
         for index in 0..OK.len() {
-            wire.say(&OK[index..=index]).await;
+            peer.write(&OK[index..=index]).await;
             sleep(seconds(7)).await;
         }
     });
@@ -43,7 +43,7 @@ async fn a_head_that_comes_a_byte_at_a_time_times_out() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_server_that_takes_none_of_the_upload_times_out() {
-    let (url, _) = scripted(async |_wire| pending().await);
+    let (url, _) = scripted(async |_peer| pending().await);
     let endless = Body::from_stream(stream::repeat_with(|| io::Result::Ok(vec![0; 1 << 16])));
     assert_fails(Client::new().post(url).body(endless).send().await, ErrorKind::TimedOut, "no response");
 }
@@ -52,7 +52,7 @@ async fn a_server_that_takes_none_of_the_upload_times_out() {
 async fn a_slow_source_of_the_upload_is_not_the_servers_fault() {
     let url = serve(describe);
     for client in both_versions(Client::builder().response_timeout(seconds(3))) {
-        assert!(text(client.post(&url).body(drip(seconds(10)))).await.ends_with("\n..."));
+        assert!(text(client.post(&url).body(slow_body(seconds(10)))).await.ends_with("\n..."));
     }
 }
 
@@ -75,7 +75,8 @@ async fn one_large_chunk_may_take_long_while_it_moves() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_body_may_be_slow_but_may_not_stall() {
-    let url = serve(async |request: Request| Response::new(drip(seconds(request.uri().path()[1..].parse().unwrap()))));
+    let url =
+        serve(async |request: Request| Response::new(slow_body(seconds(request.uri().path()[1..].parse().unwrap()))));
     for client in both_versions(Client::builder().stall_timeout(seconds(5))) {
         assert_eq!(text(client.get(format!("{url}/4"))).await, "...");
         let stalled = client.get(format!("{url}/6")).send().await.unwrap();
@@ -91,7 +92,7 @@ async fn a_body_may_be_slow_but_may_not_stall() {
 async fn timeouts_can_be_turned_off() {
     let url = serve(async |_| {
         sleep(seconds(3600)).await;
-        Response::new(drip(seconds(3600)))
+        Response::new(slow_body(seconds(3600)))
     });
     let off = Duration::MAX;
     let builder = Client::builder().connect_timeout(off).response_timeout(off).stall_timeout(off).idle_timeout(off);

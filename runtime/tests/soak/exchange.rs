@@ -1,4 +1,4 @@
-//! One connection, from a client with good or bad manners.
+//! One connection, from a client that behaves well or badly.
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -8,22 +8,22 @@ use std::thread;
 use fastrand::Rng;
 use socket2::SockRef;
 
-use crate::subject::Subject;
+use crate::process::ServerProcess;
 use crate::support::ms;
-use crate::wire::{Answer, Service};
+use crate::wire::{Outcome, Service};
 
 /// More than all the buffers between a client and a handler hold.
 const LARGE: usize = 1024 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub(crate) enum Manner {
+pub(crate) enum Behaviour {
     Whole,
     SlowReader,
     HalfClose,
     Reset,
 }
 
-impl Manner {
+impl Behaviour {
     pub(crate) const ALL: [Self; 4] = [Self::Whole, Self::SlowReader, Self::HalfClose, Self::Reset];
 }
 
@@ -38,9 +38,9 @@ pub(crate) fn payload(random: &mut Rng, length: usize) -> &'static [u8] {
 }
 
 /// Sends up to three payloads without waiting for the answers, and checks all that comes back.
-pub(crate) fn run(subject: &Subject, service: Service, manner: Manner, random: &mut Rng) -> Answer {
-    let mut payloads = match manner {
-        Manner::SlowReader => vec![payload(random, LARGE)],
+pub(crate) fn run(process: &ServerProcess, service: Service, behaviour: Behaviour, random: &mut Rng) -> Outcome {
+    let mut payloads = match behaviour {
+        Behaviour::SlowReader => vec![payload(random, LARGE)],
         _ => (0..random.usize(1..=3)).map(|_| payload_of_any_size(random)).collect(),
     };
     service.fit(&mut payloads);
@@ -49,26 +49,26 @@ pub(crate) fn run(subject: &Subject, service: Service, manner: Manner, random: &
     let check = |reader: &mut dyn Read| {
         let mut reader = BufReader::with_capacity(64 * 1024, reader);
         let answers = payloads.iter().map(|payload| service.check_response(&mut reader, payload));
-        let is_whole = !answers.collect::<io::Result<Vec<_>>>()?.contains(&Answer::Refused);
+        let is_whole = !answers.collect::<io::Result<Vec<_>>>()?.contains(&Outcome::Refused);
         assert!(service == Service::Http2 || reader.buffer().is_empty(), "{service:?} sends too much");
-        Ok(if is_whole { Answer::Whole } else { Answer::Refused })
+        Ok(if is_whole { Outcome::Whole } else { Outcome::Refused })
     };
 
-    let stream = service.connect(subject);
-    let outcome = match manner {
-        Manner::Whole => duplex(&stream, &requests, false, check),
-        Manner::SlowReader => duplex(&stream, &requests, false, |reader| check(&mut Slow(reader))),
-        Manner::HalfClose if service == Service::Echo => duplex(&stream, &requests, true, |reader| {
+    let stream = service.connect(process);
+    let outcome = match behaviour {
+        Behaviour::Whole => duplex(&stream, &requests, false, check),
+        Behaviour::SlowReader => duplex(&stream, &requests, false, |reader| check(&mut Slow(reader))),
+        Behaviour::HalfClose if service == Service::Echo => duplex(&stream, &requests, true, |reader| {
             let answer = check(reader)?;
             assert_eq!(reader.read(&mut [0])?, 0, "the echo goes on");
             Ok(answer)
         }),
         // The HTTP server may take a client that has closed its side for gone, but then it must close too.
-        Manner::HalfClose => match duplex(&stream, some_requests, true, check) {
-            Err(error) if error.kind() != ErrorKind::WouldBlock => Ok(Answer::Whole),
+        Behaviour::HalfClose => match duplex(&stream, some_requests, true, check) {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => Ok(Outcome::Whole),
             outcome => outcome,
         },
-        Manner::Reset => {
+        Behaviour::Reset => {
             stream.set_nonblocking(random.bool()).unwrap();
             stream.set_write_timeout(Some(ms(5))).unwrap();
             stream.set_read_timeout(Some(ms(1))).unwrap();
@@ -76,10 +76,10 @@ pub(crate) fn run(subject: &Subject, service: Service, manner: Manner, random: &
             let _ = (&stream).write_all(some_requests);
             let _ = check(&mut (&stream).take(random.u64(..=requests.len() as u64)));
             SockRef::from(&stream).set_linger(Some(ms(0))).unwrap();
-            Ok(Answer::Whole)
+            Ok(Outcome::Whole)
         }
     };
-    outcome.unwrap_or_else(|error| panic!("{service:?}, {manner:?}, {} bytes: {error}", requests.len()))
+    outcome.unwrap_or_else(|error| panic!("{service:?}, {behaviour:?}, {} bytes: {error}", requests.len()))
 }
 
 fn payload_of_any_size(random: &mut Rng) -> &'static [u8] {
@@ -93,8 +93,8 @@ fn duplex(
     mut stream: &TcpStream,
     requests: &[u8],
     half_close: bool,
-    check: impl FnOnce(&mut dyn Read) -> io::Result<Answer>,
-) -> io::Result<Answer> {
+    check: impl FnOnce(&mut dyn Read) -> io::Result<Outcome>,
+) -> io::Result<Outcome> {
     thread::scope(|scope| {
         // What is not sent is not answered, so the reader sees any failure here.
         scope.spawn(move || {

@@ -1,4 +1,4 @@
-//! One stretch of load: clients of every kind at once, bursts of connections, and pauses of the server.
+//! One round of load: clients of every kind at once, bursts of connections, and pauses of the server.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -8,31 +8,31 @@ use std::{fmt, thread};
 
 use fastrand::Rng;
 
-use crate::exchange::{self, Manner, payload};
+use crate::exchange::{self, Behaviour, payload};
+use crate::process::ServerProcess;
 use crate::server::DESCRIPTOR_LIMIT;
-use crate::subject::Subject;
 use crate::support::ms;
-use crate::wire::{Answer, Service};
-use crate::{PATIENCE, comes_true};
+use crate::wire::{Outcome, Service};
+use crate::{HANG_LIMIT, comes_true};
 
 /// Each with one connection at a time.
 const CLIENTS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 enum Event {
-    Exchange(Service, Manner),
+    Exchange(Service, Behaviour),
     Burst(Service),
     Refusal(Service),
     Pause,
 }
 
 impl Event {
-    fn exchanges() -> impl Iterator<Item = (Service, Manner)> {
-        Service::ALL.into_iter().flat_map(|service| Manner::ALL.map(|manner| (service, manner)))
+    fn exchanges() -> impl Iterator<Item = (Service, Behaviour)> {
+        Service::ALL.into_iter().flat_map(|service| Behaviour::ALL.map(|behaviour| (service, behaviour)))
     }
 
     fn all() -> impl Iterator<Item = Self> {
-        (Self::exchanges().map(|(service, manner)| Self::Exchange(service, manner)))
+        (Self::exchanges().map(|(service, behaviour)| Self::Exchange(service, behaviour)))
             .chain(BURSTS.map(Self::Burst))
             .chain(NEED_DESCRIPTORS.map(Self::Refusal))
             .chain([Self::Pause])
@@ -44,17 +44,17 @@ const BURSTS: [Service; 2] = [Service::Echo, Service::Http];
 const NEED_DESCRIPTORS: [Service; 3] = [Service::WholeFile, Service::StreamedFile, Service::Child];
 
 #[derive(Default)]
-pub(crate) struct Tally(BTreeMap<Event, u64>);
+pub(crate) struct EventCounts(BTreeMap<Event, u64>);
 
-impl fmt::Display for Tally {
+impl fmt::Display for EventCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|(event, count)| writeln!(f, "{count:9} {event:?}"))
     }
 }
 
-/// Lasts for `length`, and then until every kind of event has happened in this stretch.
-pub(crate) fn apply(subject: &Subject, seed: u64, length: Duration, total: &mut Tally) {
-    let load = &Load { subject, seen: Mutex::default(), is_over: AtomicBool::new(false) };
+/// Lasts for `length`, and then until every kind of event has happened in this round.
+pub(crate) fn apply(process: &ServerProcess, seed: u64, length: Duration, total: &mut EventCounts) {
+    let load = &Load { process, seen: Mutex::default(), is_over: AtomicBool::new(false) };
     let (mut random, start) = (Rng::with_seed(seed), Instant::now());
     let missing = || Event::all().filter(|event| !load.seen.lock().unwrap().contains_key(event)).collect::<Vec<_>>();
     thread::scope(|scope| {
@@ -69,7 +69,7 @@ pub(crate) fn apply(subject: &Subject, seed: u64, length: Duration, total: &mut 
             })
         };
         let threads: Vec<_> = steps.map(repeat).collect();
-        let is_due = || start.elapsed() >= length + if missing().is_empty() { Duration::ZERO } else { PATIENCE };
+        let is_due = || start.elapsed() >= length + if missing().is_empty() { Duration::ZERO } else { HANG_LIMIT };
         // A thread ends early only by a panic, which the scope passes on.
         while !is_due() && !threads.iter().any(|thread| thread.is_finished()) {
             thread::sleep(ms(20));
@@ -80,12 +80,12 @@ pub(crate) fn apply(subject: &Subject, seed: u64, length: Duration, total: &mut 
     load.seen.lock().unwrap().iter().for_each(|(event, count)| *total.0.entry(*event).or_default() += count);
     // A backlog keeps its order, so these leave both empty.
     for service in BURSTS {
-        service.ask(&service.connect(subject), b"last");
+        service.ask(&service.connect(process), b"last");
     }
 }
 
 struct Load<'a> {
-    subject: &'a Subject,
+    process: &'a ServerProcess,
     seen: Mutex<BTreeMap<Event, u64>>,
     is_over: AtomicBool,
 }
@@ -102,10 +102,10 @@ impl Load<'_> {
     fn exchanges(&self, random: &mut Rng) {
         let mut kinds: Vec<_> = Event::exchanges().collect();
         random.shuffle(&mut kinds);
-        for (service, manner) in kinds.into_iter().take_while(|_| !self.is_over()) {
-            self.count(match exchange::run(self.subject, service, manner, random) {
-                Answer::Whole => Event::Exchange(service, manner),
-                Answer::Refused => Event::Refusal(service),
+        for (service, behaviour) in kinds.into_iter().take_while(|_| !self.is_over()) {
+            self.count(match exchange::run(self.process, service, behaviour, random) {
+                Outcome::Whole => Event::Exchange(service, behaviour),
+                Outcome::Refused => Event::Refusal(service),
             });
             thread::sleep(ms(1));
         }
@@ -115,16 +115,16 @@ impl Load<'_> {
     /// go on with work that does not, and get to every connection in the end.
     fn bursts(&self, random: &mut Rng) {
         for service in BURSTS {
-            let early = Service::Http.connect(self.subject);
+            let early = Service::Http.connect(self.process);
             Service::Http.ask(&early, payload(random, 100));
-            let crowd: Vec<_> = (0..DESCRIPTOR_LIMIT * 3 / 2).map(|_| service.connect(self.subject)).collect();
-            for needy in NEED_DESCRIPTORS {
-                let is_refused = || needy.ask(&early, payload(random, 100)) == Answer::Refused;
+            let burst: Vec<_> = (0..DESCRIPTOR_LIMIT * 3 / 2).map(|_| service.connect(self.process)).collect();
+            for other in NEED_DESCRIPTORS {
+                let is_refused = || other.ask(&early, payload(random, 100)) == Outcome::Refused;
                 assert!(comes_true(is_refused), "the server never runs out of descriptors");
-                self.count(Event::Refusal(needy));
+                self.count(Event::Refusal(other));
             }
             Service::Http.ask(&early, payload(random, 100));
-            for stream in crowd {
+            for stream in burst {
                 service.ask(&stream, payload(random, 1000));
             }
             self.count(Event::Burst(service));
@@ -134,7 +134,7 @@ impl Load<'_> {
 
     fn pause(&self, random: &mut Rng) {
         thread::sleep(ms(random.u64(100..600)));
-        self.subject.pause(ms(random.u64(..60)));
+        self.process.pause(ms(random.u64(..60)));
         self.count(Event::Pause);
     }
 }

@@ -1,4 +1,4 @@
-//! A server under mixed load and ill treatment gives every byte back right, and does not grow.
+//! A server under mixed load and misbehaving clients gives every byte back right, and does not grow.
 //!
 //! `PHASELOOP_SOAK_SECONDS` sets how long the load lasts; `.ci/soak` runs it for five minutes.
 #![cfg(all(feature = "http", target_os = "linux"))]
@@ -8,19 +8,20 @@ mod support;
 
 mod exchange;
 mod load;
+mod process;
 mod server;
-mod subject;
+
 mod wire;
 
 use std::time::{Duration, Instant};
 
-use subject::{Subject, Usage};
+use process::{ServerProcess, Usage};
 
 /// How long anything may take before it counts as a hang.
-const PATIENCE: Duration = Duration::from_secs(60);
+const HANG_LIMIT: Duration = Duration::from_secs(60);
 
 /// The longest time between two quiet points.
-const STRETCH_SECONDS: u64 = 30;
+const ROUND_SECONDS: u64 = 30;
 
 /// The loop's tables and its store of task memory keep the size of their busiest moment, which the
 /// warm-up need not have reached.
@@ -35,25 +36,25 @@ fn a_server_under_load_loses_no_byte_and_does_not_grow() {
     }
     let seconds: u64 = std::env::var("PHASELOOP_SOAK_SECONDS")
         .map_or(2, |text| text.parse().expect("PHASELOOP_SOAK_SECONDS must be a whole number"));
-    let stretches = seconds.div_ceil(STRETCH_SECONDS).max(2);
-    let length = Duration::from_secs(seconds).div_f64(stretches as f64);
+    let rounds = seconds.div_ceil(ROUND_SECONDS).max(2);
+    let length = Duration::from_secs(seconds).div_f64(rounds as f64);
 
-    let (mut subject, start) = (Subject::start(), Instant::now());
-    let (fresh, mut warm, mut total) = (subject.usage(), None, load::Tally::default());
+    let (mut process, start) = (ServerProcess::start(), Instant::now());
+    let (fresh, mut warm, mut total) = (process.usage(), None, load::EventCounts::default());
     println!("\n   0 s: {fresh}");
-    for seed in 0..stretches {
-        load::apply(&subject, seed, length, &mut total);
-        let mut usage = subject.usage();
+    for seed in 0..rounds {
+        load::apply(&process, seed, length, &mut total);
+        let mut usage = process.usage();
         let is_flat = comes_true(|| {
-            usage = subject.usage();
+            usage = process.usage();
             is_at_rest(&usage, &fresh) && warm.is_none_or(|warm| has_not_grown(&usage, &warm))
         });
         println!("{:4} s: {usage}", start.elapsed().as_secs());
-        assert!(is_flat, "something is left over. It holds {:?}", subject.descriptors());
+        assert!(is_flat, "something is left over. It holds {:?}", process.descriptors());
         warm.get_or_insert(usage);
     }
     println!("{total}");
-    subject.stop();
+    process.stop();
 }
 
 fn is_at_rest(usage: &Usage, fresh: &Usage) -> bool {
@@ -69,7 +70,7 @@ fn has_not_grown(usage: &Usage, warm: &Usage) -> bool {
 
 fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < HANG_LIMIT {
         if condition() {
             return true;
         }

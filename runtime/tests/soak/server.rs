@@ -23,7 +23,7 @@ use crate::wire::SOCKET_BUFFER;
 pub(crate) const DESCRIPTOR_LIMIT: u64 = 64;
 pub(crate) const FILE_THREADS: usize = 2;
 /// Comes before each answer, since the test harness prints too.
-pub(crate) const MARK: &str = "soak: ";
+pub(crate) const PREFIX: &str = "soak: ";
 
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -33,7 +33,7 @@ pub(crate) fn run() -> io::Result<()> {
     Resource::NOFILE.set(DESCRIPTOR_LIMIT, Resource::NOFILE.get_hard()?)?;
     Runtime::builder().file_threads(FILE_THREADS).build()?.block_on(async {
         let (echo, web) = (listen()?, listen()?);
-        println!("{MARK}{} {}", echo.local_addr()?, web.local_addr()?);
+        println!("{PREFIX}{} {}", echo.local_addr()?, web.local_addr()?);
         spawn(async { serve_echo(echo).await.unwrap() });
         http::serve(web, answer).stop_on(spawn_blocking(report_heap)).await
     })
@@ -53,7 +53,7 @@ fn report_heap() {
     for _ in io::stdin().lines() {
         // In this order, so that a busy pool cannot make the difference too small.
         let freed = HEAP.stats().bytes_deallocated;
-        println!("{MARK}{}", HEAP.stats().bytes_allocated - freed);
+        println!("{PREFIX}{}", HEAP.stats().bytes_allocated - freed);
     }
 }
 

@@ -6,8 +6,8 @@ use std::net::TcpStream;
 
 use socket2::{Domain, Socket, Type};
 
-use crate::PATIENCE;
-use crate::subject::Subject;
+use crate::HANG_LIMIT;
+use crate::process::ServerProcess;
 
 /// Fixed at both ends, so that a large payload is sure to make its sender wait.
 pub(crate) const SOCKET_BUFFER: u32 = 64 * 1024;
@@ -34,7 +34,7 @@ pub(crate) enum Service {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Answer {
+pub(crate) enum Outcome {
     Whole,
     /// The server was out of descriptors.
     Refused,
@@ -44,14 +44,14 @@ impl Service {
     pub(crate) const ALL: [Self; 6] =
         [Self::Echo, Self::Http, Self::Http2, Self::WholeFile, Self::StreamedFile, Self::Child];
 
-    pub(crate) fn connect(self, subject: &Subject) -> TcpStream {
+    pub(crate) fn connect(self, process: &ServerProcess) -> TcpStream {
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
         socket.set_send_buffer_size(SOCKET_BUFFER as usize).unwrap();
         socket.set_recv_buffer_size(SOCKET_BUFFER as usize).unwrap();
-        socket.connect(&if self == Self::Echo { subject.echo } else { subject.web }.into()).unwrap();
+        socket.connect(&if self == Self::Echo { process.echo } else { process.web }.into()).unwrap();
         socket.set_tcp_nodelay(true).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.set_write_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(HANG_LIMIT)).unwrap();
+        socket.set_write_timeout(Some(HANG_LIMIT)).unwrap();
         socket.into()
     }
 
@@ -75,23 +75,23 @@ impl Service {
         [head.as_bytes(), payload].concat()
     }
 
-    pub(crate) fn check_response(self, reader: &mut impl BufRead, payload: &[u8]) -> io::Result<Answer> {
+    pub(crate) fn check_response(self, reader: &mut impl BufRead, payload: &[u8]) -> io::Result<Outcome> {
         match self {
             Self::Echo => check_bytes(reader, payload)?,
             Self::Http2 => check_http2(reader, payload)?,
             _ => match read_head(reader)? {
                 (200, length) if length == payload.len() => check_bytes(reader, payload)?,
-                (503, 0) if self != Self::Http => return Ok(Answer::Refused),
+                (503, 0) if self != Self::Http => return Ok(Outcome::Refused),
                 // What a request gets if its body was cut short.
                 (400, _) => return Err(io::Error::new(ErrorKind::UnexpectedEof, "400 Bad Request")),
                 other => panic!("{self:?} answers {} bytes with the status and length {other:?}", payload.len()),
             },
         }
-        Ok(Answer::Whole)
+        Ok(Outcome::Whole)
     }
 
     /// One whole exchange that is small enough for the socket's buffers.
-    pub(crate) fn ask(self, mut stream: &TcpStream, payload: &[u8]) -> Answer {
+    pub(crate) fn ask(self, mut stream: &TcpStream, payload: &[u8]) -> Outcome {
         io::Write::write_all(&mut stream, &self.request(payload)).unwrap();
         self.check_response(&mut BufReader::new(stream), payload).unwrap()
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Client;
-use super::pool::Pool;
-use super::settings::{Protocols, Settings};
+use super::pool::ConnectionPool;
+use super::settings::{ClientSettings, Protocols};
 use crate::http::HeaderMap;
 
 /// The settings of a [`Client`].
@@ -31,85 +31,92 @@ use crate::http::HeaderMap;
 #[derive(Clone, Default, Debug)]
 #[must_use = "call `build` to get the client"]
 pub struct ClientBuilder {
-    settings: Settings,
+    settings: ClientSettings,
 }
 
 impl ClientBuilder {
-    /// The time for the name lookup, the TCP connection and the TLS handshake together.
+    /// Sets the time allowed for the name lookup, the TCP connection and the TLS handshake together.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.settings.connect_timeout = timeout;
         self
     }
 
-    /// The time for the response's head to come. It starts again whenever the connection takes a piece of the
+    /// Sets the time allowed for the response's head to arrive.
+    ///
+    /// It starts again whenever the connection takes a piece of the
     /// request's body, and does not run while a streamed body has nothing to send.
     pub fn response_timeout(mut self, timeout: Duration) -> Self {
         self.settings.response_timeout = timeout;
         self
     }
 
-    /// The time that a reader waits for the next piece of a response's body.
+    /// Sets how long a reader waits for the next chunk of a response's body.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.settings.stall_timeout = timeout;
         self
     }
 
-    /// A connection that has been idle for this long is not used again, and is soon closed.
+    /// Sets how long a connection may be idle and still be used again. After that it is soon closed.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.settings.idle_timeout = timeout;
         self
     }
 
-    /// How many idle HTTP/1.1 connections each loop keeps to one origin.
+    /// Sets how many idle HTTP/1.1 connections each loop keeps to one origin.
     pub fn max_idle_per_host(mut self, count: usize) -> Self {
         self.settings.max_idle_per_host = count;
         self
     }
 
-    /// How many redirects one request follows before it fails. With 0, a redirect is returned like any response.
+    /// Sets how many redirects one request follows before it fails.
+    ///
+    /// With 0, a redirect is returned like any response.
     pub fn max_redirects(mut self, count: usize) -> Self {
         self.settings.max_redirects = count;
         self
     }
 
-    /// The most bytes that [`bytes`](super::ClientResponse::bytes), [`text`](super::ClientResponse::text) and
-    /// [`json`](super::ClientResponse::json) collect. A body that is read in chunks has no limit.
+    /// Sets the size, in bytes, of the largest response body that is collected whole.
+    ///
+    /// It bounds [`bytes`](super::ClientResponse::bytes), [`text`](super::ClientResponse::text) and
+    /// [`json`](super::ClientResponse::json). A body that is read in chunks has no limit.
     pub fn body_limit(mut self, bytes: usize) -> Self {
         self.settings.body_limit = bytes;
         self
     }
 
-    /// Headers for every request that does not set them itself. `accept: */*` and a `user-agent` are there already,
-    /// and can be replaced.
+    /// Sets headers for every request that does not set them itself.
+    ///
+    /// `accept: */*` and a `user-agent` are there already, and can be replaced.
     pub fn default_headers(mut self, headers: HeaderMap) -> Self {
         self.settings.headers.extend(headers);
         self
     }
 
-    /// Never speaks HTTP/2.
+    /// Makes the client use only HTTP/1.1.
     pub fn http1_only(mut self) -> Self {
         self.settings.protocols = Protocols::Http1;
         self
     }
 
-    /// Speaks nothing but HTTP/2, with or without TLS.
+    /// Makes the client use only HTTP/2, with or without TLS.
     pub fn http2_prior_knowledge(mut self) -> Self {
         self.settings.protocols = Protocols::Http2;
         self
     }
 
-    /// The connector for `https` URLs, in place of one that trusts the system's roots. The client sets its ALPN.
+    /// Sets the connector for `https` URLs, in place of one that trusts the system's roots. The client sets its ALPN.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, connector: crate::tls::TlsConnector) -> Self {
         self.settings.tls = connector;
         self
     }
 
-    /// Makes the client. It needs no runtime yet.
+    /// Creates the client, which needs no runtime until it sends a request.
     pub fn build(self) -> Client {
         let settings = self.settings;
         #[cfg(feature = "tls")]
-        let settings = Settings {
+        let settings = ClientSettings {
             tls: settings.tls.with_alpn(match settings.protocols {
                 Protocols::Either => &["h2", "http/1.1"][..],
                 Protocols::Http1 => &["http/1.1"],
@@ -117,6 +124,6 @@ impl ClientBuilder {
             }),
             ..settings
         };
-        Client { pool: Arc::new(Pool::new(settings)) }
+        Client { pool: Arc::new(ConnectionPool::new(settings)) }
     }
 }

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 
-use super::error::{Target, flatten, timed_out, within};
+use super::error::{RequestTarget, flatten, timed_out, with_context};
 use super::pool::Lease;
 use crate::http::Bytes;
 use crate::time::{Timeout, timeout};
 
-pub(super) struct Download {
+pub(super) struct DownloadBody {
     body: Incoming,
     /// Given back at the body's end, even if the user holds on to the response.
     lease: Option<Lease>,
@@ -22,11 +22,11 @@ pub(super) struct Download {
     stall: Option<Timeout<Pending<()>>>,
     /// Repeated to every later read, since hyper would go on to report a clean end.
     failure: Option<io::Error>,
-    target: Target,
+    target: RequestTarget,
 }
 
-impl Download {
-    pub(super) fn new(body: Incoming, lease: Lease, stall_timeout: Duration, target: Target) -> Self {
+impl DownloadBody {
+    pub(super) fn new(body: Incoming, lease: Lease, stall_timeout: Duration, target: RequestTarget) -> Self {
         let lease = (!body.is_end_stream()).then_some(lease);
         Self { body, lease, stall_timeout, stall: None, failure: None, target }
     }
@@ -42,14 +42,14 @@ impl Download {
     }
 }
 
-impl HttpBody for Download {
+impl HttpBody for DownloadBody {
     type Data = Bytes;
     type Error = io::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         loop {
             if let Some(failure) = &self.failure {
-                return Poll::Ready(Some(Err(within(&self.target, flatten(failure)))));
+                return Poll::Ready(Some(Err(with_context(&self.target, flatten(failure)))));
             }
             let result = ready!(self.poll_server(cx));
             self.stall = None;

@@ -1,4 +1,4 @@
-//! Errors that tell their whole story in one line.
+//! Errors that name the request and every cause in one line.
 
 use std::error::Error;
 use std::{fmt, io, iter};
@@ -20,11 +20,11 @@ pub(super) fn flatten(error: &(dyn Error + 'static)) -> io::Error {
         Some(error) if error.is_parse() => Some(io::ErrorKind::InvalidData),
         _ => cause.downcast_ref().map(io::Error::kind),
     });
-    let story: Vec<String> = causes(error).map(ToString::to_string).collect();
-    io::Error::new(kind.unwrap_or(io::ErrorKind::Other), story.join(": "))
+    let messages: Vec<String> = causes(error).map(ToString::to_string).collect();
+    io::Error::new(kind.unwrap_or(io::ErrorKind::Other), messages.join(": "))
 }
 
-pub(super) fn within(context: impl fmt::Display, error: io::Error) -> io::Error {
+pub(super) fn with_context(context: impl fmt::Display, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{context}: {error}"))
 }
 
@@ -38,19 +38,19 @@ pub(super) fn timed_out(cause: impl fmt::Display) -> io::Error {
 
 /// What a request asks for.
 #[derive(Clone)]
-pub(super) struct Target {
+pub(super) struct RequestTarget {
     pub(super) method: Method,
     pub(super) url: Url,
 }
 
 /// Without the query: errors end up in logs, and queries hold tokens.
-impl fmt::Display for Target {
+impl fmt::Display for RequestTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, &self.url[..Position::AfterPath])
     }
 }
 
-impl fmt::Debug for Target {
+impl fmt::Debug for RequestTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }

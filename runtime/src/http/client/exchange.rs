@@ -5,34 +5,34 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::download::Download;
+use super::download::DownloadBody;
 use super::error::{causes, flatten, timed_out};
-use super::message::Message;
-use super::pool::{Pool, Reuse};
-use super::upload::{Progress, Upload};
+use super::message::PendingRequest;
+use super::pool::{ConnectionPool, Reuse};
+use super::upload::{UploadBody, UploadProgress};
 use crate::http::{Body, Response};
 use crate::time::timeout;
 
 /// More than one retry is needed only if HTTP/2 connections are wound down one after another.
 const MAX_RETRIES: usize = 4;
 
-pub(super) async fn send(pool: &Arc<Pool>, message: &mut Message) -> io::Result<Response<Body>> {
+pub(super) async fn send(pool: &Arc<ConnectionPool>, message: &mut PendingRequest) -> io::Result<Response<Body>> {
     let settings = &pool.settings;
     let (mut reuse, mut retries) = (Reuse::Any, 0);
     loop {
         let body = message.body_to_send()?;
-        let owed = message.owed(&body)?;
+        let length = message.declared_length(&body)?;
         let mut lease = timeout(settings.connect_timeout, pool.lease(&message.target.url, reuse))
             .await
             .map_err(|_| timed_out(format_args!("no connection after {:?}", settings.connect_timeout)))??;
         let head = message.head_for(&body, lease.connection().is_http2())?;
-        let (upload, progress) = Upload::new(body, owed);
+        let (upload, progress) = UploadBody::new(body, length);
 
         let answer = lease.connection().send(head.map(|()| upload));
-        let answer = until_silent(answer, &progress, settings.response_timeout).await;
+        let answer = with_response_timeout(answer, &progress, settings.response_timeout).await;
         let mut failure = match answer.inspect_err(|_| lease.retire())? {
             Ok(response) => {
-                let download = |body| Download::new(body, lease, settings.stall_timeout, message.target.clone());
+                let download = |body| DownloadBody::new(body, lease, settings.stall_timeout, message.target.clone());
                 return Ok(response.map(download).map(Body::wrap));
             }
             Err(failure) => failure,
@@ -52,7 +52,7 @@ pub(super) async fn send(pool: &Arc<Pool>, message: &mut Message) -> io::Result<
             message.body.get_or_insert(unsent.into_body().into_inner());
             lease.was_reused()
         } else {
-            lease.was_reused() && is_hang_up(&error) && message.target.method.is_idempotent()
+            lease.was_reused() && is_disconnect(&error) && message.target.method.is_idempotent()
         };
         if !is_safe || message.body.is_none() || retries == MAX_RETRIES {
             return Err(error);
@@ -63,7 +63,11 @@ pub(super) async fn send(pool: &Arc<Pool>, message: &mut Message) -> io::Result<
 }
 
 /// Waits for `answer` until the server has been silent for `limit`.
-async fn until_silent<T>(answer: impl Future<Output = T>, progress: &Progress, limit: Duration) -> io::Result<T> {
+async fn with_response_timeout<T>(
+    answer: impl Future<Output = T>,
+    progress: &UploadProgress,
+    limit: Duration,
+) -> io::Result<T> {
     let mut answer = pin!(answer);
     let mut left = limit;
     loop {
@@ -83,7 +87,7 @@ fn was_refused(error: &h2::Error) -> bool {
     error.is_remote() && error.reason() == Some(reason)
 }
 
-fn is_hang_up(error: &io::Error) -> bool {
+fn is_disconnect(error: &io::Error) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
 }

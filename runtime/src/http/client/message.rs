@@ -5,20 +5,20 @@ use std::{fmt, io};
 use hyper::body::Body as _;
 use url::{Position, Url};
 
-use super::error::{Target, invalid_input};
+use super::error::{RequestTarget, invalid_input};
 use crate::http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
 use crate::http::length::DeclaredLength;
 use crate::http::{Body, HeaderMap, Request};
 
 #[derive(Debug)]
-pub(super) struct Message {
-    pub(super) target: Target,
+pub(super) struct PendingRequest {
+    pub(super) target: RequestTarget,
     pub(super) headers: HeaderMap,
     /// `None` once a streamed body has gone out, since there is no second copy of it.
     pub(super) body: Option<Body>,
 }
 
-impl Message {
+impl PendingRequest {
     /// The body for one attempt. One that is in memory also stays here, for the next.
     pub(super) fn body_to_send(&mut self) -> io::Result<Body> {
         let body = self.body.as_ref().and_then(Body::try_clone).or_else(|| self.body.take());
@@ -27,7 +27,7 @@ impl Message {
 
     /// The head as HTTP/2 or HTTP/1.1 wants it.
     pub(super) fn head_for(&self, body: &Body, http2: bool) -> io::Result<Request<()>> {
-        let Target { method, url } = &self.target;
+        let RequestTarget { method, url } = &self.target;
         let mut headers = self.headers.clone();
         let authority = match headers.remove(HOST) {
             Some(host) => host,
@@ -51,7 +51,7 @@ impl Message {
     }
 
     /// What the user's own header promises of `body`.
-    pub(super) fn owed(&self, body: &Body) -> io::Result<Option<DeclaredLength>> {
+    pub(super) fn declared_length(&self, body: &Body) -> io::Result<Option<DeclaredLength>> {
         self.headers.get(CONTENT_LENGTH).map(|header| DeclaredLength::new(header, body.size_hint().exact())).transpose()
     }
 }
@@ -85,9 +85,9 @@ mod tests {
             for (base, http2) in [(None, true), (Some(&base), false)] {
                 let checked = parse_url(&text, base).and_then(|url| {
                     assert!(url.scheme().starts_with("http") && !url.authority().contains('@'), "{text:?}");
-                    let target = Target { method: hyper::Method::GET, url: url.clone() };
-                    let head =
-                        Message { target, headers: HeaderMap::new(), body: None }.head_for(&Body::empty(), http2)?;
+                    let target = RequestTarget { method: hyper::Method::GET, url: url.clone() };
+                    let head = PendingRequest { target, headers: HeaderMap::new(), body: None }
+                        .head_for(&Body::empty(), http2)?;
                     let host = head
                         .uri()
                         .authority()

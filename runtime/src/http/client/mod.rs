@@ -23,7 +23,7 @@ pub use builder::ClientBuilder;
 pub use request::RequestBuilder;
 pub use response::ClientResponse;
 
-use self::pool::Pool;
+use self::pool::ConnectionPool;
 use super::{Method, Request};
 
 /// Sends a GET request with a [`Client`] that has the default settings, and that the whole process shares.
@@ -77,21 +77,23 @@ pub fn fetch<U: AsRef<str>>(url: U) -> impl Future<Output = io::Result<ClientRes
 /// ```
 #[derive(Clone, Debug)]
 pub struct Client {
-    pool: Arc<Pool>,
+    pool: Arc<ConnectionPool>,
 }
 
 impl Client {
-    /// A client with the default settings.
+    /// Creates a client with the default settings.
     pub fn new() -> Self {
         Self::builder().build()
     }
 
-    /// Starts from the default settings.
+    /// Returns a builder that starts from the default settings.
     pub fn builder() -> ClientBuilder {
         ClientBuilder::default()
     }
 
-    /// Starts a request. `url` is parsed as browsers do, so it may hold spaces and any script.
+    /// Starts a request with any method.
+    ///
+    /// `url` is parsed as browsers do, so it may hold spaces and any script.
     pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
         RequestBuilder::new(self.pool.clone(), method, url.as_ref())
     }

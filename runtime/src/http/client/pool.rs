@@ -13,34 +13,34 @@ use foldhash::HashMap;
 use hyper::rt::Executor;
 use url::{Origin, Url};
 
-use super::connection::{Background, Connection, Driver};
-use super::settings::{Protocols, Settings};
+use super::connection::{BackgroundExecutor, ClientConnection, ConnectionFuture};
+use super::settings::{ClientSettings, Protocols};
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state;
 use crate::util::sync::Lock;
 use crate::{Timer, set_interval, time};
 
-pub(super) struct Pool {
-    pub(super) settings: Settings,
-    hosts: Mutex<HashMap<Key, Host>>,
+pub(super) struct ConnectionPool {
+    pub(super) settings: ClientSettings,
+    origins: Mutex<HashMap<PoolKey, OriginPool>>,
 }
 
-type Key = (LoopId, Origin);
+type PoolKey = (LoopId, Origin);
 
 #[derive(Default)]
-struct Host {
+struct OriginPool {
     /// Idle HTTP/1.1 connections, the most recently used last, and HTTP/2 connections whether busy or not.
-    kept: Vec<Kept>,
+    kept: Vec<PooledConnection>,
     /// `Some` while one request opens a connection that may turn out to be HTTP/2, and so serve these waiters too.
-    waiting: Option<Vec<Waker>>,
+    waiters: Option<Vec<Waker>>,
 }
 
-struct Kept {
-    connection: Arc<Connection>,
+struct PooledConnection {
+    connection: Arc<ClientConnection>,
     last_used: Instant,
 }
 
-impl Kept {
+impl PooledConnection {
     fn is_busy(&self) -> bool {
         Arc::strong_count(&self.connection) > 1
     }
@@ -56,25 +56,25 @@ pub(super) enum Reuse {
     Http2Only,
 }
 
-impl Pool {
-    pub(super) fn new(settings: Settings) -> Self {
-        Self { settings, hosts: Mutex::default() }
+impl ConnectionPool {
+    pub(super) fn new(settings: ClientSettings) -> Self {
+        Self { settings, origins: Mutex::default() }
     }
 
     /// A host with nothing in it is forgotten, so the map does not grow with past origins and loops.
-    fn with_host<R>(&self, key: &Key, body: impl FnOnce(&mut Host) -> R) -> R {
-        let mut hosts = self.hosts.locked();
-        let (key, mut host) = hosts.remove_entry(key).unwrap_or_else(|| (key.clone(), Host::default()));
+    fn with_origin<R>(&self, key: &PoolKey, body: impl FnOnce(&mut OriginPool) -> R) -> R {
+        let mut origins = self.origins.locked();
+        let (key, mut host) = origins.remove_entry(key).unwrap_or_else(|| (key.clone(), OriginPool::default()));
         let result = body(&mut host);
-        if !host.kept.is_empty() || host.waiting.is_some() {
-            hosts.insert(key, host);
+        if !host.kept.is_empty() || host.waiters.is_some() {
+            origins.insert(key, host);
         }
         result
     }
 
     /// A connection that can take a request now: a kept one, or else a new one.
     pub(super) async fn lease(self: &Arc<Self>, url: &Url, reuse: Reuse) -> io::Result<Lease> {
-        let key = (state::with("an HTTP request", |state| state.id), url.origin());
+        let key = (state::with("an HTTP request", |state| state.id()), url.origin());
         let may_be_http2 = match self.settings.protocols {
             Protocols::Either => url.scheme() == "https",
             protocols => protocols == Protocols::Http2,
@@ -82,7 +82,7 @@ impl Pool {
         let mut kept = self.take_kept(&key, reuse);
         let mut _first = None;
         if kept.is_none() && may_be_http2 {
-            _first = FirstToOpen::claim(self, &key);
+            _first = ConnectGuard::claim(self, &key);
             if _first.is_none() {
                 self.wait_for_first(&key).await;
                 kept = self.take_kept(&key, reuse);
@@ -96,39 +96,40 @@ impl Pool {
         Ok(Lease { pool: Arc::downgrade(self), key: key.clone(), connection, was_reused, is_retired: false })
     }
 
-    fn take_kept(&self, key: &Key, reuse: Reuse) -> Option<Arc<Connection>> {
+    fn take_kept(&self, key: &PoolKey, reuse: Reuse) -> Option<Arc<ClientConnection>> {
         let now = time::now();
         loop {
-            let kept = self.with_host(key, |host| {
-                let suits = |kept: &Kept| kept.connection.is_http2() || reuse == Reuse::Any;
+            let kept = self.with_origin(key, |host| {
+                let suits = |kept: &PooledConnection| kept.connection.is_http2() || reuse == Reuse::Any;
                 let index = host.kept.iter().rposition(|kept| suits(kept) && kept.connection.is_ready())?;
                 Some(host.kept.remove(index))
             })?;
             // Outside the lock, since it asks the kernel. Only this loop takes from this host.
-            if kept.is_busy() || (!kept.has_expired(now, self.settings.idle_timeout) && kept.connection.is_quiet()) {
+            if kept.is_busy() || (!kept.has_expired(now, self.settings.idle_timeout) && kept.connection.has_no_input())
+            {
                 self.share_if_http2(key, &kept.connection);
                 return Some(kept.connection);
             }
         }
     }
 
-    fn share_if_http2(&self, key: &Key, connection: &Arc<Connection>) {
+    fn share_if_http2(&self, key: &PoolKey, connection: &Arc<ClientConnection>) {
         if connection.is_http2() {
-            let kept = Kept { connection: connection.clone(), last_used: time::now() };
-            self.with_host(key, |host| host.kept.push(kept));
+            let kept = PooledConnection { connection: connection.clone(), last_used: time::now() };
+            self.with_origin(key, |host| host.kept.push(kept));
         }
     }
 
     /// Waits once: if that connection is of no use to the waiters, they open theirs side by side.
-    async fn wait_for_first(&self, key: &Key) {
+    async fn wait_for_first(&self, key: &PoolKey) {
         let mut has_queued = false;
         let wait = poll_fn(|cx| {
             let waker = cx.waker().clone();
-            self.with_host(key, |host| match &mut host.waiting {
+            self.with_origin(key, |host| match &mut host.waiters {
                 // An empty queue is that of a later attempt.
-                Some(waiting) if !(has_queued && waiting.is_empty()) => {
-                    if !has_queued || !waiting.iter().any(|queued| queued.will_wake(&waker)) {
-                        waiting.push(waker);
+                Some(waiters) if !(has_queued && waiters.is_empty()) => {
+                    if !has_queued || !waiters.iter().any(|queued| queued.will_wake(&waker)) {
+                        waiters.push(waker);
                     }
                     has_queued = true;
                     Poll::Pending
@@ -139,56 +140,56 @@ impl Pool {
         wait.await;
     }
 
-    async fn open(self: &Arc<Self>, key: &Key, url: &Url) -> io::Result<Arc<Connection>> {
-        let (connection, driver) = Connection::open(url, &self.settings).await?;
+    async fn open(self: &Arc<Self>, key: &PoolKey, url: &Url) -> io::Result<Arc<ClientConnection>> {
+        let (connection, driver) = ClientConnection::open(url, &self.settings).await?;
         let sweeper = Sweeper { pool: Arc::downgrade(self), key: key.clone() };
-        Background.execute(Running { driver, sweeper, timer: None }.run(self.settings.idle_timeout));
+        BackgroundExecutor.execute(ConnectionTask { driver, sweeper, timer: None }.run(self.settings.idle_timeout));
         let connection = Arc::new(connection);
         self.share_if_http2(key, &connection);
         Ok(connection)
     }
 }
 
-impl fmt::Debug for Pool {
+impl fmt::Debug for ConnectionPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool").finish_non_exhaustive()
+        f.debug_struct("ConnectionPool").finish_non_exhaustive()
     }
 }
 
 /// While this lives, other requests to the host wait.
-struct FirstToOpen<'a> {
-    pool: &'a Pool,
-    key: &'a Key,
+struct ConnectGuard<'a> {
+    pool: &'a ConnectionPool,
+    key: &'a PoolKey,
 }
 
-impl<'a> FirstToOpen<'a> {
-    fn claim(pool: &'a Pool, key: &'a Key) -> Option<Self> {
-        let is_first = pool.with_host(key, |host| {
-            let is_first = host.waiting.is_none();
-            host.waiting.get_or_insert_default();
+impl<'a> ConnectGuard<'a> {
+    fn claim(pool: &'a ConnectionPool, key: &'a PoolKey) -> Option<Self> {
+        let is_first = pool.with_origin(key, |host| {
+            let is_first = host.waiters.is_none();
+            host.waiters.get_or_insert_default();
             is_first
         });
         is_first.then(|| Self { pool, key })
     }
 }
 
-impl Drop for FirstToOpen<'_> {
+impl Drop for ConnectGuard<'_> {
     fn drop(&mut self) {
-        self.pool.with_host(self.key, |host| host.waiting.take()).into_iter().flatten().for_each(Waker::wake);
+        self.pool.with_origin(self.key, |host| host.waiters.take()).into_iter().flatten().for_each(Waker::wake);
     }
 }
 
 /// One request's use of a connection, until the end of its response.
 pub(super) struct Lease {
-    pool: Weak<Pool>,
-    key: Key,
-    connection: Arc<Connection>,
+    pool: Weak<ConnectionPool>,
+    key: PoolKey,
+    connection: Arc<ClientConnection>,
     was_reused: bool,
     is_retired: bool,
 }
 
 impl Lease {
-    pub(super) fn connection(&self) -> &Connection {
+    pub(super) fn connection(&self) -> &ClientConnection {
         &self.connection
     }
 
@@ -206,7 +207,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(pool) = self.pool.upgrade() else { return };
         let (connection, last_used) = (&self.connection, time::now());
-        pool.with_host(&self.key, |host| {
+        pool.with_origin(&self.key, |host| {
             let has_place = if connection.is_http2() {
                 let index = host.kept.iter().position(|kept| Arc::ptr_eq(&kept.connection, connection));
                 index.map(|index| host.kept.remove(index)).is_some()
@@ -214,7 +215,7 @@ impl Drop for Lease {
                 host.kept.len() < pool.settings.max_idle_per_host
             };
             if has_place && !self.is_retired && !connection.is_closed() {
-                host.kept.push(Kept { connection: connection.clone(), last_used });
+                host.kept.push(PooledConnection { connection: connection.clone(), last_used });
             }
         });
     }
@@ -223,28 +224,28 @@ impl Drop for Lease {
 /// Drops a host's closed and expired connections.
 #[derive(Clone)]
 struct Sweeper {
-    pool: Weak<Pool>,
-    key: Key,
+    pool: Weak<ConnectionPool>,
+    key: PoolKey,
 }
 
 impl Sweeper {
     fn sweep(&self) {
         let Some(pool) = self.pool.upgrade() else { return };
         let (now, idle_timeout) = (time::now(), pool.settings.idle_timeout);
-        pool.with_host(&self.key, |host| {
+        pool.with_origin(&self.key, |host| {
             host.kept.retain(|kept| !kept.connection.is_closed() && !kept.has_expired(now, idle_timeout));
         });
     }
 }
 
 /// A connection's task. It also ends with its loop, which is how a shared client forgets that loop.
-struct Running {
-    driver: Driver,
+struct ConnectionTask {
+    driver: ConnectionFuture,
     sweeper: Sweeper,
     timer: Option<Timer>,
 }
 
-impl Running {
+impl ConnectionTask {
     async fn run(mut self, idle_timeout: Duration) {
         let sweeper = self.sweeper.clone();
         let period = (idle_timeout / 2).max(Duration::from_secs(1));
@@ -253,7 +254,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for ConnectionTask {
     fn drop(&mut self) {
         self.timer.iter().for_each(Timer::clear);
         // The connection counts as closed only once its driver is gone.

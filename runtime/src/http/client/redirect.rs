@@ -3,17 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use super::error::within;
-use super::message::{Message, parse_url};
-use super::pool::Pool;
+use super::error::with_context;
+use super::message::{PendingRequest, parse_url};
+use super::pool::ConnectionPool;
 use super::{ClientResponse, exchange};
 use crate::http::header::{self, HeaderValue};
 use crate::http::{Body, Method, StatusCode};
 
-pub(super) async fn follow(pool: &Arc<Pool>, mut message: Message) -> io::Result<ClientResponse> {
+pub(super) async fn follow(pool: &Arc<ConnectionPool>, mut message: PendingRequest) -> io::Result<ClientResponse> {
     let limit = pool.settings.max_redirects;
     for _ in 0..=limit {
-        let response = exchange::send(pool, &mut message).await.map_err(|error| within(&message.target, error))?;
+        let response =
+            exchange::send(pool, &mut message).await.map_err(|error| with_context(&message.target, error))?;
         let status = response.status();
         match response.headers().get(header::LOCATION) {
             Some(location) if limit > 0 && matches!(status.as_u16(), 301..=303 | 307 | 308) => {
@@ -25,12 +26,12 @@ pub(super) async fn follow(pool: &Arc<Pool>, mut message: Message) -> io::Result
     Err(refused(&message, format_args!("there were more than {limit} redirects")))
 }
 
-fn refused(message: &Message, cause: impl std::fmt::Display) -> io::Error {
+fn refused(message: &PendingRequest, cause: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("{}: cannot follow the redirect: {cause}", message.target))
 }
 
-fn redirect(message: &mut Message, status: StatusCode, location: &HeaderValue) -> io::Result<()> {
-    let Message { target, headers, body } = message;
+fn redirect(message: &mut PendingRequest, status: StatusCode, location: &HeaderValue) -> io::Result<()> {
+    let PendingRequest { target, headers, body } = message;
     let url = parse_url(&String::from_utf8_lossy(location.as_bytes()), Some(&target.url))?;
     let becomes_get = match status {
         StatusCode::SEE_OTHER => target.method != Method::HEAD,
@@ -48,8 +49,8 @@ fn redirect(message: &mut Message, status: StatusCode, location: &HeaderValue) -
         return Err(io::Error::other("the body was a stream, which cannot be sent twice"));
     }
     if url.origin() != target.url.origin() {
-        let may_cross = |(name, value): &(&_, &HeaderValue)| *name != header::HOST && !value.is_sensitive();
-        *headers = headers.iter().filter(may_cross).map(|(name, value)| (name.clone(), value.clone())).collect();
+        let may_be_forwarded = |(name, value): &(&_, &HeaderValue)| *name != header::HOST && !value.is_sensitive();
+        *headers = headers.iter().filter(may_be_forwarded).map(|(name, value)| (name.clone(), value.clone())).collect();
     }
     target.url = url;
     Ok(())

@@ -6,9 +6,9 @@ use std::{fmt, io};
 use hyper::body::Body as _;
 use serde::Serialize;
 
-use super::error::{Target, invalid_input};
-use super::message::{Message, parse_url};
-use super::pool::Pool;
+use super::error::{RequestTarget, invalid_input};
+use super::message::{PendingRequest, parse_url};
+use super::pool::ConnectionPool;
 use super::{ClientResponse, redirect};
 use crate::http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderName, HeaderValue, PROXY_AUTHORIZATION};
 use crate::http::{Body, HeaderMap, Method};
@@ -19,21 +19,21 @@ use crate::http::{Body, HeaderMap, Method};
 #[must_use = "a request does nothing until `send` is awaited"]
 #[derive(Debug)]
 pub struct RequestBuilder {
-    pool: Arc<Pool>,
-    message: io::Result<Message>,
+    pool: Arc<ConnectionPool>,
+    message: io::Result<PendingRequest>,
 }
 
 impl RequestBuilder {
-    pub(super) fn new(pool: Arc<Pool>, method: Method, url: &str) -> Self {
-        let message = parse_url(url, None).map(|url| Message {
-            target: Target { method, url },
+    pub(super) fn new(pool: Arc<ConnectionPool>, method: Method, url: &str) -> Self {
+        let message = parse_url(url, None).map(|url| PendingRequest {
+            target: RequestTarget { method, url },
             headers: HeaderMap::new(),
             body: Some(Body::empty()),
         });
         Self { pool, message }
     }
 
-    fn edit(mut self, edit: impl FnOnce(&mut Message) -> io::Result<()>) -> Self {
+    fn edit(mut self, edit: impl FnOnce(&mut PendingRequest) -> io::Result<()>) -> Self {
         self.message = self.message.and_then(|mut message| edit(&mut message).map(|()| message));
         self
     }

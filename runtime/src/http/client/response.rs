@@ -4,7 +4,7 @@ use std::io;
 
 use serde::de::DeserializeOwned;
 
-use super::error::{Target, within};
+use super::error::{RequestTarget, with_context};
 use crate::http::{Body, Bytes, HeaderMap, Response, StatusCode, Version};
 
 /// A response whose head has come. Its body arrives as it is read.
@@ -13,32 +13,32 @@ use crate::http::{Body, Bytes, HeaderMap, Response, StatusCode, Version};
 /// connection, or resets an HTTP/2 stream. [`Client`](super::Client) has an example.
 #[derive(Debug)]
 pub struct ClientResponse {
-    target: Target,
+    target: RequestTarget,
     inner: Response<Body>,
     limit: usize,
 }
 
 impl ClientResponse {
-    pub(super) fn new(target: Target, inner: Response<Body>, limit: usize) -> Self {
+    pub(super) fn new(target: RequestTarget, inner: Response<Body>, limit: usize) -> Self {
         Self { target, inner, limit }
     }
 
-    /// The status.
+    /// Returns the status code of this response.
     pub fn status(&self) -> StatusCode {
         self.inner.status()
     }
 
-    /// The version of HTTP.
+    /// Returns the HTTP version of this response.
     pub fn version(&self) -> Version {
         self.inner.version()
     }
 
-    /// The headers.
+    /// Returns the headers of this response.
     pub fn headers(&self) -> &HeaderMap {
         self.inner.headers()
     }
 
-    /// The URL that gave this response, after any redirects.
+    /// Returns the URL that gave this response, after any redirects.
     pub fn url(&self) -> &str {
         self.target.url.as_str()
     }
@@ -63,8 +63,9 @@ impl ClientResponse {
         Self { limit: bytes, ..self }
     }
 
-    /// The next piece of the body, or `None` at its end. It resumes in the poll phase, and cancelling it loses
-    /// nothing.
+    /// Returns the next chunk of the body, or `None` at its end.
+    ///
+    /// It resumes in the poll phase, and cancelling it loses nothing.
     ///
     /// # Errors
     ///
@@ -74,7 +75,9 @@ impl ClientResponse {
         self.inner.body_mut().chunk().await
     }
 
-    /// The whole body. Cancelling it drops the response, with what it has read.
+    /// Collects the whole body.
+    ///
+    /// Cancelling it drops the response, with what it has read.
     ///
     /// # Errors
     ///
@@ -84,7 +87,7 @@ impl ClientResponse {
         self.collect(Ok).await
     }
 
-    /// [`bytes`](Self::bytes), as UTF-8 text.
+    /// Collects the whole body as text.
     ///
     /// # Errors
     ///
@@ -94,7 +97,7 @@ impl ClientResponse {
             .await
     }
 
-    /// [`bytes`](Self::bytes), parsed as JSON.
+    /// Collects the whole body and parses it as JSON.
     ///
     /// # Errors
     ///
@@ -104,7 +107,7 @@ impl ClientResponse {
         self.collect(|bytes| parse(bytes).map_err(|error| format!("the body is not the expected JSON: {error}"))).await
     }
 
-    /// The body as a stream, which can also be the body of another request or of a response.
+    /// Returns the body as a stream, which can also be the body of another request or of a response.
     pub fn into_body(self) -> Body {
         self.inner.into_body()
     }
@@ -113,9 +116,9 @@ impl ClientResponse {
         let Self { target, inner, limit } = self;
         match inner.into_body().bytes(limit).await {
             Ok(bytes) => {
-                decode(bytes).map_err(|cause| within(target, io::Error::new(io::ErrorKind::InvalidData, cause)))
+                decode(bytes).map_err(|cause| with_context(target, io::Error::new(io::ErrorKind::InvalidData, cause)))
             }
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(within(target, error)),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Err(with_context(target, error)),
             // The body has named the request in this one.
             Err(error) => Err(error),
         }

@@ -14,7 +14,7 @@ pub(super) enum Protocols {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Settings {
+pub(super) struct ClientSettings {
     pub(super) connect_timeout: Duration,
     pub(super) response_timeout: Duration,
     pub(super) stall_timeout: Duration,
@@ -28,7 +28,7 @@ pub(super) struct Settings {
     pub(super) tls: crate::tls::TlsConnector,
 }
 
-impl Default for Settings {
+impl Default for ClientSettings {
     fn default() -> Self {
         let agent = concat!("phaseloop/", env!("CARGO_PKG_VERSION"));
         let headers = [(ACCEPT, "*/*"), (USER_AGENT, agent)];

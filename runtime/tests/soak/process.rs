@@ -10,7 +10,7 @@ use std::{fmt, fs, thread};
 
 use tempfile::TempDir;
 
-use crate::server::MARK;
+use crate::server::PREFIX;
 use crate::{comes_true, support};
 
 /// A process that maps more than this has a sanitizer's shadow memory.
@@ -38,7 +38,7 @@ impl fmt::Display for Usage {
     }
 }
 
-pub(crate) struct Subject {
+pub(crate) struct ServerProcess {
     pub(crate) echo: SocketAddr,
     pub(crate) web: SocketAddr,
     process: Child,
@@ -46,7 +46,7 @@ pub(crate) struct Subject {
     directory: TempDir,
 }
 
-impl Subject {
+impl ServerProcess {
     pub(crate) fn start() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let errors = fs::File::create(directory.path().join("errors")).unwrap();
@@ -118,7 +118,7 @@ impl Subject {
     }
 }
 
-impl Drop for Subject {
+impl Drop for ServerProcess {
     fn drop(&mut self) {
         let _ = (self.process.kill(), self.process.wait());
         eprint!("{}", String::from_utf8_lossy(&self.errors()));
@@ -126,7 +126,7 @@ impl Drop for Subject {
 }
 
 fn next_answer(output: &mut Lines<BufReader<ChildStdout>>) -> String {
-    output.find_map(|line| Some(line.unwrap().split_once(MARK)?.1.to_owned())).expect("the server has ended")
+    output.find_map(|line| Some(line.unwrap().split_once(PREFIX)?.1.to_owned())).expect("the server has ended")
 }
 
 /// The first word of a field of a process's `status`.

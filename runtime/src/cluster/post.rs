@@ -68,8 +68,9 @@ impl<W: Work> Staffing<W> {
         let builder = worker::Builder::new().name(format!("worker-{index}"));
         let worker = builder.runtime(move |runtime| configure(index, runtime)).spawn_at(site, async move || {
             // A token of its own, so that a worker which cancels it stops only itself.
-            let working =
-                async { work(TcpListener::seated(socket.into(), seat, site)?, index, stopping.child_token()).await };
+            let working = async {
+                work(TcpListener::shared(seat.with_socket(socket.into()), site)?, index, stopping.child_token()).await
+            };
             working.await.inspect_err(|_| worker::end_this_loop())
         });
         worker.map(Employed)

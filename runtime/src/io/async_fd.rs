@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use futures_io::{AsyncRead, AsyncWrite};
 use mio::Interest;
 
-use super::{Source, handle_methods};
+use super::{Source, impl_as_fd, ref_methods};
 use crate::event_loop::reactor::{Direction, Label};
 use crate::sys;
 
@@ -41,7 +41,8 @@ pub struct AsyncFd<T> {
     source: Source<T>,
 }
 
-handle_methods!(AsyncFd<T>, source);
+ref_methods!(AsyncFd<T>, source);
+impl_as_fd!(AsyncFd<T>, source);
 
 impl<T: AsFd> AsyncFd<T> {
     /// Registers `io` with the current loop and makes it non-blocking, a mode that its duplicates
@@ -62,12 +63,12 @@ impl<T: AsFd> AsyncFd<T> {
         Ok(Self { source })
     }
 
-    /// What it wraps.
+    /// Returns the wrapped value.
     pub fn get_ref(&self) -> &T {
         self.source.get_ref()
     }
 
-    /// Takes it off the loop. It stays non-blocking.
+    /// Takes the descriptor off the loop, and returns the wrapped value. It stays non-blocking.
     pub fn into_inner(self) -> T {
         self.source.into_inner()
     }
@@ -78,12 +79,13 @@ impl<T: AsFd> AsyncFd<T> {
         self.source.io(Direction::Read, read).await
     }
 
-    /// As [`read_with`](Self::read_with), whenever the descriptor is writable.
+    /// Calls `write` whenever the descriptor is writable, until it gives something other than
+    /// `WouldBlock` or `Interrupted`.
     pub async fn write_with<R>(&self, write: impl FnMut(&T) -> io::Result<R>) -> io::Result<R> {
         self.source.io(Direction::Write, write).await
     }
 
-    /// [`read_with`](Self::read_with), for a hand-written future. Only the last caller is woken.
+    /// Calls `read` if the descriptor is readable, or waits for that. Only the last caller is woken.
     pub fn poll_read_with<R>(
         &self,
         cx: &mut Context<'_>,
@@ -92,7 +94,7 @@ impl<T: AsFd> AsyncFd<T> {
         self.source.poll_io(cx, Direction::Read, read)
     }
 
-    /// [`write_with`](Self::write_with), for a hand-written future. Only the last caller is woken.
+    /// Calls `write` if the descriptor is writable, or waits for that. Only the last caller is woken.
     pub fn poll_write_with<R>(
         &self,
         cx: &mut Context<'_>,

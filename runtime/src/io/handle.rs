@@ -4,23 +4,25 @@
 macro_rules! ref_methods {
     ($handle:ident $(<$inner:ident>)?, $($part:ident).+) => {
         impl$(<$inner>)? $handle$(<$inner>)? {
-            /// Lets it hold the loop alive while something waits on it, which is the default.
+            /// Lets this handle hold the loop alive while something waits on it, which is the default.
             pub fn ref_(&self) {
                 self.$($part).+.set_ref(true);
             }
 
-            /// Stops it from holding the loop alive. A spawned task that waits on it still does,
-            /// unless that task is [unref'd](crate::JoinHandle::unref) too.
+            /// Stops this handle from holding the loop alive.
+            ///
+            /// A spawned task that waits on it still does, unless that task is
+            /// [unref'd](crate::JoinHandle::unref) too.
             pub fn unref(&self) {
                 self.$($part).+.set_ref(false);
             }
 
-            /// Whether it holds the loop alive while something waits on it.
+            /// Returns whether this handle holds the loop alive while something waits on it.
             pub fn has_ref(&self) -> bool {
                 self.$($part).+.has_ref()
             }
 
-            /// Drops it now, and runs `callback` in the close phase, where the newest goes first.
+            /// Drops this handle now, and runs `callback` in the close phase, where the newest goes first.
             ///
             /// # Panics
             ///
@@ -33,11 +35,9 @@ macro_rules! ref_methods {
     };
 }
 
-/// [`ref_methods`] and the descriptor, for the wrapper of a [`Source`](super::Source) at `$source`.
-macro_rules! handle_methods {
+/// Implements `AsFd` and `AsRawFd` for the wrapper of a [`Source`](super::Source) at `$source`.
+macro_rules! impl_as_fd {
     ($handle:ident $(<$inner:ident>)?, $($source:ident).+) => {
-        $crate::io::ref_methods!($handle$(<$inner>)?, $($source).+);
-
         impl$(<$inner: std::os::fd::AsFd>)? std::os::fd::AsFd for $handle$(<$inner>)? {
             fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
                 std::os::fd::AsFd::as_fd(self.$($source).+.get_ref())
@@ -52,4 +52,4 @@ macro_rules! handle_methods {
     };
 }
 
-pub(crate) use {handle_methods, ref_methods};
+pub(crate) use {impl_as_fd, ref_methods};

@@ -9,6 +9,6 @@ mod source;
 pub use async_fd::AsyncFd;
 #[doc(no_inline)]
 pub use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
-pub(crate) use handle::{handle_methods, ref_methods};
+pub(crate) use handle::{impl_as_fd, ref_methods};
 pub use limit::raise_descriptor_limit;
 pub(crate) use source::{Queued, Source};

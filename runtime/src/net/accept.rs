@@ -1,116 +1,110 @@
-//! What listeners share: accepting through the failures that are not the listener's own.
+//! The listener under `TcpListener` and `UnixListener`, and what a failed `accept` means.
 
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use mio::Interest;
-
-use crate::event_loop::reactor::Label;
+use crate::event_loop::reactor::Direction;
 use crate::event_loop::work::Site;
-use crate::io::Source;
+use crate::io::{Queued, Source};
 use crate::sys;
 
 /// How long a listener that is out of descriptors waits before it tries again.
 const RETRY_AFTER: Duration = Duration::from_millis(25);
 
+/// A non-blocking listening socket that knows of no loop.
+pub(super) trait RawListener: AsFd + 'static {
+    /// A connection that is on no loop yet.
+    type Accepted;
+    /// A connection on the current loop, and its peer's address.
+    type Connection;
+
+    /// One system call.
+    fn accept(&self) -> io::Result<Self::Accepted>;
+
+    fn register(accepted: Self::Accepted, site: Site) -> io::Result<Self::Connection>;
+}
+
+/// Accepts through the failures that are not the listener's own.
 #[derive(Debug)]
 pub(super) struct Acceptor<L> {
     pub(super) source: Source<L>,
     /// Where the listener was made, which its connections give as their own site.
-    pub(super) site: Site,
+    site: Site,
     /// The retry timer holds a clone. Without that mark, each new client would start another timer.
     retry: Arc<()>,
 }
 
-impl<L: AsFd> Acceptor<L> {
-    #[track_caller]
-    pub(super) fn new(listener: L, interest: Interest, label: Label) -> io::Result<Self> {
-        Ok(Self { source: Source::new(listener, interest, label)?, site: label.site, retry: Arc::new(()) })
+impl<L: RawListener> Acceptor<L> {
+    pub(super) fn new(source: Source<L>, site: Site) -> Self {
+        Self { source, site, retry: Arc::new(()) }
+    }
+
+    pub(super) async fn accept(&self) -> io::Result<L::Connection> {
+        L::register(self.source.io(Direction::Read, |_| self.accept_now()).await?, self.site)
+    }
+
+    pub(super) fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<L::Connection>> {
+        let accepted = self.source.poll_io(cx, Direction::Read, |_| self.accept_now());
+        accepted.map(|accepted| L::register(accepted?, self.site))
+    }
+
+    /// One poll of [`accept`](Self::accept), for a stream that keeps its place among the waiters.
+    pub(super) fn poll_queued(&self, cx: &mut Context<'_>, queued: &mut Queued<'_>) -> Poll<io::Result<L::Connection>> {
+        let accepted = self.source.poll_queued(cx, queued, |_| self.accept_now());
+        accepted.map(|accepted| L::register(accepted?, self.site))
+    }
+
+    /// Turns the errors that will pass into those on which a `Source` goes on.
+    pub(super) fn accept_now(&self) -> io::Result<L::Accepted> {
+        self.source.get_ref().accept().map_err(|error| match AcceptFailure::of(&error) {
+            AcceptFailure::Connection => io::ErrorKind::Interrupted.into(),
+            AcceptFailure::Exhaustion => {
+                self.retry_later();
+                io::ErrorKind::WouldBlock.into()
+            }
+            AcceptFailure::Listener | AcceptFailure::Other => error,
+        })
+    }
+
+    /// The backlog is not empty, so no new edge will come when descriptors are freed.
+    fn retry_later(&self) {
+        if Arc::strong_count(&self.retry) == 1 {
+            let (mark, read_again) = (self.retry.clone(), self.source.read_again_later());
+            let retry = move || {
+                drop(mark);
+                read_again();
+            };
+            crate::set_timeout(RETRY_AFTER, retry).unref();
+        }
     }
 }
 
-impl<L: 'static> Acceptor<L> {
-    /// Turns the errors of one `accept` call that will pass into those on which a `Source` goes on.
-    pub(super) fn outlast<C>(&self, accepted: io::Result<C>) -> io::Result<C> {
-        match accepted {
-            Err(error) if sys::socket::is_connection_error(&error) => Err(io::ErrorKind::Interrupted.into()),
-            Err(error) if sys::socket::is_exhaustion(&error) => {
-                // The backlog is not empty, so no new edge will come when descriptors are freed.
-                if Arc::strong_count(&self.retry) == 1 {
-                    let (mark, read_again) = (self.retry.clone(), self.source.read_again_later());
-                    let retry = move || {
-                        drop(mark);
-                        read_again();
-                    };
-                    crate::set_timeout(RETRY_AFTER, retry).unref();
-                }
-                Err(io::ErrorKind::WouldBlock.into())
-            }
-            other => other,
+/// What an error of `accept` is about, which decides what a server does next.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum AcceptFailure {
+    /// One connection failed in the queue. Take the next.
+    Connection,
+    /// The process or the system is out of descriptors or memory. Wait for some.
+    Exhaustion,
+    /// The socket no longer listens, or belongs to another loop. End the server.
+    Listener,
+    /// Anything else, such as a firewall's refusal. Report it, pause, and go on.
+    Other,
+}
+
+impl AcceptFailure {
+    pub(crate) fn of(error: &io::Error) -> Self {
+        if sys::socket::is_connection_error(error) {
+            Self::Connection
+        } else if sys::socket::is_exhaustion(error) {
+            Self::Exhaustion
+        } else if error.kind() == io::ErrorKind::InvalidInput || error.raw_os_error().is_none() {
+            Self::Listener
+        } else {
+            Self::Other
         }
     }
 }
-
-/// Gives a listener `accept` and `incoming`, on its `accept_now` and `adopt`.
-macro_rules! accept_methods {
-    ($listener:ident, $stream:ty, $address:ty) => {
-        impl $listener {
-            /// Waits for a connection, and gives it with the address of its other end.
-            ///
-            /// Any number of tasks can wait, and cancelling one loses no connection. It passes over
-            /// connections that failed in the queue, and while the process is out of descriptors it
-            /// keeps waiting, so an error is rare and worth reporting.
-            pub async fn accept(&self) -> std::io::Result<($stream, $address)> {
-                self.adopt(
-                    self.acceptor
-                        .source
-                        .io($crate::event_loop::reactor::Direction::Read, |_| self.accept_now())
-                        .await?,
-                )
-            }
-
-            /// [`accept`](Self::accept), for a hand-written future. Only the last caller is woken.
-            pub fn poll_accept(
-                &self,
-                cx: &mut std::task::Context<'_>,
-            ) -> std::task::Poll<std::io::Result<($stream, $address)>> {
-                let accepted = self
-                    .acceptor
-                    .source
-                    .poll_io(cx, $crate::event_loop::reactor::Direction::Read, |_| self.accept_now());
-                accepted.map(|accepted| self.adopt(accepted?))
-            }
-
-            /// The connections as a stream that never ends. It waits as [`accept`](Self::accept) does.
-            pub fn incoming(&self) -> Incoming<'_> {
-                let queued = self.acceptor.source.queued($crate::event_loop::reactor::Direction::Read);
-                Incoming { listener: self, queued }
-            }
-        }
-
-        #[doc = concat!("The stream of [`", stringify!($listener), "::incoming`].")]
-        #[must_use = "a stream does nothing unless it is polled"]
-        #[derive(Debug)]
-        pub struct Incoming<'a> {
-            listener: &'a $listener,
-            queued: $crate::io::Queued<'a>,
-        }
-
-        impl futures_core::Stream for Incoming<'_> {
-            type Item = std::io::Result<$stream>;
-
-            fn poll_next(
-                self: std::pin::Pin<&mut Self>,
-                cx: &mut std::task::Context<'_>,
-            ) -> std::task::Poll<Option<Self::Item>> {
-                let Self { listener, queued } = self.get_mut();
-                let accepted = listener.acceptor.source.poll_queued(cx, queued, |_| listener.accept_now());
-                accepted.map(|accepted| Some(accepted.and_then(|accepted| Ok(listener.adopt(accepted)?.0))))
-            }
-        }
-    };
-}
-
-pub(super) use accept_methods;

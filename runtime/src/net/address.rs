@@ -9,8 +9,9 @@ use crate::event_loop::pool::JobKind;
 use crate::event_loop::work::Site;
 use crate::task::offload;
 
-/// What std's trait of this name takes: a socket address, a slice of them, `"host:port"`, or a pair
-/// of a host and a port. It cannot be implemented elsewhere.
+/// A socket address, a slice of them, `"host:port"`, or a pair of a host and a port.
+///
+/// It takes what std's trait of this name does, and cannot be implemented elsewhere.
 ///
 /// A name is looked up on the pool's slow lane, so it delays neither the loop nor files. A literal
 /// address needs no thread. See [`lookup_host`] for an example.
@@ -36,7 +37,7 @@ mod sealed {
 use sealed::Address;
 pub(super) use sealed::Target;
 
-/// The addresses of a host, in the system's order of preference. There is at least one.
+/// Looks up the addresses of a host, in the system's order of preference. There is at least one.
 ///
 /// A name resumes in the poll phase, and a literal address at once. Cancelling a lookup does not
 /// stop the thread that makes it, but dropping the runtime does not wait for that thread.

@@ -3,13 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use crate::callbacks::{PhaseWait, Slot};
+use crate::callbacks::PhaseWait;
+use crate::event_loop::state::QueuedFor;
 use crate::event_loop::work::Site;
 use crate::time::sleep;
 
 /// Reports a failure that needed no waiting as libuv does, so that a retry loop cannot stall the loop.
 pub(super) async fn fail_in_pending_phase<T>(error: io::Error, site: Site) -> io::Result<T> {
-    PhaseWait::new(Slot::Pending, site).await;
+    PhaseWait::new(QueuedFor::Pending, site).await;
     Err(error)
 }
 

@@ -1,72 +1,68 @@
 //! The read and write halves of a connection, borrowed and owned.
 
-macro_rules! halves {
-    ($stream:ident, $address:ty) => {
-        impl $stream {
-            /// Borrows a half to read from and a half to write to, for use side by side in one task.
-            ///
-            /// Where `futures::AsyncReadExt` is in scope, `stream.split()` is its method, which consumes
-            #[doc = concat!("the stream. Write `", stringify!($stream), "::split(&mut stream)` for this one.")]
-            pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
-                (ReadHalf(self), WriteHalf(self))
-            }
-
-            /// Splits it into halves that can move to different tasks.
-            pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
-                let stream = std::sync::Arc::new(self);
-                (OwnedReadHalf(stream.clone()), OwnedWriteHalf(stream, true))
-            }
-        }
-
+/// Declares the four halves of `$stream`, and the way to put the owned ones together again.
+///
+/// They are not generic, so that `tcp` and `unix` each have types of their own, as in tokio.
+macro_rules! half_types {
+    ($stream:ident) => {
         #[doc = concat!("The read half of [`", stringify!($stream), "::split`].")]
         #[derive(Debug)]
-        pub struct ReadHalf<'a>(&'a $stream);
+        pub struct ReadHalf<'a> {
+            pub(super) stream: &'a $stream,
+        }
 
         #[doc = concat!("The write half of [`", stringify!($stream), "::split`].")]
         #[derive(Debug)]
-        pub struct WriteHalf<'a>(&'a $stream);
+        pub struct WriteHalf<'a> {
+            pub(super) stream: &'a $stream,
+        }
 
         #[doc = concat!("The read half of [`", stringify!($stream), "::into_split`].")]
         #[derive(Debug)]
-        pub struct OwnedReadHalf(std::sync::Arc<$stream>);
+        pub struct OwnedReadHalf {
+            pub(super) stream: std::sync::Arc<$stream>,
+        }
 
         #[doc = concat!("The write half of [`", stringify!($stream), "::into_split`].")]
         /// Dropping it ends the stream for the peer's reads.
         #[derive(Debug)]
-        pub struct OwnedWriteHalf(std::sync::Arc<$stream>, /** Whether dropping it shuts down. */ bool);
+        pub struct OwnedWriteHalf {
+            pub(super) stream: std::sync::Arc<$stream>,
+            pub(super) closes_on_drop: bool,
+        }
 
         impl OwnedReadHalf {
-            /// Puts the halves together again.
+            /// Puts the halves of a connection together again.
             ///
             /// # Errors
             ///
             /// If they are of different connections. The error gives both back.
             pub fn reunite(self, writer: OwnedWriteHalf) -> Result<$stream, ReuniteError> {
-                if !std::sync::Arc::ptr_eq(&self.0, &writer.0) {
+                if !std::sync::Arc::ptr_eq(&self.stream, &writer.stream) {
                     return Err(ReuniteError(self, writer));
                 }
                 writer.forget();
-                Ok(std::sync::Arc::into_inner(self.0).expect("a connection has only two halves"))
+                Ok(std::sync::Arc::into_inner(self.stream).expect("a connection has only two halves"))
             }
         }
 
         impl OwnedWriteHalf {
-            /// As [`OwnedReadHalf::reunite`].
+            /// Puts the halves of a connection together again, as [`OwnedReadHalf::reunite`] does.
             pub fn reunite(self, reader: OwnedReadHalf) -> Result<$stream, ReuniteError> {
                 reader.reunite(self)
             }
 
-            /// Drops it without ending the stream, which then ends with the read half.
+            /// Drops this half without ending the stream, which then ends with the read half.
             pub fn forget(mut self) {
-                self.1 = false;
+                self.closes_on_drop = false;
             }
         }
 
         impl Drop for OwnedWriteHalf {
             fn drop(&mut self) {
-                if self.1 {
+                if self.closes_on_drop {
                     // This fails only if the connection has ended already.
-                    let _ = self.0.shutdown(std::net::Shutdown::Write);
+                    let _ = self.stream.shutdown(std::net::Shutdown::Write);
                 }
             }
         }
@@ -82,39 +78,95 @@ macro_rules! halves {
         }
 
         impl std::error::Error for ReuniteError {}
-
-        $crate::net::halves::halves!(@half ReadHalf<'_>, read_methods, $stream, $address);
-        $crate::net::halves::halves!(@half WriteHalf<'_>, write_methods, $stream, $address);
-        $crate::net::halves::halves!(@half OwnedReadHalf, read_methods, $stream, $address);
-        $crate::net::halves::halves!(@half OwnedWriteHalf, write_methods, $stream, $address);
-    };
-    (@half $half:ty, $methods:ident, $stream:ident, $address:ty) => {
-        impl $half {
-            #[inline]
-            fn stream(&self) -> &$stream {
-                &self.0
-            }
-
-            /// The address of this end.
-            pub fn local_addr(&self) -> io::Result<$address> {
-                self.0.local_addr()
-            }
-
-            /// The address of the other end.
-            pub fn peer_addr(&self) -> io::Result<$address> {
-                self.0.peer_addr()
-            }
-        }
-
-        /// The whole connection, for its options and its ref.
-        impl AsRef<$stream> for $half {
-            fn as_ref(&self) -> &$stream {
-                self.stream()
-            }
-        }
-
-        $crate::net::stream::$methods!($half);
     };
 }
 
-pub(super) use halves;
+/// Gives each half the addresses of its `$stream`, and a way to the rest.
+macro_rules! half_methods {
+    ($stream:ident: $($half:ty),+) => {$(
+        impl $half {
+            /// Returns the local address of the connection.
+            #[inline]
+            pub fn local_addr(&self) -> io::Result<SocketAddr> {
+                self.stream.local_addr()
+            }
+
+            /// Returns the address of the other end of the connection.
+            #[inline]
+            pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+                self.stream.peer_addr()
+            }
+        }
+
+        /// Gives the whole connection, for its options and its ref.
+        impl AsRef<$stream> for $half {
+            fn as_ref(&self) -> &$stream {
+                &self.stream
+            }
+        }
+    )+};
+}
+
+/// Gives each half the methods with which its stream reads.
+macro_rules! read_half_methods {
+    ($($half:ty),+) => {$(
+        impl $half {
+            /// Waits until a read may succeed, without holding a buffer.
+            #[inline]
+            pub fn readable(&self) -> impl Future<Output = io::Result<()>> {
+                self.stream.readable()
+            }
+
+            /// Polls for whether a read may succeed. Only the last caller is woken.
+            #[inline]
+            pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.stream.poll_read_ready(cx)
+            }
+
+            /// Reads what has arrived, or fails with `WouldBlock`. Zero is the end of the stream.
+            #[inline]
+            pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+                self.stream.try_read(buffer)
+            }
+
+            /// Waits for data and copies it, but leaves it for the next read.
+            #[inline]
+            pub async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
+                self.stream.peek(buffer).await
+            }
+        }
+    )+};
+}
+
+/// Gives each half the methods with which its stream writes.
+macro_rules! write_half_methods {
+    ($($half:ty),+) => {$(
+        impl $half {
+            /// Waits until a write may succeed.
+            #[inline]
+            pub fn writable(&self) -> impl Future<Output = io::Result<()>> {
+                self.stream.writable()
+            }
+
+            /// Polls for whether a write may succeed. Only the last caller is woken.
+            #[inline]
+            pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.stream.poll_write_ready(cx)
+            }
+
+            /// Writes as much as there is room for, or fails with `WouldBlock`.
+            #[inline]
+            pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
+                self.stream.try_write(bytes)
+            }
+
+            /// Writes as much of several slices as there is room for, or fails with `WouldBlock`.
+            #[inline]
+            pub fn try_write_vectored(&self, slices: &[io::IoSlice<'_>]) -> io::Result<usize> {
+                self.stream.try_write_vectored(slices)
+            }
+        }
+    )+};
+}
+
+pub(super) use {half_methods, half_types, read_half_methods, write_half_methods};

@@ -37,10 +37,9 @@
 mod accept;
 mod address;
 mod connect;
-mod datagram;
 mod halves;
 mod options;
-mod socket;
+mod raw;
 mod stream;
 pub mod tcp;
 mod udp;

@@ -1,152 +1,159 @@
-//! What TCP and Unix connections share with each other, and with their halves.
-//!
-//! Each such type has a method `stream`, which gives the connection, and each connection has a
-//! `source` and a `note_read`.
+//! The connection under `TcpStream`, `UnixStream` and their halves.
 
-/// Waits for and makes the reads of a connection.
-macro_rules! read_methods {
-    ($reader:ty) => {
-        impl $reader {
-            /// Waits until a read may succeed, without holding a buffer. Follow it with
-            /// [`try_read`](Self::try_read), which may still find nothing.
-            pub fn readable(&self) -> impl Future<Output = io::Result<()>> {
-                self.stream().source.ready(Direction::Read)
-            }
+use std::io::{self, IoSlice, IoSliceMut};
+use std::net::Shutdown;
+use std::task::{Context, Poll};
 
-            /// [`readable`](Self::readable), for a hand-written future. Only the last caller is woken.
-            pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.stream().source.poll_ready(cx, Direction::Read)
-            }
+use mio::Interest;
 
-            /// Reads what is there, or fails with `WouldBlock`. Zero is the end of the stream.
-            #[inline]
-            pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-                let count = self.stream().source.try_io(Direction::Read, |mut socket| socket.read(buffer))?;
-                Ok(self.stream().note_read(count, buffer.len()))
-            }
+use super::raw::RawSocket;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
+use crate::io::Source;
+use crate::sys;
 
-            /// Waits for data and copies it, but leaves it for the next read.
-            pub async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
-                self.stream().source.io(Direction::Read, |socket| sys::socket::peek(socket, buffer)).await
-            }
+#[derive(Debug)]
+pub(super) struct Stream<S> {
+    pub(super) source: Source<S>,
+}
+
+impl<S: RawSocket> Stream<S> {
+    /// Registers a socket that becomes writable when it has connected.
+    #[track_caller]
+    pub(super) fn connecting(socket: S, site: Site) -> io::Result<Self> {
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        let interest = if S::SHORT_READ_DRAINS { sys::poll::with_urgent_data(interest) } else { interest };
+        Ok(Self { source: Source::new(socket, interest, Label { kind: S::KIND, site })? })
+    }
+
+    /// Registers a connection. Its first write waits for no event.
+    #[track_caller]
+    pub(super) fn connected(socket: S, site: Site) -> io::Result<Self> {
+        let stream = Self::connecting(socket, site)?;
+        stream.source.set_ready(Direction::Write, true);
+        Ok(stream)
+    }
+
+    #[inline]
+    pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.try_io(Direction::Read, |socket| socket.recv(buffer))?;
+        Ok(self.note_read(count, buffer.len()))
+    }
+
+    #[inline]
+    pub(super) fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let read = self.source.poll_io(cx, Direction::Read, |socket| socket.recv(buffer));
+        read.map_ok(|count| self.note_read(count, buffer.len()))
+    }
+
+    pub(super) fn poll_read_vectored(
+        &self,
+        cx: &mut Context<'_>,
+        buffers: &mut [IoSliceMut<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.source.poll_io(cx, Direction::Read, |socket| socket.recv_vectored(buffers))
+    }
+
+    pub(super) async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.source.io(Direction::Read, |socket| socket.peek(buffer)).await
+    }
+
+    #[inline]
+    pub(super) fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
+        self.source.try_io(Direction::Write, |socket| socket.send(bytes))
+    }
+
+    pub(super) fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.source.try_io(Direction::Write, |socket| socket.send_vectored(slices))
+    }
+
+    #[inline]
+    pub(super) fn poll_write(&self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.source.poll_io(cx, Direction::Write, |socket| socket.send(bytes))
+    }
+
+    pub(super) fn poll_write_vectored(&self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
+        self.source.poll_io(cx, Direction::Write, |socket| socket.send_vectored(slices))
+    }
+
+    pub(super) fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.source.get_ref().shutdown(how)
+    }
+
+    /// Ends the stream for the peer's reads. A connection that has ended already is no error.
+    pub(super) fn close(&self) -> io::Result<()> {
+        match self.shutdown(Shutdown::Write) {
+            Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),
+            result => result,
         }
+    }
 
-        $crate::net::stream::read_methods!(@trait $reader);
-    };
-    (@trait $reader:ty) => {
+    /// A short read saves the call that would only say `WouldBlock`.
+    #[inline]
+    fn note_read(&self, count: usize, room: usize) -> usize {
+        if S::SHORT_READ_DRAINS && count > 0 && count < room {
+            self.source.note_short_read();
+        }
+        count
+    }
+}
+
+/// Implements `AsyncRead` for types that have a [`Stream`] at the path of fields that is given.
+macro_rules! impl_async_read {
+    ($($reader:ty => $($field:ident).+),+) => {$(
         impl futures_io::AsyncRead for $reader {
             #[inline]
-            fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-                let read = self.stream().source.poll_io(cx, Direction::Read, |mut socket| socket.read(buffer));
-                read.map_ok(|count| self.stream().note_read(count, buffer.len()))
+            fn poll_read(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buffer: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
+                self.$($field).+.poll_read(cx, buffer)
             }
 
             fn poll_read_vectored(
-                self: Pin<&mut Self>,
+                self: std::pin::Pin<&mut Self>,
                 cx: &mut Context<'_>,
                 buffers: &mut [io::IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                let buffers = sys::socket::readable_slices(buffers);
-                self.stream().source.poll_io(cx, Direction::Read, |mut socket| socket.read_vectored(buffers))
+                self.$($field).+.poll_read_vectored(cx, buffers)
             }
         }
-    };
+    )+};
 }
 
-/// Waits for and makes the writes of a connection.
-macro_rules! write_methods {
-    ($writer:ty) => {
-        impl $writer {
-            /// Waits until a write may succeed. Follow it with [`try_write`](Self::try_write), which
-            /// may still find no room.
-            pub fn writable(&self) -> impl Future<Output = io::Result<()>> {
-                self.stream().source.ready(Direction::Write)
-            }
-
-            /// [`writable`](Self::writable), for a hand-written future. Only the last caller is woken.
-            pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-                self.stream().source.poll_ready(cx, Direction::Write)
-            }
-
-            /// Writes as much as there is room for, or fails with `WouldBlock`.
-            #[inline]
-            pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
-                self.stream().source.try_io(Direction::Write, |socket| sys::socket::send(socket, bytes))
-            }
-
-            /// [`try_write`](Self::try_write), from several slices in one call.
-            pub fn try_write_vectored(&self, slices: &[io::IoSlice<'_>]) -> io::Result<usize> {
-                self.stream().source.try_io(Direction::Write, |socket| sys::socket::send_vectored(socket, slices))
-            }
-        }
-
-        $crate::net::stream::write_methods!(@trait $writer);
-    };
-    (@trait $writer:ty) => {
+/// Implements `AsyncWrite` for types that have a [`Stream`] at the path of fields that is given.
+macro_rules! impl_async_write {
+    ($($writer:ty => $($field:ident).+),+) => {$(
         /// Nothing is buffered, so flushing does nothing. Closing ends the stream for the peer's
         /// reads, and leaves this side's reads open.
         impl futures_io::AsyncWrite for $writer {
             #[inline]
-            fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-                self.stream().source.poll_io(cx, Direction::Write, |socket| sys::socket::send(socket, bytes))
+            fn poll_write(
+                self: std::pin::Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                bytes: &[u8],
+            ) -> Poll<io::Result<usize>> {
+                self.$($field).+.poll_write(cx, bytes)
             }
 
             fn poll_write_vectored(
-                self: Pin<&mut Self>,
+                self: std::pin::Pin<&mut Self>,
                 cx: &mut Context<'_>,
                 slices: &[io::IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.stream().source.poll_io(cx, Direction::Write, |socket| sys::socket::send_vectored(socket, slices))
+                self.$($field).+.poll_write_vectored(cx, slices)
             }
 
-            fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            fn poll_flush(self: std::pin::Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
                 Poll::Ready(Ok(()))
             }
 
-            fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-                Poll::Ready(match self.stream().shutdown(std::net::Shutdown::Write) {
-                    // The connection has ended in both directions already.
-                    Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),
-                    result => result,
-                })
+            fn poll_close(self: std::pin::Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+                Poll::Ready(self.$($field).+.close())
             }
         }
-    };
+    )+};
 }
 
-/// Everything that a connection has whatever its kind, and its halves. `$std` is what it wraps.
-macro_rules! stream_methods {
-    ($stream:ident, $std:ty, $address:ty) => {
-        use std::io::Read as _;
-        use std::pin::Pin;
-        use std::task::{Context, Poll};
-
-        impl $stream {
-            #[inline]
-            fn stream(&self) -> &Self {
-                self
-            }
-
-            /// Takes over a connection, and makes it non-blocking.
-            #[track_caller]
-            pub fn from_std(stream: $std) -> io::Result<Self> {
-                stream.set_nonblocking(true)?;
-                Self::connected(stream, std::panic::Location::caller())
-            }
-
-            /// Shuts down one direction, or both.
-            pub fn shutdown(&self, how: std::net::Shutdown) -> io::Result<()> {
-                self.source.get_ref().shutdown(how)
-            }
-        }
-
-        $crate::net::socket::socket_methods!($stream, $std, $address);
-        $crate::net::stream::read_methods!($stream);
-        $crate::net::stream::read_methods!(@trait &$stream);
-        $crate::net::stream::write_methods!($stream);
-        $crate::net::stream::write_methods!(@trait &$stream);
-        $crate::net::halves::halves!($stream, $address);
-    };
-}
-
-pub(super) use {read_methods, stream_methods, write_methods};
+pub(super) use {impl_async_read, impl_async_write};

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::message::{self, HANDLE_RECEIPT, Internal};
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
-use crate::io::{Source, handle_methods};
+use crate::io::{Source, impl_as_fd, ref_methods};
 use crate::stdio::{LineSplitter, TooLong};
 use crate::sys;
 use crate::util::sync::Lock;
@@ -211,7 +211,8 @@ impl Channel {
     }
 }
 
-handle_methods!(Channel, source);
+ref_methods!(Channel, source);
+impl_as_fd!(Channel, source);
 
 impl fmt::Debug for Channel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

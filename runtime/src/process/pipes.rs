@@ -12,7 +12,7 @@ use mio::Interest;
 
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
-use crate::io::{Source, handle_methods, ref_methods};
+use crate::io::{Source, impl_as_fd, ref_methods};
 use crate::sys::poll::set_nonblocking;
 use crate::sys::socket::writable_slices;
 use crate::sys::stdio::without_sigpipe;
@@ -136,7 +136,8 @@ macro_rules! output_pipe {
             }
         }
 
-        handle_methods!($name, source);
+        ref_methods!($name, source);
+        impl_as_fd!($name, source);
 
         impl AsyncRead for $name {
             fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {

@@ -1,6 +1,7 @@
 //! Socket calls whose flags or errors depend on the platform.
 
 use std::io::{self, IoSlice, IoSliceMut};
+use std::net::{SocketAddr, TcpStream};
 use std::ops::{Deref, Range};
 use std::os::fd::{AsFd, AsRawFd};
 
@@ -135,4 +136,27 @@ pub(crate) fn is_exhaustion(error: &io::Error) -> bool {
 /// Whether a non-blocking `connect` has begun, and will finish later.
 pub(crate) fn is_in_progress(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EINPROGRESS)
+}
+
+/// Accepts a connection that does not block, and that child processes do not inherit.
+pub(crate) fn accept(listener: &mio::net::TcpListener) -> io::Result<(TcpStream, SocketAddr)> {
+    listener.accept().map(|(stream, peer)| (stream.into(), peer)).map_err(missing_peer_as_abort)
+}
+
+/// macOS accepts a connection that was reset in the queue, with no address for its peer. mio makes
+/// that an `InvalidInput` of its own, which would read as a socket that no longer listens.
+fn missing_peer_as_abort(error: io::Error) -> io::Error {
+    let has_no_peer = error.kind() == io::ErrorKind::InvalidInput && error.raw_os_error().is_none();
+    if has_no_peer { io::Error::from_raw_os_error(libc::ECONNABORTED) } else { error }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connection_with_no_peer_is_its_own_failure_and_not_the_listeners() {
+        assert!(is_connection_error(&missing_peer_as_abort(io::ErrorKind::InvalidInput.into())));
+        assert!(!is_connection_error(&missing_peer_as_abort(io::Error::from_raw_os_error(libc::EINVAL))));
+    }
 }

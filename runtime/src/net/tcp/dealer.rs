@@ -11,7 +11,9 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::listener::{Accepted, TcpListener};
+use super::listener::TcpListener;
+use super::listening::Accepted;
+use super::shared::SharedListener;
 use crate::time::sleep;
 use crate::util::sync::Lock;
 
@@ -184,5 +186,32 @@ impl Drop for Seat {
 impl fmt::Debug for Seat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Seat").field(&self.index).finish()
+    }
+}
+
+impl Seat {
+    pub(crate) fn with_socket(self, socket: std::net::TcpListener) -> Box<dyn SharedListener> {
+        Box::new(Seated(socket, self))
+    }
+}
+
+#[derive(Debug)]
+struct Seated(std::net::TcpListener, Seat);
+
+impl SharedListener for Seated {
+    fn socket(&self) -> std::os::fd::BorrowedFd<'_> {
+        std::os::fd::AsFd::as_fd(&self.0)
+    }
+
+    fn local_addr(&self) -> io::Result<std::net::SocketAddr> {
+        self.0.local_addr()
+    }
+
+    fn wake_with(&self, wake: Box<dyn Fn() + Send + Sync>) {
+        self.1.on_deal(wake);
+    }
+
+    fn accept(&self) -> io::Result<Accepted> {
+        self.1.take().ok_or_else(|| io::ErrorKind::WouldBlock.into())
     }
 }

@@ -1,24 +1,25 @@
 //! A TCP socket that accepts connections.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{self, SocketAddr};
 use std::panic::Location;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use mio::Interest;
 use socket2::{Domain, SockRef};
 
-use super::Seat;
+use super::listening::{Accepted, ListeningSocket};
+use super::shared::SharedListener;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
-use crate::io::handle_methods;
-use crate::net::accept::{Acceptor, accept_methods};
+use crate::io::{Queued, Source, impl_as_fd, ref_methods};
+use crate::net::accept::Acceptor;
 use crate::net::address::bind_first;
-use crate::net::options::options;
-use crate::net::{TcpStream, ToSocketAddrs};
+use crate::net::{TcpStream, ToSocketAddrs, options};
 use crate::sys;
 
-/// A connection that is on no loop yet, and its peer.
-pub(super) type Accepted = (mio::net::TcpStream, SocketAddr);
+const KIND: &&str = &"TCP listener";
 
 /// A TCP socket that accepts connections. The [module](crate::net) has the rules that all sockets keep.
 ///
@@ -38,14 +39,8 @@ pub(super) type Accepted = (mio::net::TcpStream, SocketAddr);
 /// ```
 #[derive(Debug)]
 pub struct TcpListener {
-    acceptor: Acceptor<mio::net::TcpListener>,
-    /// In a cluster's worker, connections come from here and not from the socket.
-    seat: Option<Seat>,
+    acceptor: Acceptor<ListeningSocket>,
 }
-
-accept_methods!(TcpListener, TcpStream, SocketAddr);
-handle_methods!(TcpListener, acceptor.source);
-options!(TcpListener: ttl);
 
 impl TcpListener {
     /// Listens on `address`, with the system's largest backlog. Port 0 picks a free port. For other
@@ -60,7 +55,7 @@ impl TcpListener {
     /// `AddrInUse` if another socket listens there, and otherwise what the OS says.
     #[track_caller]
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let listener = bind_first(address, std::net::TcpListener::bind)?;
+        let listener = bind_first(address, net::TcpListener::bind)?;
         SockRef::from(&listener).listen(sys::socket::LARGEST_BACKLOG)?;
         Self::from_std(listener)
     }
@@ -82,7 +77,7 @@ impl TcpListener {
         }
     }
 
-    /// The listener of [`inherit`](Self::inherit) if there is one, or else that of [`bind`](Self::bind).
+    /// Takes an [inherited](Self::inherit) listener if there is one, or else [binds](Self::bind) `address`.
     #[track_caller]
     pub fn inherit_or_bind(address: impl ToSocketAddrs) -> io::Result<Self> {
         match Self::inherit()? {
@@ -91,51 +86,100 @@ impl TcpListener {
         }
     }
 
-    /// Takes over a listener, and makes it non-blocking.
+    /// Puts a listener of std on the current loop, and makes it non-blocking.
     #[track_caller]
-    pub fn from_std(listener: std::net::TcpListener) -> io::Result<Self> {
+    pub fn from_std(listener: net::TcpListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        Self::register(listener, Interest::READABLE, Location::caller())
+        let (socket, site) = (ListeningSocket::Own(mio::net::TcpListener::from_std(listener)), Location::caller());
+        Ok(Self { acceptor: Acceptor::new(Source::new(socket, Interest::READABLE, Label { kind: KIND, site })?, site) })
     }
 
-    /// Takes it off the loop. It stays non-blocking.
-    pub fn into_std(self) -> io::Result<std::net::TcpListener> {
-        Ok(self.acceptor.source.into_inner().into())
+    /// Takes this listener off the loop. It stays non-blocking.
+    pub fn into_std(self) -> io::Result<net::TcpListener> {
+        self.acceptor.source.into_inner().into_std()
     }
 
-    /// The address that it listens on.
+    /// Returns the address that this socket listens on.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.acceptor.source.get_ref().local_addr()
     }
 
-    /// A listener that accepts what is dealt to `seat`. `socket` gives it its address and options.
-    pub(crate) fn seated(socket: std::net::TcpListener, seat: Seat, site: Site) -> io::Result<Self> {
-        // A listener is never writable, so a client wakes only the dealer, and not every worker.
-        let Self { acceptor, .. } = Self::register(socket, Interest::WRITABLE, site)?;
-        seat.on_deal(acceptor.source.read_again_later());
-        acceptor.source.set_ready(Direction::Read, true);
-        Ok(Self { acceptor, seat: Some(seat) })
+    /// Waits for a connection, and returns it with the address of its other end.
+    ///
+    /// Any number of tasks can wait, and cancelling one loses no connection. It passes over
+    /// connections that failed in the queue, and while the process is out of descriptors it
+    /// keeps waiting, so an error is rare and worth reporting.
+    pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        self.acceptor.accept().await
+    }
+
+    /// Polls for a connection and the address of its other end. Only the last caller is woken.
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        self.acceptor.poll_accept(cx)
+    }
+
+    /// Returns the connections as a stream that never ends, and waits as [`accept`](Self::accept) does.
+    pub fn incoming(&self) -> Incoming<'_> {
+        Incoming { listener: self, queued: self.acceptor.source.queued(Direction::Read) }
+    }
+
+    /// Returns how many hops an IPv4 packet may take (`IP_TTL`).
+    pub fn ttl(&self) -> io::Result<u32> {
+        options::TTL.get(self)
+    }
+
+    /// Sets how many hops an IPv4 packet may take (`IP_TTL`).
+    pub fn set_ttl(&self, hops: u32) -> io::Result<()> {
+        options::TTL.set(self, hops)
+    }
+
+    /// Takes the socket's pending error, if it has one (`SO_ERROR`).
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        options::take_error(self)
+    }
+
+    /// A listener of a cluster's worker. `shared` says when there is a connection for it.
+    pub(crate) fn shared(shared: Box<dyn SharedListener>, site: Site) -> io::Result<Self> {
+        // A listener is never writable, so a client does not wake every worker.
+        let source = Source::new(ListeningSocket::Shared(shared), Interest::WRITABLE, Label { kind: KIND, site })?;
+        if let ListeningSocket::Shared(shared) = source.get_ref() {
+            shared.wake_with(Box::new(source.read_again_later()));
+        }
+        source.set_ready(Direction::Read, true);
+        Ok(Self { acceptor: Acceptor::new(source, site) })
     }
 
     /// Accepts a connection that is meant for another loop.
     pub(super) async fn accept_unregistered(&self) -> io::Result<Accepted> {
-        self.acceptor.source.io(Direction::Read, |_| self.accept_now()).await
+        self.acceptor.source.io(Direction::Read, |_| self.acceptor.accept_now()).await
     }
+}
 
+ref_methods!(TcpListener, acceptor.source);
+impl_as_fd!(TcpListener, acceptor.source);
+
+impl TryFrom<net::TcpListener> for TcpListener {
+    type Error = io::Error;
+
+    /// Converts as [`TcpListener::from_std`] does.
     #[track_caller]
-    fn register(listener: std::net::TcpListener, interest: Interest, site: Site) -> io::Result<Self> {
-        let label = Label { kind: &"TCP listener", site };
-        Ok(Self { acceptor: Acceptor::new(mio::net::TcpListener::from_std(listener), interest, label)?, seat: None })
+    fn try_from(listener: net::TcpListener) -> io::Result<Self> {
+        Self::from_std(listener)
     }
+}
 
-    fn accept_now(&self) -> io::Result<Accepted> {
-        match &self.seat {
-            Some(seat) => seat.take().ok_or_else(|| io::ErrorKind::WouldBlock.into()),
-            None => self.acceptor.outlast(self.acceptor.source.get_ref().accept()),
-        }
-    }
+/// The stream of connections that [`TcpListener::incoming`] returns.
+#[must_use = "a stream does nothing unless it is polled"]
+#[derive(Debug)]
+pub struct Incoming<'a> {
+    listener: &'a TcpListener,
+    queued: Queued<'a>,
+}
 
-    fn adopt(&self, (stream, peer): Accepted) -> io::Result<(TcpStream, SocketAddr)> {
-        Ok((TcpStream::connected(stream.into(), self.acceptor.site)?, peer))
+impl futures_core::Stream for Incoming<'_> {
+    type Item = io::Result<TcpStream>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.listener.acceptor.poll_queued(cx, &mut self.queued).map_ok(|(stream, _)| stream).map(Some)
     }
 }

@@ -4,10 +4,11 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::panic::Location;
+use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
-use crate::net::options::options;
+use crate::net::options;
 use crate::net::{TcpListener, TcpStream};
 use crate::sys;
 
@@ -31,41 +32,130 @@ use crate::sys;
 #[derive(Debug)]
 pub struct TcpSocket(Socket);
 
-options!(TcpSocket: nodelay, keepalive, zero_linger, buffer_sizes, reuse, only_v6);
-
 impl TcpSocket {
-    /// A socket for IPv4.
+    /// Makes a socket for IPv4.
     pub fn new_v4() -> io::Result<Self> {
         sys::socket::open(Domain::IPV4, Type::STREAM).map(Self)
     }
 
-    /// A socket for IPv6.
+    /// Makes a socket for IPv6.
     pub fn new_v6() -> io::Result<Self> {
         sys::socket::open(Domain::IPV6, Type::STREAM).map(Self)
     }
 
-    /// Gives it its own address.
+    /// Binds this socket to `address`.
     pub fn bind(&self, address: SocketAddr) -> io::Result<()> {
         self.0.bind(&address.into())
     }
 
-    /// Its own address.
+    /// Returns the local address of this socket.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.0.local_addr()?.as_socket().ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 
-    /// Listens, with room for `backlog` connections that wait to be accepted, or the system's limit
-    /// if that is lower.
+    /// Turns this socket into a listener.
+    ///
+    /// It has room for `backlog` connections that wait to be accepted, or the system's limit if that is lower.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
         self.0.listen(backlog.try_into().unwrap_or(sys::socket::LARGEST_BACKLOG))?;
         TcpListener::from_std(self.0.into())
     }
 
-    /// Connects to `address`. Cancelling it closes the socket.
+    /// Connects this socket to `address`. Cancelling the wait closes the socket.
     #[track_caller]
     pub fn connect(self, address: SocketAddr) -> impl Future<Output = io::Result<TcpStream>> {
         TcpStream::connect_socket(Ok(self.0), address, Location::caller())
+    }
+}
+
+/// Socket options.
+impl TcpSocket {
+    /// Returns whether small writes are sent at once, not gathered (`TCP_NODELAY`).
+    pub fn nodelay(&self) -> io::Result<bool> {
+        options::NODELAY.get(self)
+    }
+
+    /// Sets whether small writes are sent at once, not gathered (`TCP_NODELAY`).
+    pub fn set_nodelay(&self, on: bool) -> io::Result<()> {
+        options::NODELAY.set(self, on)
+    }
+
+    /// Returns whether an idle connection is probed for a peer that has vanished (`SO_KEEPALIVE`).
+    pub fn keepalive(&self) -> io::Result<bool> {
+        options::KEEPALIVE.get(self)
+    }
+
+    /// Sets whether an idle connection is probed for a peer that has vanished (`SO_KEEPALIVE`).
+    pub fn set_keepalive(&self, on: bool) -> io::Result<()> {
+        options::KEEPALIVE.set(self, on)
+    }
+
+    /// Turns keepalive on, with the first probe after `idle`, in whole seconds and at least one.
+    pub fn set_keepalive_after(&self, idle: Duration) -> io::Result<()> {
+        options::set_keepalive_after(self, idle)
+    }
+
+    /// Makes closing reset the connection and discard what is unsent (`SO_LINGER` of zero).
+    ///
+    /// No other linger is offered, because it would block the loop.
+    pub fn set_zero_linger(&self) -> io::Result<()> {
+        options::set_zero_linger(self)
+    }
+
+    /// Returns the size of the kernel's send buffer (`SO_SNDBUF`), on Linux twice what was asked for.
+    pub fn send_buffer_size(&self) -> io::Result<u32> {
+        options::SEND_BUFFER_SIZE.get(self)
+    }
+
+    /// Asks the kernel for a send buffer of `size` bytes (`SO_SNDBUF`), within the system's limits.
+    pub fn set_send_buffer_size(&self, size: u32) -> io::Result<()> {
+        options::SEND_BUFFER_SIZE.set(self, size)
+    }
+
+    /// Returns the size of the kernel's receive buffer (`SO_RCVBUF`), on Linux twice what was asked for.
+    pub fn recv_buffer_size(&self) -> io::Result<u32> {
+        options::RECV_BUFFER_SIZE.get(self)
+    }
+
+    /// Asks the kernel for a receive buffer of `size` bytes (`SO_RCVBUF`), within the system's limits.
+    pub fn set_recv_buffer_size(&self, size: u32) -> io::Result<()> {
+        options::RECV_BUFFER_SIZE.set(self, size)
+    }
+
+    /// Returns whether this socket can bind a port that closed connections linger on (`SO_REUSEADDR`).
+    pub fn reuseaddr(&self) -> io::Result<bool> {
+        options::REUSE_ADDRESS.get(self)
+    }
+
+    /// Sets whether this socket can bind a port that closed connections linger on (`SO_REUSEADDR`).
+    pub fn set_reuseaddr(&self, on: bool) -> io::Result<()> {
+        options::REUSE_ADDRESS.set(self, on)
+    }
+
+    /// Returns whether this socket shares its port with others that ask to (`SO_REUSEPORT`).
+    pub fn reuseport(&self) -> io::Result<bool> {
+        options::REUSE_PORT.get(self)
+    }
+
+    /// Sets whether this socket shares its port with others that ask to (`SO_REUSEPORT`).
+    pub fn set_reuseport(&self, on: bool) -> io::Result<()> {
+        options::REUSE_PORT.set(self, on)
+    }
+
+    /// Returns whether an IPv6 socket leaves IPv4 to others (`IPV6_V6ONLY`).
+    pub fn only_v6(&self) -> io::Result<bool> {
+        options::ONLY_V6.get(self)
+    }
+
+    /// Sets whether an IPv6 socket leaves IPv4 to others (`IPV6_V6ONLY`).
+    pub fn set_only_v6(&self, on: bool) -> io::Result<()> {
+        options::ONLY_V6.set(self, on)
+    }
+
+    /// Takes the socket's pending error, if it has one (`SO_ERROR`).
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        options::take_error(self)
     }
 }
 

@@ -1,20 +1,24 @@
 //! A TCP connection.
 
-use std::io;
-use std::net::SocketAddr;
+use std::io::{self, IoSlice};
+use std::net::{self, Shutdown, SocketAddr};
 use std::panic::Location;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
 
-use mio::Interest;
 use socket2::Socket;
 
 use super::race::first_to_connect;
-use crate::event_loop::reactor::{Direction, Label};
+use super::shared::OpenConnection;
+use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
+use crate::event_loop::reactor::Direction;
 use crate::event_loop::work::Site;
-use crate::io::Source;
+use crate::io::{impl_as_fd, ref_methods};
 use crate::net::address::{ToSocketAddrs, resolve};
 use crate::net::connect::fail_in_pending_phase;
-use crate::net::options::options;
-use crate::net::stream::stream_methods;
+use crate::net::options;
+use crate::net::stream::{Stream, impl_async_read, impl_async_write};
 use crate::sys;
 
 /// A TCP connection. It and `&TcpStream` are `AsyncRead` and `AsyncWrite`; the [module](crate::net)
@@ -42,14 +46,13 @@ use crate::sys;
 /// ```
 #[derive(Debug)]
 pub struct TcpStream {
-    source: Source<std::net::TcpStream>,
+    pub(super) inner: Stream<net::TcpStream>,
+    /// Set if a cluster's worker accepted it.
+    pub(super) _counted: Option<OpenConnection>,
 }
 
-stream_methods!(TcpStream, std::net::TcpStream, SocketAddr);
-options!(TcpStream: nodelay, keepalive, zero_linger, ttl, buffer_sizes);
-
 impl TcpStream {
-    /// Connects to `address`.
+    /// Opens a connection to `address`.
     ///
     /// With several addresses, as a name may have, it alternates between IPv6 and IPv4, and starts
     /// on the next when one fails or has been silent for 250 ms. The first to connect wins, and the
@@ -72,43 +75,198 @@ impl TcpStream {
         }
     }
 
+    /// Puts a connection of std on the current loop, and makes it non-blocking.
+    #[track_caller]
+    pub fn from_std(stream: net::TcpStream) -> io::Result<Self> {
+        stream.set_nonblocking(true)?;
+        Self::connected(stream, Location::caller())
+    }
+
+    /// Takes this connection off the loop. It stays non-blocking.
+    pub fn into_std(self) -> io::Result<net::TcpStream> {
+        Ok(self.inner.source.into_inner())
+    }
+
+    /// Returns the local address of this connection.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.inner.source.get_ref().local_addr()
+    }
+
+    /// Returns the address of the other end of this connection.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        self.inner.source.get_ref().peer_addr()
+    }
+
+    /// Waits until a read may succeed, without holding a buffer.
+    ///
+    /// Follow it with [`try_read`](Self::try_read), which may still find nothing.
+    pub fn readable(&self) -> impl Future<Output = io::Result<()>> {
+        self.inner.source.ready(Direction::Read)
+    }
+
+    /// Polls for whether a read may succeed. Only the last caller is woken.
+    pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.inner.source.poll_ready(cx, Direction::Read)
+    }
+
+    /// Reads what has arrived, or fails with `WouldBlock`. Zero is the end of the stream.
+    #[inline]
+    pub fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.inner.try_read(buffer)
+    }
+
+    /// Waits for data and copies it, but leaves it for the next read.
+    pub async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.inner.peek(buffer).await
+    }
+
+    /// Waits until a write may succeed.
+    ///
+    /// Follow it with [`try_write`](Self::try_write), which may still find no room.
+    pub fn writable(&self) -> impl Future<Output = io::Result<()>> {
+        self.inner.source.ready(Direction::Write)
+    }
+
+    /// Polls for whether a write may succeed. Only the last caller is woken.
+    pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.inner.source.poll_ready(cx, Direction::Write)
+    }
+
+    /// Writes as much as there is room for, or fails with `WouldBlock`.
+    #[inline]
+    pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner.try_write(bytes)
+    }
+
+    /// Writes as much of several slices as there is room for, or fails with `WouldBlock`.
+    pub fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.inner.try_write_vectored(slices)
+    }
+
+    /// Shuts down one direction of this connection, or both.
+    pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.inner.shutdown(how)
+    }
+
+    /// Borrows a half to read from and a half to write to, for use side by side in one task.
+    ///
+    /// Where `futures::AsyncReadExt` is in scope, `stream.split()` is its method, which consumes
+    /// the stream. Write `TcpStream::split(&mut stream)` for this one.
+    pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
+        (ReadHalf { stream: self }, WriteHalf { stream: self })
+    }
+
+    /// Splits this connection into halves that can move to different tasks.
+    pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
+        let stream = Arc::new(self);
+        (OwnedReadHalf { stream: stream.clone() }, OwnedWriteHalf { stream, closes_on_drop: true })
+    }
+
     pub(super) async fn connect_socket(socket: io::Result<Socket>, to: SocketAddr, site: Site) -> io::Result<Self> {
         let begun = socket.and_then(|socket| match socket.connect(&to.into()) {
             Err(error) if !sys::socket::is_in_progress(&error) => Err(error),
-            _ => Source::new(std::net::TcpStream::from(socket), Self::interest(), Self::label(site)),
+            _ => Stream::connecting(net::TcpStream::from(socket), site),
         });
-        let source = match begun {
-            Ok(source) => source,
+        let inner = match begun {
+            Ok(inner) => inner,
             Err(error) => return fail_in_pending_phase(error, site).await,
         };
         // The error is asked for second, so that one which comes between the two calls is seen.
-        let connected = source.io(Direction::Write, |socket| match socket.peer_addr() {
+        let connected = inner.source.io(Direction::Write, |socket| match socket.peer_addr() {
             Ok(_) => Ok(()),
             Err(_) => Err(socket.take_error()?.unwrap_or_else(|| io::ErrorKind::WouldBlock.into())),
         });
         connected.await?;
-        Ok(Self { source })
+        Ok(Self { inner, _counted: None })
     }
 
     #[track_caller]
-    pub(super) fn connected(stream: std::net::TcpStream, site: Site) -> io::Result<Self> {
-        Ok(Self { source: Source::writable(stream, Self::interest(), Self::label(site))? })
+    pub(super) fn connected(stream: net::TcpStream, site: Site) -> io::Result<Self> {
+        Ok(Self { inner: Stream::connected(stream, site)?, _counted: None })
+    }
+}
+
+/// Socket options.
+impl TcpStream {
+    /// Returns whether small writes are sent at once, not gathered (`TCP_NODELAY`).
+    pub fn nodelay(&self) -> io::Result<bool> {
+        options::NODELAY.get(self)
     }
 
-    fn interest() -> Interest {
-        sys::poll::with_urgent_data(Interest::READABLE | Interest::WRITABLE)
+    /// Sets whether small writes are sent at once, not gathered (`TCP_NODELAY`).
+    pub fn set_nodelay(&self, on: bool) -> io::Result<()> {
+        options::NODELAY.set(self, on)
     }
 
-    fn label(site: Site) -> Label {
-        Label { kind: &"TCP stream", site }
+    /// Returns whether an idle connection is probed for a peer that has vanished (`SO_KEEPALIVE`).
+    pub fn keepalive(&self) -> io::Result<bool> {
+        options::KEEPALIVE.get(self)
     }
 
-    /// A short read saves the call that would only say `WouldBlock`.
-    #[inline]
-    fn note_read(&self, count: usize, room: usize) -> usize {
-        if count > 0 && count < room {
-            self.source.note_short_read();
-        }
-        count
+    /// Sets whether an idle connection is probed for a peer that has vanished (`SO_KEEPALIVE`).
+    pub fn set_keepalive(&self, on: bool) -> io::Result<()> {
+        options::KEEPALIVE.set(self, on)
+    }
+
+    /// Turns keepalive on, with the first probe after `idle`, in whole seconds and at least one.
+    pub fn set_keepalive_after(&self, idle: Duration) -> io::Result<()> {
+        options::set_keepalive_after(self, idle)
+    }
+
+    /// Makes closing reset the connection and discard what is unsent (`SO_LINGER` of zero).
+    ///
+    /// No other linger is offered, because it would block the loop.
+    pub fn set_zero_linger(&self) -> io::Result<()> {
+        options::set_zero_linger(self)
+    }
+
+    /// Returns how many hops an IPv4 packet may take (`IP_TTL`).
+    pub fn ttl(&self) -> io::Result<u32> {
+        options::TTL.get(self)
+    }
+
+    /// Sets how many hops an IPv4 packet may take (`IP_TTL`).
+    pub fn set_ttl(&self, hops: u32) -> io::Result<()> {
+        options::TTL.set(self, hops)
+    }
+
+    /// Returns the size of the kernel's send buffer (`SO_SNDBUF`), on Linux twice what was asked for.
+    pub fn send_buffer_size(&self) -> io::Result<u32> {
+        options::SEND_BUFFER_SIZE.get(self)
+    }
+
+    /// Asks the kernel for a send buffer of `size` bytes (`SO_SNDBUF`), within the system's limits.
+    pub fn set_send_buffer_size(&self, size: u32) -> io::Result<()> {
+        options::SEND_BUFFER_SIZE.set(self, size)
+    }
+
+    /// Returns the size of the kernel's receive buffer (`SO_RCVBUF`), on Linux twice what was asked for.
+    pub fn recv_buffer_size(&self) -> io::Result<u32> {
+        options::RECV_BUFFER_SIZE.get(self)
+    }
+
+    /// Asks the kernel for a receive buffer of `size` bytes (`SO_RCVBUF`), within the system's limits.
+    pub fn set_recv_buffer_size(&self, size: u32) -> io::Result<()> {
+        options::RECV_BUFFER_SIZE.set(self, size)
+    }
+
+    /// Takes the socket's pending error, if it has one (`SO_ERROR`).
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        options::take_error(self)
+    }
+}
+
+ref_methods!(TcpStream, inner.source);
+impl_as_fd!(TcpStream, inner.source);
+impl_async_read!(TcpStream => inner, &TcpStream => inner);
+impl_async_write!(TcpStream => inner, &TcpStream => inner);
+
+impl TryFrom<net::TcpStream> for TcpStream {
+    type Error = io::Error;
+
+    /// Converts as [`TcpStream::from_std`] does.
+    #[track_caller]
+    fn try_from(stream: net::TcpStream) -> io::Result<Self> {
+        Self::from_std(stream)
     }
 }

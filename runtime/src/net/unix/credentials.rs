@@ -14,24 +14,24 @@ pub struct UCred {
 }
 
 impl UCred {
-    /// Its effective user.
+    /// Returns the process's effective user id.
     pub fn uid(&self) -> u32 {
         self.uid
     }
 
-    /// Its effective group.
+    /// Returns the process's effective group id.
     pub fn gid(&self) -> u32 {
         self.gid
     }
 
-    /// Its pid. Only Linux tells, and only of a process that this one can see.
+    /// Returns the process's id. Only Linux tells, and only of a process that this one can see.
     pub fn pid(&self) -> Option<i32> {
         self.pid
     }
 }
 
 impl UnixStream {
-    /// The process at the other end, as the kernel knows it.
+    /// Returns the process at the other end of this connection, as the kernel knows it.
     ///
     /// ```
     /// phaseloop::block_on(async {

@@ -4,18 +4,18 @@ use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::panic::Location;
 use std::path::Path;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use mio::Interest;
 use socket2::{Domain, SockRef};
 
-use crate::event_loop::reactor::Label;
-use crate::io::handle_methods;
-use crate::net::UnixStream;
-use crate::net::accept::{Acceptor, accept_methods};
-use crate::net::options::options;
+use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::work::Site;
+use crate::io::{Queued, Source, impl_as_fd, ref_methods};
+use crate::net::accept::{Acceptor, RawListener};
+use crate::net::{UnixStream, options};
 use crate::sys;
-
-type Accepted = (mio::net::UnixStream, SocketAddr);
 
 /// A Unix socket that accepts connections. The [module](crate::net) has the rules that all sockets keep.
 ///
@@ -38,10 +38,6 @@ pub struct UnixListener {
     acceptor: Acceptor<mio::net::UnixListener>,
 }
 
-accept_methods!(UnixListener, UnixStream, SocketAddr);
-handle_methods!(UnixListener, acceptor.source);
-options!(UnixListener:);
-
 impl UnixListener {
     /// Listens at `path`, with the system's largest backlog. As in std, the file that this makes
     /// stays when the listener is dropped.
@@ -54,7 +50,7 @@ impl UnixListener {
         Self::bind_addr(&SocketAddr::from_pathname(path)?)
     }
 
-    /// [`bind`](Self::bind), to an address that may be one of Linux's abstract names.
+    /// Listens at `address`, which may be one of Linux's abstract names.
     #[track_caller]
     pub fn bind_addr(address: &SocketAddr) -> io::Result<Self> {
         let listener = net::UnixListener::bind_addr(address)?;
@@ -62,7 +58,9 @@ impl UnixListener {
         Self::from_std(listener)
     }
 
-    /// As [`TcpListener::inherit`](crate::net::TcpListener::inherit), for a Unix listener.
+    /// Takes the next Unix listener that a service manager passed to this process.
+    ///
+    /// The rules are those of [`TcpListener::inherit`](crate::net::TcpListener::inherit).
     #[track_caller]
     pub fn inherit() -> io::Result<Option<Self>> {
         match sys::activation::take_listener(&[Domain::UNIX], "Unix")? {
@@ -71,29 +69,88 @@ impl UnixListener {
         }
     }
 
-    /// Takes over a listener, and makes it non-blocking.
+    /// Puts a listener of std on the current loop, and makes it non-blocking.
     #[track_caller]
     pub fn from_std(listener: net::UnixListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let label = Label { kind: &"Unix listener", site: Location::caller() };
-        Ok(Self { acceptor: Acceptor::new(mio::net::UnixListener::from_std(listener), Interest::READABLE, label)? })
+        let source = Source::new(mio::net::UnixListener::from_std(listener), Interest::READABLE, label)?;
+        Ok(Self { acceptor: Acceptor::new(source, label.site) })
     }
 
-    /// Takes it off the loop. It stays non-blocking.
+    /// Takes this listener off the loop. It stays non-blocking.
     pub fn into_std(self) -> io::Result<net::UnixListener> {
         Ok(self.acceptor.source.into_inner().into())
     }
 
-    /// The address that it listens on.
+    /// Returns the address that this socket listens on.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.acceptor.source.get_ref().local_addr()
     }
 
-    fn accept_now(&self) -> io::Result<Accepted> {
-        self.acceptor.outlast(self.acceptor.source.get_ref().accept())
+    /// Waits for a connection, and returns it with the address of its other end.
+    ///
+    /// Any number of tasks can wait, and cancelling one loses no connection. It passes over
+    /// connections that failed in the queue, and while the process is out of descriptors it
+    /// keeps waiting, so an error is rare and worth reporting.
+    pub async fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
+        self.acceptor.accept().await
     }
 
-    fn adopt(&self, (stream, peer): Accepted) -> io::Result<(UnixStream, SocketAddr)> {
-        Ok((UnixStream::connected(stream.into(), self.acceptor.site)?, peer))
+    /// Polls for a connection and the address of its other end. Only the last caller is woken.
+    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(UnixStream, SocketAddr)>> {
+        self.acceptor.poll_accept(cx)
+    }
+
+    /// Returns the connections as a stream that never ends, and waits as [`accept`](Self::accept) does.
+    pub fn incoming(&self) -> Incoming<'_> {
+        Incoming { listener: self, queued: self.acceptor.source.queued(Direction::Read) }
+    }
+
+    /// Takes the socket's pending error, if it has one (`SO_ERROR`).
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        options::take_error(self)
+    }
+}
+
+ref_methods!(UnixListener, acceptor.source);
+impl_as_fd!(UnixListener, acceptor.source);
+
+impl TryFrom<net::UnixListener> for UnixListener {
+    type Error = io::Error;
+
+    /// Converts as [`UnixListener::from_std`] does.
+    #[track_caller]
+    fn try_from(listener: net::UnixListener) -> io::Result<Self> {
+        Self::from_std(listener)
+    }
+}
+
+/// The stream of connections that [`UnixListener::incoming`] returns.
+#[must_use = "a stream does nothing unless it is polled"]
+#[derive(Debug)]
+pub struct Incoming<'a> {
+    listener: &'a UnixListener,
+    queued: Queued<'a>,
+}
+
+impl futures_core::Stream for Incoming<'_> {
+    type Item = io::Result<UnixStream>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.listener.acceptor.poll_queued(cx, &mut self.queued).map_ok(|(stream, _)| stream).map(Some)
+    }
+}
+
+impl RawListener for mio::net::UnixListener {
+    type Accepted = (mio::net::UnixStream, SocketAddr);
+    type Connection = (UnixStream, SocketAddr);
+
+    fn accept(&self) -> io::Result<Self::Accepted> {
+        Self::accept(self)
+    }
+
+    fn register((stream, peer): Self::Accepted, site: Site) -> io::Result<Self::Connection> {
+        Ok((UnixStream::connected(stream.into(), site)?, peer))
     }
 }

@@ -2,6 +2,7 @@
 
 mod credentials;
 pub(super) mod datagram;
+mod halves;
 pub(super) mod listener;
 pub(super) mod stream;
 
@@ -9,5 +10,5 @@ pub(super) mod stream;
 pub use std::os::unix::net::SocketAddr;
 
 pub use credentials::UCred;
+pub use halves::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};
 pub use listener::Incoming;
-pub use stream::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};

@@ -1,0 +1,65 @@
+//! The system calls of connections and datagram sockets, under one set of names.
+
+use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::net::{self, Shutdown};
+use std::os::fd::AsFd;
+use std::os::unix::net as unix;
+
+use socket2::SockRef;
+
+use crate::sys;
+
+/// A non-blocking socket that knows of no loop. Each method is one system call.
+///
+/// Call these by the trait's name on a concrete type: std has some of the same names, with other flags.
+pub(super) trait RawSocket: AsFd + Sized {
+    /// What diagnostics call it.
+    const KIND: &'static &'static str;
+
+    /// Whether a read that fills less than its buffer shows that nothing more is there. Not so on a
+    /// Unix socket, where a read also stops at data that came with descriptors.
+    const SHORT_READ_DRAINS: bool = false;
+
+    #[inline]
+    fn recv(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&*SockRef::from(self)).read(buffer)
+    }
+
+    fn recv_vectored(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        (&*SockRef::from(self)).read_vectored(sys::socket::readable_slices(buffers))
+    }
+
+    fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        sys::socket::peek(self, buffer)
+    }
+
+    #[inline]
+    fn send(&self, bytes: &[u8]) -> io::Result<usize> {
+        sys::socket::send(self, bytes)
+    }
+
+    fn send_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        sys::socket::send_vectored(self, slices)
+    }
+
+    fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        SockRef::from(self).shutdown(how)
+    }
+}
+
+impl RawSocket for net::TcpStream {
+    const KIND: &'static &'static str = &"TCP stream";
+    const SHORT_READ_DRAINS: bool = true;
+}
+
+impl RawSocket for net::UdpSocket {
+    const KIND: &'static &'static str = &"UDP socket";
+}
+
+impl RawSocket for unix::UnixStream {
+    const KIND: &'static &'static str = &"Unix stream";
+}
+
+impl RawSocket for unix::UnixDatagram {
+    const KIND: &'static &'static str = &"Unix datagram socket";
+}

@@ -1,0 +1,72 @@
+//! The socket under a `TcpListener`: its own, or one that a cluster's workers share.
+
+use std::io;
+use std::net::{self, SocketAddr};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use super::shared::{OpenConnection, SharedListener};
+use crate::event_loop::work::Site;
+use crate::net::TcpStream;
+use crate::net::accept::RawListener;
+use crate::sys;
+
+/// A connection that is on no loop yet.
+pub(crate) struct Accepted {
+    pub(crate) stream: net::TcpStream,
+    pub(crate) peer: SocketAddr,
+    pub(crate) counted: Option<OpenConnection>,
+}
+
+impl Accepted {
+    /// Takes the next connection from the backlog of `listener`.
+    pub(crate) fn next(listener: &mio::net::TcpListener) -> io::Result<Self> {
+        sys::socket::accept(listener).map(|(stream, peer)| Self { stream, peer, counted: None })
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum ListeningSocket {
+    Own(mio::net::TcpListener),
+    Shared(Box<dyn SharedListener>),
+}
+
+impl ListeningSocket {
+    pub(super) fn local_addr(&self) -> io::Result<SocketAddr> {
+        match self {
+            Self::Own(socket) => socket.local_addr(),
+            Self::Shared(shared) => shared.local_addr(),
+        }
+    }
+
+    pub(super) fn into_std(self) -> io::Result<net::TcpListener> {
+        match self {
+            Self::Own(socket) => Ok(socket.into()),
+            Self::Shared(shared) => shared.socket().try_clone_to_owned().map(Into::into),
+        }
+    }
+}
+
+impl RawListener for ListeningSocket {
+    type Accepted = Accepted;
+    type Connection = (TcpStream, SocketAddr);
+
+    fn accept(&self) -> io::Result<Accepted> {
+        match self {
+            Self::Own(socket) => Accepted::next(socket),
+            Self::Shared(shared) => shared.accept(),
+        }
+    }
+
+    fn register(Accepted { stream, peer, counted }: Accepted, site: Site) -> io::Result<Self::Connection> {
+        Ok((TcpStream { _counted: counted, ..TcpStream::connected(stream, site)? }, peer))
+    }
+}
+
+impl AsFd for ListeningSocket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Self::Own(socket) => socket.as_fd(),
+            Self::Shared(shared) => shared.socket(),
+        }
+    }
+}

@@ -42,13 +42,14 @@ enum Kind {
 }
 
 impl Body {
-    /// A body of no bytes.
+    /// Creates a body of no bytes.
     pub const fn empty() -> Self {
         Self(Kind::Whole(Bytes::new()))
     }
 
-    /// A body that takes each chunk from `stream` when the peer is ready for it. An error from the
-    /// stream cuts the message off, so that the peer cannot take it for a whole one.
+    /// Creates a body that takes each chunk from `stream` when the peer is ready for it.
+    ///
+    /// An error from the stream cuts the message off, so that the peer cannot take it for a whole one.
     pub fn from_stream<S, T, E>(stream: S) -> Self
     where
         S: Stream<Item = Result<T, E>> + Send + 'static,
@@ -72,7 +73,7 @@ impl Body {
         if let Kind::Whole(bytes) = &self.0 { Some(bytes.clone().into()) } else { None }
     }
 
-    /// The next chunk, or `None` at the end. Cancelling it loses nothing.
+    /// Returns the next chunk of this body, or `None` at its end. Cancelling it loses nothing.
     ///
     /// # Errors
     ///
@@ -102,7 +103,7 @@ impl Body {
         Err(self.refusal(io::ErrorKind::FileTooLarge, StatusCode::PAYLOAD_TOO_LARGE)(message))
     }
 
-    /// [`bytes`](Self::bytes), as UTF-8 text.
+    /// Collects the whole body as UTF-8 text, which may be at most `limit` bytes long.
     ///
     /// # Errors
     ///

@@ -65,22 +65,22 @@ impl hyper::rt::Timer for Timer {
 pub struct Io<T>(T);
 
 impl<T> Io<T> {
-    /// Wraps `stream`.
+    /// Wraps `stream` in the adapter.
     pub fn new(stream: T) -> Self {
         Self(stream)
     }
 
-    /// The stream.
+    /// Returns the wrapped stream.
     pub fn get_ref(&self) -> &T {
         &self.0
     }
 
-    /// The stream.
+    /// Returns the wrapped stream mutably.
     pub fn get_mut(&mut self) -> &mut T {
         &mut self.0
     }
 
-    /// The stream. Nothing is buffered here, so nothing is lost.
+    /// Unwraps the stream. Nothing is buffered here, so nothing is lost.
     pub fn into_inner(self) -> T {
         self.0
     }

@@ -10,7 +10,7 @@ use phaseloop::http::{Body, Request, Response};
 use phaseloop::net::UnixStream;
 use phaseloop::time;
 
-use crate::wire::*;
+use crate::harness::*;
 
 #[phaseloop::test(virtual_time)]
 async fn hyper_echoes_any_size_and_keeps_its_own_timeout() {
@@ -19,7 +19,7 @@ async fn hyper_echoes_any_size_and_keeps_its_own_timeout() {
         io::Result::Ok(Response::new(Body::from(Body::from(request.into_body()).bytes(usize::MAX).await?)))
     });
     phaseloop::spawn(http1::Builder::new().timer(Timer).serve_connection(Io::new(far), echo));
-    let (mut client, mut random) = (Wire(near), fastrand::Rng::with_seed(1));
+    let (mut client, mut random) = (RawClient(near), fastrand::Rng::with_seed(1));
     for size in [0, 1, 1900, 2048, 70_000, 300_000] {
         let body: String = (0..size).map(|_| random.alphanumeric()).collect();
         client.send(format!("POST / HTTP/1.1\r\ncontent-length: {size}\r\n\r\n{body}")).await;

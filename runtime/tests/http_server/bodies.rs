@@ -21,7 +21,7 @@ async fn a_body_is_collected_up_to_its_limit_exactly() {
     assert_eq!(pieces().text(4).await.unwrap(), "aéb");
     assert_eq!(pieces().bytes(3).await.unwrap_err().kind(), ErrorKind::FileTooLarge);
     assert_eq!(Body::empty().text(0).await.unwrap(), "");
-    assert_eq!(crate::wire::endless(|| ()).bytes(100_000).await.unwrap_err().kind(), ErrorKind::FileTooLarge);
+    assert_eq!(crate::harness::endless(|| ()).bytes(100_000).await.unwrap_err().kind(), ErrorKind::FileTooLarge);
 }
 
 #[phaseloop::test]

@@ -12,12 +12,12 @@ use futures::{StreamExt, stream};
 use phaseloop::http::{self, Body, Request, Response, StatusCode};
 use phaseloop::time::{self, Sleep, sleep};
 
-use crate::wire::*;
+use crate::harness::*;
 
 #[phaseloop::test(virtual_time)]
 async fn a_closure_may_hold_state_that_is_not_send() {
     let seen = Rc::new(RefCell::new(Vec::new()));
-    let server = Running::new(async move |request: Request| {
+    let server = TestServer::new(async move |request: Request| {
         seen.borrow_mut().push(request.uri().path().to_owned());
         sleep(seconds(1)).await;
         format!("{} from {:?}", seen.borrow().concat(), http::peer_addr())
@@ -30,11 +30,11 @@ async fn a_closure_may_hold_state_that_is_not_send() {
 async fn each_kind_of_reply_becomes_its_response() {
     let other_body = http_body_util::Full::new(&b"slice"[..]);
     let servers = [
-        (Running::new(async |_| "text"), 200, "text"),
-        (Running::new(async |_| StatusCode::GONE), 410, ""),
-        (Running::new(async |_| (StatusCode::NOT_FOUND, "no".to_owned())), 404, "no"),
-        (Running::new(async |_| Response::builder().status(201).body(Body::from("made"))), 201, "made"),
-        (Running::new(move |_| async move { Ok::<_, Infallible>(Response::new(other_body)) }), 200, "slice"),
+        (TestServer::new(async |_| "text"), 200, "text"),
+        (TestServer::new(async |_| StatusCode::GONE), 410, ""),
+        (TestServer::new(async |_| (StatusCode::NOT_FOUND, "no".to_owned())), 404, "no"),
+        (TestServer::new(async |_| Response::builder().status(201).body(Body::from("made"))), 201, "made"),
+        (TestServer::new(move |_| async move { Ok::<_, Infallible>(Response::new(other_body)) }), 200, "slice"),
     ];
     for (server, status, body) in &servers {
         assert_eq!(server.connect().await.get("/").await, (*status, (*body).to_owned()));
@@ -70,13 +70,13 @@ impl tower_service::Service<Request> for SlowToReady {
 
 #[phaseloop::test(virtual_time)]
 async fn a_tower_service_is_called_once_it_is_ready() {
-    let (server, start) = (Running::new(SlowToReady::default()), time::now());
+    let (server, start) = (TestServer::new(SlowToReady::default()), time::now());
     assert_eq!((server.connect().await.get("/").await, seconds_since(start)), (hello(), 5));
 }
 
 #[phaseloop::test(virtual_time)]
 async fn a_handler_that_panics_or_fails_costs_one_request() {
-    let server = Running::new(|request: Request| {
+    let server = TestServer::new(|request: Request| {
         assert_ne!(request.uri().path(), "/at-once");
         async move {
             sleep(seconds(1)).await;
@@ -95,7 +95,7 @@ async fn a_handler_that_panics_or_fails_costs_one_request() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_body_that_fails_or_panics_never_looks_whole() {
-    let server = Running::with(
+    let server = TestServer::with(
         async |request: Request| {
             let panics = request.uri().path() == "/panic";
             Response::new(Body::from_stream(stream::iter([Ok("half")]).chain(stream::once(async move {
@@ -122,7 +122,7 @@ async fn a_body_that_fails_or_panics_never_looks_whole() {
 async fn a_handler_is_dropped_when_its_client_has_gone() {
     let finished = Rc::new(Cell::new(0));
     let count = finished.clone();
-    let server = Running::new(async move |_| {
+    let server = TestServer::new(async move |_| {
         sleep(seconds(5)).await;
         count.update(|count| count + 1);
         "hello"
@@ -142,20 +142,20 @@ async fn a_handler_is_dropped_when_its_client_has_gone() {
 
 #[phaseloop::test(virtual_time)]
 async fn an_upgraded_stream_is_free_of_the_timeouts() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     client.upgrade().await;
     sleep(seconds(3600)).await;
     client.send("late").await;
     assert_eq!(client.until("late").await, "late");
 
-    let tunnels = Running::new(async |mut request: Request| {
+    let tunnels = TestServer::new(async |mut request: Request| {
         echo_after_upgrade(&mut request);
         StatusCode::OK
     });
     let http2 = tunnels.http2().await;
     let response = http2.send("CONNECT", "", Body::empty()).await.unwrap();
-    let mut tunnel = Wire(http::rt::Io::new(hyper::upgrade::on(response).await.unwrap()));
+    let mut tunnel = RawClient(http::rt::Io::new(hyper::upgrade::on(response).await.unwrap()));
     sleep(seconds(3600)).await;
     tunnel.send("late").await;
     assert_eq!(tunnel.until("late").await, "late");
@@ -166,7 +166,7 @@ async fn an_upgraded_stream_is_free_of_the_timeouts() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_response_must_be_as_long_as_its_header_says() {
-    let server = Running::new(async |request: Request| {
+    let server = TestServer::new(async |request: Request| {
         let streamed = |chunks: [&'static str; 2]| Body::from_stream(stream::iter(chunks.map(io::Result::Ok)));
         let (status, body) = match request.uri().path() {
             "/whole" => (200, "abcde".into()),
@@ -199,7 +199,7 @@ async fn a_response_must_be_as_long_as_its_header_says() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_tunnel_that_no_handler_takes_is_closed() {
-    let server = Running::with(async |_| "hello", |server| server.max_connections(1));
+    let server = TestServer::with(async |_| "hello", |server| server.max_connections(1));
     let mut client = server.connect().await;
     client.send("CONNECT x:1 HTTP/1.1\r\nhost: x:1\r\n\r\n").await;
     assert_eq!(client.closed().await, 0);

@@ -5,11 +5,11 @@ use std::net::Shutdown;
 use phaseloop::http::Body;
 use phaseloop::time::{self, sleep, timeout};
 
-use crate::wire::*;
+use crate::harness::*;
 
 #[phaseloop::test(virtual_time)]
 async fn a_malformed_request_costs_its_own_connection() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut bystander = server.connect().await;
     let requests: [&[u8]; 6] = [
         b"nonsense\r\n\r\n",
@@ -34,7 +34,7 @@ async fn a_malformed_request_costs_its_own_connection() {
 #[phaseloop::test(virtual_time)]
 async fn an_oversized_head_gets_431() {
     let request = |size| format!("GET / HTTP/1.1\r\nhost: x\r\nfiller: {}\r\n\r\n", "x".repeat(size));
-    let (usual, strict) = (Running::new(routes), Running::with(routes, |server| server.max_header_size(1000)));
+    let (usual, strict) = (TestServer::new(routes), TestServer::with(routes, |server| server.max_header_size(1000)));
     for (server, size, status) in
         [(&usual, 32_000, 200), (&usual, 33_000, 431), (&strict, 900, 200), (&strict, 1000, 431)]
     {
@@ -47,7 +47,7 @@ async fn an_oversized_head_gets_431() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_client_that_is_still_sending_can_read_its_refusal() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     client.send(format!("POST /echo HTTP/1.1\r\ncontent-length: 2000000\r\n\r\n{}", "x".repeat(2_000_000))).await;
     assert_eq!(client.response().await, (413, "the body is over the limit of 1024 bytes\n".to_owned()));
@@ -56,7 +56,7 @@ async fn a_client_that_is_still_sending_can_read_its_refusal() {
 
 #[phaseloop::test(virtual_time)]
 async fn clients_over_the_cap_wait_for_a_free_place() {
-    let server = Running::with(routes, |server| server.max_connections(2));
+    let server = TestServer::with(routes, |server| server.max_connections(2));
     let (mut plain, mut upgraded, mut third) = (server.connect().await, server.connect().await, server.connect().await);
     assert_eq!(plain.get("/").await, hello());
     upgraded.upgrade().await;
@@ -69,7 +69,7 @@ async fn clients_over_the_cap_wait_for_a_free_place() {
 
 #[phaseloop::test(virtual_time)]
 async fn streams_over_the_cap_wait_for_a_free_place() {
-    let server = Running::with(routes, |server| server.max_streams(2));
+    let server = TestServer::with(routes, |server| server.max_streams(2));
     let (client, start) = (server.http2().await, time::now());
     assert_eq!(client.get("/").await, hello());
     futures::future::join_all((0..6).map(|_| client.get("/sleep/10"))).await;
@@ -78,7 +78,7 @@ async fn streams_over_the_cap_wait_for_a_free_place() {
 
 #[phaseloop::test(virtual_time)]
 async fn requests_may_come_in_pieces_in_a_row_or_with_the_end_of_input() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     for byte in b"PRIVATE / HTTP/1.1\nhost: x\n\n" {
         client.send([*byte]).await;
@@ -97,7 +97,7 @@ async fn requests_may_come_in_pieces_in_a_row_or_with_the_end_of_input() {
 
 #[phaseloop::test(virtual_time)]
 async fn head_gets_the_length_and_no_body() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let client = server.http2().await;
     let response = client.send("HEAD", "/", Body::empty()).await.unwrap();
     assert_eq!(response.headers()["content-length"], "5");

@@ -7,6 +7,7 @@ mod support;
 mod adapters;
 mod bodies;
 mod handlers;
+mod harness;
 mod limits;
 mod pipelining;
 mod stopping;
@@ -14,4 +15,3 @@ mod tcp;
 mod timeouts;
 #[cfg(feature = "tls")]
 mod tls;
-mod wire;

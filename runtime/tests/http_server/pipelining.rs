@@ -6,7 +6,7 @@ use futures::stream;
 use phaseloop::http::{Body, Request, Response};
 use phaseloop::time::{self, sleep};
 
-use crate::wire::*;
+use crate::harness::*;
 
 fn requests<T: std::fmt::Display>(paths: impl IntoIterator<Item = T>) -> String {
     paths.into_iter().map(|path| format!("GET /{path} HTTP/1.1\r\nhost: x\r\n\r\n")).collect()
@@ -14,7 +14,7 @@ fn requests<T: std::fmt::Display>(paths: impl IntoIterator<Item = T>) -> String 
 
 #[phaseloop::test(virtual_time)]
 async fn a_response_waits_for_no_slow_or_unfinished_request_behind_it() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     for behind in [requests(["sleep/10", ""]), "GET / HT".to_owned(), "\r\n".to_owned()] {
         let (mut client, start) = (server.connect().await, time::now());
         client.send(requests(["", ""]) + &behind).await;
@@ -24,7 +24,7 @@ async fn a_response_waits_for_no_slow_or_unfinished_request_behind_it() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_request_that_fails_the_connection_spares_the_responses_before_it() {
-    let server = Running::new(async |request: Request| {
+    let server = TestServer::new(async |request: Request| {
         Response::new(match request.uri().path() {
             "/error" => Body::from_stream(stream::iter([Err::<String, _>(io::Error::other("disk gone"))])),
             "/panic" => Body::from_stream(stream::repeat_with(|| -> io::Result<String> { panic!("planted") })),
@@ -40,7 +40,7 @@ async fn a_request_that_fails_the_connection_spares_the_responses_before_it() {
 
 #[phaseloop::test(virtual_time)]
 async fn responses_of_any_size_stay_whole_and_in_order_for_a_reader_that_pauses() {
-    let server = Running::new(async |request: Request| {
+    let server = TestServer::new(async |request: Request| {
         let length: usize = request.uri().path()[1..].parse().unwrap();
         if length % 17 == 1 {
             phaseloop::yield_now().await;
@@ -50,7 +50,7 @@ async fn responses_of_any_size_stay_whole_and_in_order_for_a_reader_that_pauses(
     let mut random = fastrand::Rng::with_seed(7);
     let mut length = || if random.u8(..20) == 0 { random.usize(..40_000) } else { random.usize(..1500) };
     let lengths: Vec<_> = (0..1000).map(|_| length()).collect();
-    let mut client = Wire(futures::io::BufReader::new(server.connect().await.0));
+    let mut client = RawClient(futures::io::BufReader::new(server.connect().await.0));
     client.send(requests(&lengths)).await;
     for (index, length) in lengths.into_iter().enumerate() {
         if index % 200 == 0 {

@@ -5,11 +5,11 @@ use std::io::ErrorKind;
 use phaseloop::http::Body;
 use phaseloop::time::sleep;
 
-use crate::wire::*;
+use crate::harness::*;
 
 #[phaseloop::test(virtual_time)]
 async fn a_stop_closes_the_idle_connection_and_finishes_the_active_one() {
-    let mut server = Running::new(routes);
+    let mut server = TestServer::new(routes);
     let (mut idle, mut active) = (server.connect().await, server.connect().await);
     assert_eq!(idle.get("/").await, hello());
     active.ask("/sleep/6").await;
@@ -30,7 +30,7 @@ async fn a_stop_closes_the_idle_connection_and_finishes_the_active_one() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_stop_finishes_the_streams_of_http2() {
-    let mut server = Running::new(routes);
+    let mut server = TestServer::new(routes);
     let (idle, active) = (server.http2().await, server.http2().await);
     assert_eq!(idle.get("/").await, hello());
     let (response, ()) = futures::join!(active.get("/sleep/6"), async {
@@ -45,7 +45,7 @@ async fn a_stop_finishes_the_streams_of_http2() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_stop_waits_for_a_response_that_is_still_being_read() {
-    let mut server = Running::new(routes);
+    let mut server = TestServer::new(routes);
     let (mut client, http2) = (server.connect().await, server.http2().await);
     client.ask("/large").await;
     client.until("\r\n\r\n").await;
@@ -59,7 +59,7 @@ async fn a_stop_waits_for_a_response_that_is_still_being_read() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_client_that_has_just_connected_is_still_served() {
-    let mut server = Running::new(routes);
+    let mut server = TestServer::new(routes);
     let (mut prompt, mut silent) = (server.connect().await, server.connect().await);
     sleep(seconds(1)).await;
     server.stop();
@@ -71,7 +71,7 @@ async fn a_client_that_has_just_connected_is_still_served() {
 
 #[phaseloop::test(virtual_time)]
 async fn the_deadline_cuts_what_is_left_and_says_so() {
-    let mut server = Running::new(routes);
+    let mut server = TestServer::new(routes);
     let (mut slow, mut upgraded, http2) = (server.connect().await, server.connect().await, server.http2().await);
     slow.ask("/sleep/3600").await;
     upgraded.upgrade().await;
@@ -91,7 +91,7 @@ async fn the_deadline_cuts_what_is_left_and_says_so() {
 fn nothing_outlives_a_server_that_has_stopped() {
     let runtime = crate::support::virtual_runtime();
     let start = runtime.block_on(async {
-        let mut server = Running::with(routes, |server| server.stop_timeout(seconds(3)));
+        let mut server = TestServer::with(routes, |server| server.stop_timeout(seconds(3)));
         let mut client = server.connect().await;
         client.send([HTTP2_OPENING, b"\0\0\x0f\x01\x05\0\0\0\x01\x82\x86\x04\x08/sleep/9\x01\x01x"].concat()).await;
         let start = phaseloop::time::now();
@@ -106,7 +106,7 @@ fn nothing_outlives_a_server_that_has_stopped() {
 
 #[phaseloop::test(virtual_time)]
 async fn dropping_the_server_cuts_its_connections() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     client.ask("/quiet").await;
     client.until("tick").await;

@@ -9,8 +9,8 @@ use phaseloop::net::{TcpListener, TcpStream};
 use phaseloop::task::CancellationToken;
 use phaseloop::time::{sleep, timeout};
 
+use crate::harness::*;
 use crate::support::{in_own_process, ms};
-use crate::wire::*;
 
 #[phaseloop::test]
 async fn each_handler_sees_its_own_peer() {
@@ -23,7 +23,7 @@ async fn each_handler_sees_its_own_peer() {
     phaseloop::spawn(http::serve(listener, handler).into_future());
     let (first, second) = (TcpStream::connect(address).await.unwrap(), TcpStream::connect(address).await.unwrap());
     let expected = [&first, &second].map(|stream| stream.local_addr().unwrap().to_string());
-    let (mut http1, http2) = (Wire(first), Http2::over(second).await);
+    let (mut http1, http2) = (RawClient(first), Http2Client::over(second).await);
     let (first, second) = futures::join!(http1.get("/"), http2.get("/"));
     assert_eq!([first.1, second.1], expected);
     assert_eq!(http::peer_addr(), None);
@@ -42,7 +42,7 @@ async fn a_response_that_ends_with_its_connection_never_looks_whole_when_it_is_c
     };
     phaseloop::spawn(http::serve(listener, handler).on_error(|_| ()).into_future());
     let get = async |path| {
-        let (mut client, mut text) = (Wire(TcpStream::connect(address).await?), String::new());
+        let (mut client, mut text) = (RawClient(TcpStream::connect(address).await?), String::new());
         client.send(format!("GET {path} HTTP/1.0\r\n\r\n")).await;
         client.0.read_to_string(&mut text).await.map(|_| text)
     };
@@ -55,10 +55,10 @@ async fn the_body_timeout_also_frees_a_reader_on_another_thread() {
     let handler = async |request: Request| {
         phaseloop::spawn_blocking(|| futures::executor::block_on(request.into_body().text(10))).await?
     };
-    for (patience, rest, status) in [(seconds(3600), "bc", 200), (ms(5), "", 408)] {
+    for (body_timeout, rest, status) in [(seconds(3600), "bc", 200), (ms(5), "", 408)] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut client = Wire(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
-        phaseloop::spawn(http::serve(listener, handler).body_timeout(patience).into_future());
+        let mut client = RawClient(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+        phaseloop::spawn(http::serve(listener, handler).body_timeout(body_timeout).into_future());
         client.send("POST / HTTP/1.1\r\nhost: x\r\nexpect: 100-continue\r\ncontent-length: 3\r\n\r\n").await;
         assert_eq!(client.response().await.0, 100);
         client.send(format!("a{rest}")).await;
@@ -70,7 +70,7 @@ async fn the_body_timeout_also_frees_a_reader_on_another_thread() {
 #[phaseloop::test]
 async fn the_kernel_holds_little_for_a_client_that_never_reads() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut client = Wire(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+    let mut client = RawClient(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
     client.ask("/endless").await;
     // The stop begins with the response, and ends when the write timeout has cut the connection.
     let begun = CancellationToken::new();
@@ -89,21 +89,21 @@ fn the_server_outlives_a_lack_of_descriptors() {
         phaseloop::block_on(async {
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();
             let connect = || {
-                Wire(
+                RawClient(
                     TcpStream::from_std(std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap()).unwrap(),
                 )
             };
             let (mut first, mut second) = (connect(), connect());
             rlimit::Resource::NOFILE.set(64, 64).unwrap();
-            let mut hoard: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
-            hoard.pop();
+            let mut files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+            files.pop();
             phaseloop::spawn(http::serve(listener, routes).into_future());
 
             second.ask("/").await;
             assert_eq!(first.get("/").await, hello());
             assert!(timeout(ms(60), second.response()).await.is_err());
             assert_eq!(first.get("/").await, hello());
-            drop(hoard);
+            drop(files);
             assert_eq!(second.response().await, hello());
         });
     });

@@ -10,11 +10,11 @@ use phaseloop::http::rt::{Executor, Io};
 use phaseloop::http::{Body, Request, Response};
 use phaseloop::time::{self, sleep};
 
-use crate::wire::*;
+use crate::harness::*;
 
 #[phaseloop::test(virtual_time)]
 async fn a_first_request_that_never_comes_ends_at_the_header_timeout() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     for opening in [b"", &b"GET / HTTP/1.1\r\nhost"[..], &HTTP2_OPENING[..12]] {
         let mut client = server.connect().await;
         client.send(opening).await;
@@ -27,7 +27,7 @@ async fn a_first_request_that_never_comes_ends_at_the_header_timeout() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_byte_a_second_does_not_extend_the_header_timeout() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     client.send("GET /").await;
     assert_eq!(client.trickle(b"a").await, 30);
@@ -41,7 +41,7 @@ async fn a_byte_a_second_does_not_extend_the_header_timeout() {
 
 #[phaseloop::test(virtual_time)]
 async fn idleness_counts_from_the_last_response() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     for _ in 0..4 {
         assert_eq!(client.get("/").await, hello());
@@ -59,7 +59,7 @@ async fn idleness_counts_from_the_last_response() {
 
 #[phaseloop::test(virtual_time)]
 async fn pings_do_not_keep_an_idle_connection() {
-    let server = Running::with(routes, |server| server.idle_timeout(seconds(5)).write_timeout(seconds(7)));
+    let server = TestServer::with(routes, |server| server.idle_timeout(seconds(5)).write_timeout(seconds(7)));
     let mut client = server.connect().await;
     client.send([HTTP2_OPENING, HTTP2_GET].concat()).await;
     client.until("hello").await;
@@ -68,7 +68,7 @@ async fn pings_do_not_keep_an_idle_connection() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_slow_handler_and_a_quiet_stream_are_not_cut() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     assert_eq!(client.get("/sleep/3600").await, hello());
     client.ask("/quiet").await;
@@ -81,7 +81,7 @@ async fn a_slow_handler_and_a_quiet_stream_are_not_cut() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_request_that_came_in_time_wins_over_a_blocked_loop() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     sleep(seconds(1)).await;
     phaseloop::yield_now().await;
@@ -92,7 +92,7 @@ async fn a_request_that_came_in_time_wins_over_a_blocked_loop() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_stalled_body_gets_408_and_a_slow_one_arrives() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     let head = "POST /echo HTTP/1.1\r\nhost: x\r\ncontent-length: 3\r\n\r\n";
     client.send(head).await;
@@ -115,7 +115,7 @@ async fn a_stalled_body_gets_408_and_a_slow_one_arrives() {
 #[phaseloop::test(virtual_time)]
 async fn an_upload_may_outlast_its_response() {
     let (sender, mut received) = futures::channel::mpsc::unbounded();
-    let server = Running::new(async move |request: Request| {
+    let server = TestServer::new(async move |request: Request| {
         let sender = sender.clone();
         phaseloop::spawn(async move { sender.unbounded_send(request.into_body().text(10).await.unwrap_or_default()) });
         "hello"
@@ -143,7 +143,7 @@ async fn a_client_that_never_reads_costs_bounded_memory_until_the_write_timeout(
     for request in [b"GET / HTTP/1.1\r\nhost: x\r\n\r\n".to_vec(), [HTTP2_OPENING, HTTP2_GET].concat()] {
         let produced = Arc::new(AtomicUsize::new(0));
         let counter = produced.clone();
-        let server = Running::new(async move |_| {
+        let server = TestServer::new(async move |_| {
             let counter = counter.clone();
             Response::new(endless(move || _ = counter.fetch_add(CHUNK, Ordering::Relaxed)))
         });
@@ -158,7 +158,7 @@ async fn a_client_that_never_reads_costs_bounded_memory_until_the_write_timeout(
 
 #[phaseloop::test(virtual_time)]
 async fn a_stalled_stream_lasts_only_while_another_of_its_connection_moves() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     // With the windows of the streams alone closed, one cannot hold up the other.
     let mut builder = hyper::client::conn::http2::Builder::new(Executor);
     builder.initial_stream_window_size(CHUNK as u32);
@@ -177,7 +177,7 @@ async fn a_stalled_stream_lasts_only_while_another_of_its_connection_moves() {
 
 #[phaseloop::test(virtual_time)]
 async fn a_slow_reader_gets_all_of_a_body_that_was_handed_over_at_once() {
-    let server = Running::new(routes);
+    let server = TestServer::new(routes);
     let mut client = server.connect().await;
     client.ask("/large").await;
     client.until("\r\n\r\n").await;
@@ -199,7 +199,7 @@ async fn a_slow_reader_gets_all_of_a_body_that_was_handed_over_at_once() {
 
 #[phaseloop::test(virtual_time)]
 async fn timeouts_can_be_set_and_turned_off() {
-    let server = Running::with(routes, |server| {
+    let server = TestServer::with(routes, |server| {
         server
             .header_timeout(seconds(3))
             .idle_timeout(Duration::MAX)

@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::settings::Settings;
-use super::shared::{Shared, Stage};
+use super::shared::{ServerState, Shared};
 use super::supervisor::Supervisor;
 use super::{Handler, Listener, protocol};
 use crate::event_loop::work::Site;
@@ -20,7 +20,7 @@ struct CutOnDrop<'a>(&'a Shared);
 
 impl Drop for CutOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.enter(Stage::Stopped);
+        self.0.enter(ServerState::Stopped);
     }
 }
 
@@ -73,11 +73,11 @@ async fn accept_all<K: 'static>(
 }
 
 async fn drain(server: &Shared) {
-    server.enter(Stage::Stopping);
+    server.enter(ServerState::Stopping);
     if time::timeout(server.settings.stop_timeout, server.fewer_than(1)).await.is_err() {
         let message = format!("the stop deadline has passed; connections cut: {}", server.connections());
         (server.settings.on_error)(&io::Error::new(io::ErrorKind::TimedOut, message));
-        server.enter(Stage::Stopped);
+        server.enter(ServerState::Stopped);
         server.fewer_than(1).await;
     }
 }

@@ -78,48 +78,48 @@ impl<L, H, K> Server<L, H, K> {
         self
     }
 
-    /// How long a graceful stop may take. The default is 25 s.
+    /// Sets how long a graceful stop may take. The default is 25 s.
     pub fn stop_timeout(mut self, timeout: Duration) -> Self {
         self.settings.stop_timeout = timeout;
         self
     }
 
-    /// How long a client may take over the head of a request: from connecting for its first request,
+    /// Sets how long a client may take over the head of a request: from connecting for its first request,
     /// and from the first byte for a later one on HTTP/1.1. The default is 30 s.
     pub fn header_timeout(mut self, timeout: Duration) -> Self {
         self.settings.header_timeout = clock::span(timeout);
         self
     }
 
-    /// How long a connection stays open with no request in flight. HTTP/2 pings do not extend it.
+    /// Sets how long a connection stays open with no request in flight. HTTP/2 pings do not extend it.
     /// The default is 75 s.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.settings.idle_timeout = clock::span(timeout);
         self
     }
 
-    /// How long a handler waits for the next piece of a request's body, before the read fails with
+    /// Sets how long a handler waits for the next piece of a request's body, before the read fails with
     /// [`TimedOut`](io::ErrorKind::TimedOut). The default is 60 s.
     pub fn body_timeout(mut self, timeout: Duration) -> Self {
         self.settings.body_timeout = timeout;
         self
     }
 
-    /// How long a client may take none of the data that waits for it, before its connection is cut.
+    /// Sets how long a client may take none of the data that waits for it, before its connection is cut.
     /// A closed HTTP/2 window counts. The default is 60 s.
     pub fn write_timeout(mut self, timeout: Duration) -> Self {
         self.settings.write_timeout = clock::span(timeout);
         self
     }
 
-    /// The largest head of a request, in bytes. A larger one gets a `431`, as does an HTTP/1.1 head
+    /// Sets the largest head of a request, in bytes. A larger one gets a `431`, as does an HTTP/1.1 head
     /// with more than 100 fields. The default is 32 KiB.
     pub fn max_header_size(mut self, bytes: usize) -> Self {
         self.settings.max_header_size = bytes;
         self
     }
 
-    /// How many connections may be open. Further clients wait in the listener's backlog. The default
+    /// Sets how many connections may be open. Further clients wait in the listener's backlog. The default
     /// is 10,000.
     ///
     /// # Panics
@@ -132,7 +132,7 @@ impl<L, H, K> Server<L, H, K> {
         self
     }
 
-    /// How many requests one HTTP/2 connection may have in flight. The default is 100.
+    /// Sets how many requests one HTTP/2 connection may have in flight. The default is 100.
     ///
     /// # Panics
     ///
@@ -144,13 +144,15 @@ impl<L, H, K> Server<L, H, K> {
         self
     }
 
-    /// Whether TCP connections get `TCP_NODELAY`. By default they do.
+    /// Sets whether TCP connections get `TCP_NODELAY`. By default they do.
     pub fn nodelay(mut self, on: bool) -> Self {
         self.settings.nodelay = on;
         self
     }
 
-    /// Takes the errors that the server outlives: those of handlers and of response bodies, a failed
+    /// Sets the hook for the errors that the server outlives.
+    ///
+    /// They are those of handlers and of response bodies, a failed
     /// accept, and connections cut by the stop deadline. By default each is a line on standard error.
     /// What a client does wrong is not reported, and a panic goes to the panic hook.
     pub fn on_error(mut self, hook: impl Fn(&(dyn Error + 'static)) + 'static) -> Self {
@@ -166,7 +168,7 @@ impl<L, H, K> Server<L, H, K> {
         self
     }
 
-    /// How long a client may take over the TLS handshake. The default is 10 s.
+    /// Sets how long a client may take over the TLS handshake. The default is 10 s.
     #[cfg(feature = "tls")]
     pub fn handshake_timeout(mut self, timeout: Duration) -> Self {
         self.settings.handshake_timeout = clock::span(timeout);

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::link::Link;
+use super::activity::Activity;
 use super::shared::Shared;
 
 pub(super) struct Connection {
     pub(super) server: Rc<Shared>,
     pub(super) peer: Option<SocketAddr>,
-    pub(super) link: Arc<Link>,
+    pub(super) activity: Arc<Activity>,
     /// Requests whose response has not been produced in full.
     pub(super) requests: Cell<usize>,
     /// Chunks of responses that hyper has taken, and has not written in full.
@@ -25,7 +25,7 @@ pub(super) struct Connection {
 impl Connection {
     pub(super) fn new(server: Rc<Shared>, peer: Option<SocketAddr>) -> Self {
         let (requests, chunks, in_poll) = Default::default();
-        Self { server, peer, link: Arc::default(), requests, chunks, supervisor: OnceCell::new(), in_poll }
+        Self { server, peer, activity: Arc::default(), requests, chunks, supervisor: OnceCell::new(), in_poll }
     }
 
     /// A stream of HTTP/2 is a task of its own, and must say when a deadline begins to apply.
@@ -42,7 +42,7 @@ impl Connection {
     #[inline]
     fn note_change(&self) {
         if self.chunks.get() == 0 {
-            self.link.progressed.set(true);
+            self.activity.progressed.set(true);
         }
     }
 }
@@ -86,7 +86,7 @@ impl Unsent {
 
     #[inline]
     pub(super) fn note_progress(&self) {
-        self.0.link.progressed.set(true);
+        self.0.activity.progressed.set(true);
     }
 }
 

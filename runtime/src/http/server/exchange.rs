@@ -13,7 +13,7 @@ use hyper::header::{CONNECTION, CONTENT_LENGTH, HeaderValue, TRAILER};
 use super::connection::{Connection, InFlight};
 use super::handler::{Handler, plain_text};
 use super::outgoing::Outgoing;
-use super::shared::Stage;
+use super::shared::ServerState;
 use super::upload;
 use crate::event_loop::work::{catch, discard};
 use crate::http::length::DeclaredLength;
@@ -24,7 +24,7 @@ thread_local! {
     static PEER: Cell<Option<SocketAddr>> = const { Cell::new(None) };
 }
 
-/// The address of the client whose request is being handled.
+/// Returns the address of the client whose request is being handled.
 ///
 /// It is `None` on a Unix socket, and outside the handler: in a task that it spawned, or in the
 /// stream of its response.
@@ -158,15 +158,15 @@ impl Asked {
             }
             return response;
         }
-        let Connection { link, server, .. } = response.body().connection();
+        let Connection { activity, server, .. } = response.body().connection();
         let stays_http = !self.is_connect && response.status() != StatusCode::SWITCHING_PROTOCOLS;
-        link.may_batch.set(stays_http);
+        activity.may_batch.set(stays_http);
         // HTTP/1.0 has no chunks, so a body of unknown length ends with the connection.
         if self.version == Version::HTTP_10 || response.version() == Version::HTTP_10 {
-            link.close_means_whole.set(!response.body().has_length());
+            activity.close_means_whole.set(!response.body().has_length());
         }
         // On a connection that it keeps, hyper never ends a body whose trailers come after the response.
-        if stays_http && (self.has_trailers || server.stage() != Stage::Serving) {
+        if stays_http && (self.has_trailers || server.state() != ServerState::Serving) {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response

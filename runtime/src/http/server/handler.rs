@@ -9,7 +9,9 @@ use tower_service::Service;
 
 use crate::http::{Body, BoxError, Request, Response, StatusCode};
 
-/// What [`serve`](super::serve) takes to answer requests:
+/// A function or service that answers the requests of [`serve`](super::serve).
+///
+/// It is one of these:
 ///
 /// - An async function or closure from a [`Request`] to a [`Reply`]. A closure that looks at its
 ///   argument names its type: `async |request: Request| ..`.
@@ -54,7 +56,9 @@ where
     }
 }
 
-/// What a function that handles requests may return: a [`Response`] with any body, a string (sent as
+/// A value that a handler function may return.
+///
+/// It is a [`Response`] with any body, a string (sent as
 /// plain text), a [`StatusCode`], a status with one of those, or a `Result` of one.
 ///
 /// An `Err` becomes a `500` that does not show it, and goes to [`on_error`](super::Server::on_error).
@@ -64,7 +68,7 @@ pub trait Reply {
     /// The body of the response.
     type Body: HttpBody<Error: Into<BoxError>> + 'static;
 
-    /// The response to send.
+    /// Converts this value into the response to send.
     fn into_response(self) -> Result<Response<Self::Body>, BoxError>;
 }
 

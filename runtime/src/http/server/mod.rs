@@ -5,12 +5,11 @@
 //! deadline, so that a request arms no timer and reads no clock.
 
 mod accept;
+mod activity;
 mod builder;
 mod connection;
 mod exchange;
 mod handler;
-mod head_start;
-mod link;
 mod listener;
 mod outgoing;
 mod protocol;

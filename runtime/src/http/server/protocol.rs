@@ -4,16 +4,13 @@ use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 
 use super::connection::{Connection, InFlight};
-use super::head_start::HeadStart;
-use super::supervisor::{Speaking, Supervisor};
+use super::supervisor::{Protocol, Supervisor};
 use super::transport::{Duplex, Transport};
 use super::{Handler, exchange};
-use crate::http::Request;
 use crate::http::rt::Io;
 use crate::task;
 
@@ -28,27 +25,27 @@ pub(super) async fn serve<K: 'static>(stream: impl Duplex, handler: Rc<impl Hand
     if let Some(acceptor) = supervisor.connection.server.settings.tls.clone() {
         // What is large and optional is boxed, so that a plain connection's task has no room for it.
         return Box::pin(async {
-            supervisor.speaking = Speaking::Handshake;
+            supervisor.protocol = Protocol::Handshake;
             let handshake = supervisor.watch(pin!(acceptor.accept(stream)), |_| ()).await;
             if let Some(Ok(stream)) = handshake {
                 supervisor.end_handshake();
-                speak(stream, handler, &mut supervisor).await;
+                serve_http(stream, handler, &mut supervisor).await;
             }
         })
         .await;
     }
-    speak(stream, handler, &mut supervisor).await;
+    serve_http(stream, handler, &mut supervisor).await;
 }
 
-async fn speak<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, supervisor: &mut Supervisor) {
+async fn serve_http<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, supervisor: &mut Supervisor) {
     let connection = supervisor.connection.clone();
     let server = connection.server.clone();
     let settings = &server.settings;
-    let mut transport = Transport::new(stream, connection.link.clone());
+    let mut transport = Transport::new(stream, connection.activity.clone());
     let Some(Ok(is_http2)) = supervisor.watch(pin!(transport.opens_with_http2()), |_| ()).await else { return };
     if is_http2 {
         let service = service_fn(move |request| exchange::answer(&handler, &connection, request));
-        supervisor.speaking = Speaking::Http2;
+        supervisor.protocol = Protocol::Http2;
         let mut http = Box::pin(
             http2::Builder::new(Streams(supervisor.connection.clone()))
                 .max_header_list_size(settings.max_header_size.try_into().unwrap_or(u32::MAX))
@@ -58,12 +55,7 @@ async fn speak<K: 'static>(stream: impl Duplex, handler: Rc<impl Handler<K>>, su
         );
         supervisor.watch(http.as_mut(), |http| http.graceful_shutdown()).await;
     } else {
-        let head_start = &HeadStart::new();
-        let service = service_fn(move |request: Request<Incoming>| {
-            // The first piece of a body comes only with hyper's next read.
-            let waker = connection.supervisor.get().filter(|_| request.body().is_end_stream());
-            head_start.start(|| exchange::answer(&handler, &connection, request), waker)
-        });
+        let service = service_fn(move |request| exchange::answer(&handler, &connection, request));
         let http = http1::Builder::new()
             .header_read_timeout(None)
             .max_header_size(settings.max_header_size)

@@ -1,18 +1,17 @@
-//! What the connections of one server share: its settings, its stage, and the count of them.
+//! What the connections of one server share: its settings, its state, and the count of them.
 
 use std::cell::{Cell, RefCell};
 use std::error::Error;
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
 
-use slab::Slab;
-
 use super::settings::Settings;
 use crate::event_loop::work::Site;
 use crate::http::body::ClientFault;
+use crate::util::slab::{Key, Slab};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum ServerState {
     Serving,
     Stopping,
     /// Every connection is to be cut.
@@ -23,25 +22,31 @@ pub(super) struct Shared {
     pub(super) settings: Settings,
     /// Where `serve` was called. Diagnostics show it for the server's tasks.
     pub(super) site: Site,
-    stage: Cell<Stage>,
+    state: Cell<ServerState>,
     /// The waker of each connection's task.
-    seats: RefCell<Slab<Waker>>,
+    connections: RefCell<Slab<Waker>>,
     acceptor: Cell<Option<Waker>>,
 }
 
 impl Shared {
     pub(super) fn new(settings: Settings, site: Site) -> Self {
-        Self { settings, site, stage: Cell::new(Stage::Serving), seats: RefCell::default(), acceptor: Cell::default() }
+        Self {
+            settings,
+            site,
+            state: Cell::new(ServerState::Serving),
+            connections: RefCell::default(),
+            acceptor: Cell::default(),
+        }
     }
 
     #[inline]
-    pub(super) fn stage(&self) -> Stage {
-        self.stage.get()
+    pub(super) fn state(&self) -> ServerState {
+        self.state.get()
     }
 
-    pub(super) fn enter(&self, stage: Stage) {
-        self.stage.set(stage);
-        let wakers: Vec<_> = self.seats.borrow().iter().map(|(_, waker)| waker.clone()).collect();
+    pub(super) fn enter(&self, state: ServerState) {
+        self.state.set(state);
+        let wakers: Vec<_> = self.connections.borrow().iter().map(|(_, waker)| waker.clone()).collect();
         wakers.into_iter().for_each(Waker::wake);
     }
 
@@ -55,7 +60,7 @@ impl Shared {
     }
 
     pub(super) fn connections(&self) -> usize {
-        self.seats.borrow().len()
+        self.connections.borrow().len()
     }
 
     /// Waits until fewer than `count` connections are open. One task may wait.
@@ -70,16 +75,17 @@ impl Shared {
         .await;
     }
 
-    pub(super) fn take_seat(&self) -> usize {
-        self.seats.borrow_mut().insert(Waker::noop().clone())
+    pub(super) fn register(&self) -> Key {
+        self.connections.borrow_mut().insert(Waker::noop().clone())
     }
 
-    pub(super) fn set_waker(&self, seat: usize, waker: Waker) {
-        self.seats.borrow_mut()[seat] = waker;
+    pub(super) fn set_waker(&self, key: Key, waker: Waker) {
+        let replaced = self.connections.borrow_mut().get_mut(key).map(|stored| std::mem::replace(stored, waker));
+        drop(replaced);
     }
 
-    pub(super) fn leave_seat(&self, seat: usize) {
-        self.seats.borrow_mut().remove(seat);
+    pub(super) fn deregister(&self, key: Key) {
+        self.connections.borrow_mut().remove(key);
         self.acceptor.take().into_iter().for_each(Waker::wake);
     }
 }

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
-use super::link::{Link, Side};
+use super::activity::{Activity, Side};
 use crate::net::{TcpStream, UnixStream};
 
 const HTTP2_PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -37,7 +37,7 @@ impl<S: Duplex> Duplex for crate::tls::TlsStream<S> {}
 
 pub(super) struct Transport<S: Duplex> {
     stream: S,
-    link: Arc<Link>,
+    activity: Arc<Activity>,
     /// What was read to tell the protocol, and the part of it that hyper has yet to get.
     opening: [u8; HTTP2_PREFACE.len()],
     unread: Range<usize>,
@@ -50,10 +50,10 @@ pub(super) struct Transport<S: Duplex> {
 }
 
 impl<S: Duplex> Transport<S> {
-    pub(super) fn new(stream: S, link: Arc<Link>) -> Self {
+    pub(super) fn new(stream: S, activity: Arc<Activity>) -> Self {
         Self {
             stream,
-            link,
+            activity,
             opening: Default::default(),
             unread: 0..0,
             at_end: false,
@@ -89,7 +89,7 @@ impl<S: Duplex> Transport<S> {
 
     #[inline]
     fn expects_more(&self) -> bool {
-        self.has_input && self.link.may_batch.get() && !self.link.batch_is_due.get()
+        self.has_input && self.activity.may_batch.get() && !self.activity.batch_is_due.get()
     }
 
     /// Writes the batch, and then does `operation`.
@@ -99,10 +99,10 @@ impl<S: Duplex> Transport<S> {
         cx: &mut Context<'_>,
         operation: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
-        self.link.check(cx, Side::Write)?;
+        self.activity.check(cx, Side::Write)?;
         let is_clear = self.batch.is_empty() || self.poll_batch(cx)?.is_ready();
         let polled = if is_clear { operation(Pin::new(&mut self.stream), cx) } else { Poll::Pending };
-        self.link.blocked.set(polled.is_pending());
+        self.activity.blocked.set(polled.is_pending());
         polled
     }
 
@@ -113,8 +113,8 @@ impl<S: Duplex> Transport<S> {
                 count => self.batch = self.batch.split_off(count),
             }
         }
-        self.link.has_batch.set(false);
-        self.link.batch_is_due.set(false);
+        self.activity.has_batch.set(false);
+        self.activity.batch_is_due.set(false);
         Poll::Ready(Ok(()))
     }
 }
@@ -126,12 +126,12 @@ impl<S: Duplex> AsyncRead for Transport<S> {
         if !this.unread.is_empty() {
             return Poll::Ready(this.read_opening(cx, buffer));
         }
-        this.link.check(cx, Side::Read)?;
+        this.activity.check(cx, Side::Read)?;
         this.has_input = false;
         let count = ready!(Pin::new(&mut this.stream).poll_read(cx, buffer))?;
         if count > 0 {
             this.has_input = true;
-            this.link.heard.set(true);
+            this.activity.heard.set(true);
         } else if !std::mem::replace(&mut this.at_end, true) {
             // hyper takes the end of input for a client that has gone. One that only closed its side
             // after the request, as `nc -N` does, still gets an answer that is ready at once.
@@ -149,7 +149,7 @@ impl<S: Duplex> AsyncWrite for Transport<S> {
         let joins_batch = this.expects_more() || !this.batch.is_empty();
         if joins_batch && (1..=LARGEST_BATCH - this.batch.len()).contains(&bytes.len()) {
             this.batch.extend_from_slice(bytes);
-            this.link.has_batch.set(true);
+            this.activity.has_batch.set(true);
             return Poll::Ready(Ok(bytes.len()));
         }
         this.write(cx, |stream, cx| stream.poll_write(cx, bytes))
@@ -175,17 +175,17 @@ impl<S: Duplex> AsyncWrite for Transport<S> {
     /// not yet sent. So this reads on until the client closes too, or the supervisor gives up.
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let this = self.get_mut();
-        if !this.link.lingering.get() {
+        if !this.activity.lingering.get() {
             ready!(this.write(cx, S::poll_close))?;
-            this.link.close_means_whole.set(false);
-            if this.at_end || this.link.skip_linger.get() || this.link.released.get() {
+            this.activity.close_means_whole.set(false);
+            if this.at_end || this.activity.skip_linger.get() || this.activity.released.get() {
                 return Poll::Ready(Ok(()));
             }
-            this.link.lingering.set(true);
+            this.activity.lingering.set(true);
         }
         let mut discarded = [0; 8192];
         while let Ok(1..) = ready!(Pin::new(&mut this.stream).poll_read(cx, &mut discarded)) {
-            this.link.heard.set(true);
+            this.activity.heard.set(true);
         }
         Poll::Ready(Ok(()))
     }
@@ -197,10 +197,10 @@ impl<S: Duplex> Drop for Transport<S> {
         if !self.batch.is_empty() {
             let _ = self.write(&mut Context::from_waker(Waker::noop()), S::poll_flush);
         }
-        if self.link.close_means_whole.get() {
+        if self.activity.close_means_whole.get() {
             self.stream.reset_on_drop();
         }
-        self.link.note_dropped();
+        self.activity.note_dropped();
     }
 }
 

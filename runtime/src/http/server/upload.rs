@@ -10,8 +10,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 
+use super::activity::Activity;
 use super::connection::Connection;
-use super::link::Link;
 use crate::Handle;
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state;
@@ -25,15 +25,15 @@ pub(super) fn body(body: Incoming, connection: &Connection) -> Body {
     if body.is_end_stream() {
         return Body::empty();
     }
-    let (link, patience) = (connection.link.clone(), connection.server.settings.body_timeout);
-    let owner = state::with("http::serve", |state| (state.id, Handle::of(state)));
-    Body::from_client(Upload { body, link, patience, owner, stall: None, far_stall: None })
+    let (activity, timeout) = (connection.activity.clone(), connection.server.settings.body_timeout);
+    let owner = state::with("http::serve", |state| (state.id(), Handle::of(state)));
+    Body::from_client(Upload { body, activity, timeout, owner, stall: None, far_stall: None })
 }
 
 struct Upload {
     body: Incoming,
-    link: Arc<Link>,
-    patience: Duration,
+    activity: Arc<Activity>,
+    timeout: Duration,
     owner: (LoopId, Handle),
     /// Runs while the reader waits.
     stall: Option<Timeout<Pending<()>>>,
@@ -71,21 +71,21 @@ impl HttpBody for Upload {
         if let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(cx) {
             (this.stall, this.far_stall) = (None, None);
             // An upload may go on after its response has ended.
-            this.link.progressed.set(true);
+            this.activity.progressed.set(true);
             return Poll::Ready(frame).map_err(|error| {
                 let message = format!("the request's body is cut short or malformed: {error}");
                 ClientFault::error(into_io_error(error.into()).kind(), StatusCode::BAD_REQUEST, message)
             });
         }
         if state::with_current_if(this.owner.0, |_| ()).is_some() {
-            let stall = this.stall.get_or_insert_with(|| time::timeout(this.patience, pending()));
+            let stall = this.stall.get_or_insert_with(|| time::timeout(this.timeout, pending()));
             let _ = ready!(Pin::new(stall).poll(cx));
         } else {
-            let stall = this.far_stall.get_or_insert_with(|| Box::pin(sleep_on(&this.owner.1, this.patience)));
+            let stall = this.far_stall.get_or_insert_with(|| Box::pin(sleep_on(&this.owner.1, this.timeout)));
             ready!(stall.as_mut().poll(cx));
             this.far_stall = None;
         }
-        let message = format!("the request's body stalled for {:?}", this.patience);
+        let message = format!("the request's body stalled for {:?}", this.timeout);
         Poll::Ready(Some(Err(ClientFault::error(io::ErrorKind::TimedOut, StatusCode::REQUEST_TIMEOUT, message))))
     }
 

@@ -72,14 +72,14 @@ pub(crate) fn endless(on_chunk: impl Fn() + Send + 'static) -> Body {
     }))
 }
 
-pub(crate) struct Running {
+pub(crate) struct TestServer {
     directory: tempfile::TempDir,
     stop: Cell<Option<oneshot::Sender<()>>>,
     pub(crate) task: JoinHandle<io::Result<()>>,
     pub(crate) errors: Log,
 }
 
-impl Running {
+impl TestServer {
     pub(crate) fn new<H: Handler<K>, K: 'static>(handler: H) -> Self {
         Self::with(handler, |server| server)
     }
@@ -99,12 +99,12 @@ impl Running {
         UnixStream::connect(self.directory.path().join("socket")).await
     }
 
-    pub(crate) async fn connect(&self) -> Wire<UnixStream> {
-        Wire(self.try_connect().await.unwrap())
+    pub(crate) async fn connect(&self) -> RawClient<UnixStream> {
+        RawClient(self.try_connect().await.unwrap())
     }
 
-    pub(crate) async fn http2(&self) -> Http2 {
-        Http2::over(self.connect().await.0).await
+    pub(crate) async fn http2(&self) -> Http2Client {
+        Http2Client::over(self.connect().await.0).await
     }
 
     pub(crate) fn stop(&self) {
@@ -120,9 +120,9 @@ impl Running {
 }
 
 /// A client that sends bytes as it is told to.
-pub(crate) struct Wire<S>(pub(crate) S);
+pub(crate) struct RawClient<S>(pub(crate) S);
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> RawClient<S> {
     pub(crate) async fn send(&mut self, bytes: impl AsRef<[u8]>) {
         self.0.write_all(bytes.as_ref()).await.unwrap();
         self.0.flush().await.unwrap();
@@ -194,12 +194,12 @@ pub(crate) fn hello() -> (u16, String) {
     (200, "hello".to_owned())
 }
 
-pub(crate) struct Http2 {
+pub(crate) struct Http2Client {
     sender: SendRequest<Body>,
     pub(crate) connection: JoinHandle<hyper::Result<()>>,
 }
 
-impl Http2 {
+impl Http2Client {
     pub(crate) async fn over(stream: impl AsyncRead + AsyncWrite + Unpin + 'static) -> Self {
         let (sender, connection) = http2::handshake(Executor, Io::new(stream)).await.unwrap();
         Self { sender, connection: phaseloop::spawn(connection) }

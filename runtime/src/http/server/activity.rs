@@ -31,7 +31,7 @@ impl Flag {
 }
 
 #[derive(Default)]
-pub(super) struct Link {
+pub(super) struct Activity {
     /// Bytes have arrived.
     pub(super) heard: Flag,
     /// A request has begun or ended, or part of a body has moved.
@@ -52,11 +52,11 @@ pub(super) struct Link {
     pub(super) close_means_whole: Flag,
     /// hyper is done with the stream. If it is still open, it has been upgraded.
     pub(super) released: Flag,
-    afterlife: Mutex<Afterlife>,
+    upgrade: Mutex<UpgradeState>,
 }
 
 #[derive(Default)]
-struct Afterlife {
+struct UpgradeState {
     cut: bool,
     dropped: bool,
     /// By `Side`.
@@ -70,9 +70,9 @@ pub(super) enum Side {
     Write,
 }
 
-impl Link {
-    fn afterlife(&self) -> MutexGuard<'_, Afterlife> {
-        self.afterlife.locked()
+impl Activity {
+    fn upgrade(&self) -> MutexGuard<'_, UpgradeState> {
+        self.upgrade.locked()
     }
 
     /// Has the next poll write the batch, if there is one.
@@ -93,37 +93,37 @@ impl Link {
     }
 
     fn check_upgraded(&self, waker: Waker, side: Side) -> io::Result<()> {
-        let mut afterlife = self.afterlife();
-        if afterlife.cut {
+        let mut upgrade = self.upgrade();
+        if upgrade.cut {
             return Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the server has stopped"));
         }
-        let _displaced = afterlife.users[side as usize].replace(waker);
-        drop(afterlife);
+        let _displaced = upgrade.users[side as usize].replace(waker);
+        drop(upgrade);
         Ok(())
     }
 
     pub(super) fn cut(&self) {
-        let mut afterlife = self.afterlife();
-        afterlife.cut = true;
-        let users = std::mem::take(&mut afterlife.users);
-        drop(afterlife);
+        let mut upgrade = self.upgrade();
+        upgrade.cut = true;
+        let users = std::mem::take(&mut upgrade.users);
+        drop(upgrade);
         users.into_iter().flatten().for_each(Waker::wake);
     }
 
     pub(super) fn note_dropped(&self) {
-        let mut afterlife = self.afterlife();
-        afterlife.dropped = true;
-        let supervisor = afterlife.supervisor.take();
-        drop(afterlife);
+        let mut upgrade = self.upgrade();
+        upgrade.dropped = true;
+        let supervisor = upgrade.supervisor.take();
+        drop(upgrade);
         supervisor.into_iter().for_each(Waker::wake);
     }
 
     pub(super) fn poll_dropped(&self, cx: &Context<'_>) -> Poll<()> {
-        let mut afterlife = self.afterlife();
-        if afterlife.dropped {
+        let mut upgrade = self.upgrade();
+        if upgrade.dropped {
             return Poll::Ready(());
         }
-        afterlife.supervisor = Some(cx.waker().clone());
+        upgrade.supervisor = Some(cx.waker().clone());
         Poll::Pending
     }
 }

@@ -26,6 +26,7 @@
 //! | `macros` (default) | the `main` and `test` attributes |
 //! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
 //! | `tls` | TLS on rustls, and with `http`, HTTPS |
+//! | `tokio` | [hosting tokio](Builder), so that its crates run unchanged; implies `tokio-io` |
 //! | `tokio-io` | tokio's I/O traits on these streams, without tokio's runtime |
 //! | `tracing` | the current span follows spawns and callbacks |
 
@@ -80,7 +81,7 @@ pub use event_loop::profile::Profile;
 pub use event_loop::queues::UnhandledRejection;
 /// Runs an `async fn`, and then the loop until nothing is alive. An `Err` ends the loop at once.
 ///
-/// The options are `virtual_time` and `profile = Node | Node10 | Browser`.
+/// The options are `tokio` (with the feature of that name), `virtual_time` and `profile = Node | Node10 | Browser`.
 ///
 /// ```
 /// #[phaseloop::main]

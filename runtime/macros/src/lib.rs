@@ -57,14 +57,15 @@ fn expand(options: TokenStream, item: TokenStream, attribute: Tokens, run: Token
 fn builder_calls(options: TokenStream) -> syn::Result<Tokens> {
     let mut calls = Tokens::new();
     let parser = syn::meta::parser(|option| {
-        if option.path.is_ident("virtual_time") {
+        if option.path.is_ident("virtual_time") || option.path.is_ident("tokio") {
+            let switch = &option.path;
             let on = !option.input.peek(Token![=]) || option.value()?.parse::<LitBool>()?.value;
-            calls.extend(quote!(.virtual_time(#on)));
+            calls.extend(quote!(.#switch(#on)));
         } else if option.path.is_ident("profile") {
             let profile: Ident = option.value()?.parse()?;
             calls.extend(quote!(.profile(::phaseloop::Profile::#profile)));
         } else {
-            return Err(option.error("the options are `virtual_time` and `profile = Node | Node10 | Browser`"));
+            return Err(option.error("the options are `tokio`, `virtual_time` and `profile = Node | Node10 | Browser`"));
         }
         Ok(())
     });

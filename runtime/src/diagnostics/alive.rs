@@ -214,6 +214,7 @@ fn only_tasks_are_left(state: &State) -> bool {
         && state.is_alive()
         && !state.has_urgent_work()
         && state.jobs_in_flight() == 0
+        && state.guest().is_none()
         && state.next_deadline().is_none()
         && !state.extensions().any(|extension| extension.expects_news())
 }

@@ -23,6 +23,11 @@ pub(crate) fn from_instant(instant: Instant) -> Nanos {
     span(instant.saturating_duration_since(*EPOCH))
 }
 
+#[inline]
+fn real_now() -> Nanos {
+    from_instant(Instant::now())
+}
+
 pub(crate) fn to_instant(time: Nanos) -> Instant {
     *EPOCH + Duration::from_nanos(time)
 }
@@ -44,28 +49,54 @@ impl CreatedAt {
 }
 
 pub(crate) struct Clock {
-    is_virtual: bool,
+    is_virtual: Cell<bool>,
     recent: Cell<Nanos>,
+    /// What this clock and the real one read when it last resumed. Until it pauses, the two agree.
+    resumed_at: Cell<(Nanos, Nanos)>,
 }
 
 impl Clock {
     pub(crate) fn new(is_virtual: bool) -> Self {
-        let now = span(EPOCH.elapsed());
-        // A virtual clock starts on a whole millisecond, so that every run rounds alike.
-        Self { is_virtual, recent: Cell::new(if is_virtual { now.next_multiple_of(MILLISECOND) } else { now }) }
+        let clock = Self { is_virtual: Cell::new(false), recent: Cell::new(0), resumed_at: Cell::new((0, 0)) };
+        clock.now();
+        if is_virtual {
+            clock.pause();
+        }
+        clock
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
-        self.is_virtual
+        self.is_virtual.get()
+    }
+
+    /// Makes the clock virtual. It starts on a whole millisecond, so that every run rounds alike.
+    pub(crate) fn pause(&self) {
+        let now = self.now();
+        if !self.is_virtual.replace(true) {
+            self.jump_to(now.checked_next_multiple_of(MILLISECOND).unwrap_or(now));
+        }
+    }
+
+    pub(crate) fn resume(&self) {
+        if self.is_virtual.replace(false) {
+            self.resumed_at.set((self.recent(), real_now()));
+        }
     }
 
     /// A fresh reading.
     #[inline]
     pub(crate) fn now(&self) -> Nanos {
-        if !self.is_virtual {
-            self.recent.set(from_instant(Instant::now()));
+        if !self.is_virtual() {
+            let (own, real) = self.resumed_at.get();
+            self.recent.set(own.saturating_add(real_now() - real));
         }
         self.recent.get()
+    }
+
+    /// What the real clock reads when this one, which is running, reads `time`.
+    pub(crate) fn to_real(&self, time: Nanos) -> Nanos {
+        let (own, real) = self.resumed_at.get();
+        real.saturating_add(time.saturating_sub(own))
     }
 
     /// The last reading: never ahead of the true time.
@@ -81,7 +112,7 @@ impl Clock {
 
     /// Moves a virtual clock forward to `time`.
     pub(crate) fn jump_to(&self, time: Nanos) {
-        debug_assert!(self.is_virtual);
-        self.recent.set(time.clamp(self.recent(), NEVER - 1));
+        debug_assert!(self.is_virtual());
+        self.recent.set(time.min(NEVER - 1).max(self.recent()));
     }
 }

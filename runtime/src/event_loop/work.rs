@@ -2,8 +2,10 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe, Location};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::event_loop::clock::{CreatedAt, Nanos};
+use crate::sys::log;
 
 pub(crate) type Callback = Box<dyn FnOnce()>;
 
@@ -16,7 +18,26 @@ pub(crate) type Payload = Box<dyn Any + Send>;
 /// Runs user code. The loop's own state is never mid-change when it does, so it is unwind safe.
 #[inline]
 pub(crate) fn catch<R>(user_code: impl FnOnce() -> R) -> Result<R, Payload> {
-    panic::catch_unwind(AssertUnwindSafe(user_code))
+    panic::catch_unwind(AssertUnwindSafe(user_code)).inspect_err(explain)
+}
+
+/// Follows the first panic that has a known cure with that cure. The panic hook has printed the rest.
+#[cold]
+fn explain(payload: &Payload) {
+    static EXPLAINED: AtomicBool = AtomicBool::new(false);
+    if let Some(cure) = text_of(&**payload).and_then(cure_for)
+        && !EXPLAINED.swap(true, Ordering::Relaxed)
+    {
+        log::print(cure);
+    }
+}
+
+/// What to do about a panic with this text, if that is known.
+pub(crate) fn cure_for(panic_text: &str) -> Option<&'static str> {
+    panic_text.contains("there is no reactor running").then_some(
+        "a loop hosts tokio only if asked to: enable phaseloop's feature `tokio`, and use `#[phaseloop::main(tokio)]`, \
+         `#[phaseloop::test(tokio)]` or `Builder::tokio(true)`",
+    )
 }
 
 /// Drops a user's value that nobody is left to answer for. The panic hook has already printed a

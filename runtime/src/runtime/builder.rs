@@ -10,6 +10,8 @@ use crate::event_loop::pool::PoolLimits;
 use crate::event_loop::profile::Profile;
 use crate::event_loop::queues::UnhandledRejection;
 use crate::event_loop::state::{Settings, State};
+#[cfg(feature = "tokio")]
+use crate::event_loop::work::Site;
 
 /// Configures a [`Runtime`].
 ///
@@ -22,6 +24,9 @@ use crate::event_loop::state::{Settings, State};
 /// ```
 #[must_use = "a builder does nothing until `build` is called"]
 pub struct Builder {
+    /// The line that asked for tokio, if one did.
+    #[cfg(feature = "tokio")]
+    tokio: Option<Site>,
     settings: Settings,
     #[cfg(feature = "diagnostics")]
     diagnostics: Diagnostics,
@@ -33,6 +38,8 @@ impl Default for Builder {
         let settings =
             Settings { profile: Profile::Node, virtual_time: false, pool, on_panic: None, on_rejection: None };
         Self {
+            #[cfg(feature = "tokio")]
+            tokio: None,
             settings,
             #[cfg(feature = "diagnostics")]
             diagnostics: Diagnostics::default(),
@@ -41,7 +48,7 @@ impl Default for Builder {
 }
 
 impl Builder {
-    /// The engine whose order the loop keeps. The default is [`Profile::Node`].
+    /// Sets the engine whose order the loop keeps. The default is [`Profile::Node`].
     pub fn profile(mut self, profile: Profile) -> Self {
         self.settings.profile = profile;
         self
@@ -55,13 +62,49 @@ impl Builder {
         self
     }
 
-    /// The most threads that work on files at once. The default is 4.
+    /// Hosts a tokio runtime on the loop's thread, so that crates written for tokio run unchanged.
+    ///
+    /// `tokio::spawn` and tokio's timers, sockets, files, processes and signals then work in every
+    /// task and callback, and this crate's handles work in tokio's tasks. Workers and clusters that
+    /// this loop starts host tokio too. Under virtual time the two clocks move together.
+    ///
+    /// # Phase
+    ///
+    /// tokio's tasks run in the poll phase. As under `#[tokio::main]`, they do not hold the loop alive.
+    ///
+    /// ```
+    /// let runtime = phaseloop::Runtime::builder().tokio(true).build()?;
+    /// let phase = runtime.block_on(async { tokio::spawn(async { phaseloop::current_phase() }).await })?;
+    /// assert_eq!(phase, phaseloop::Phase::Poll);
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[cfg(feature = "tokio")]
+    #[track_caller]
+    pub fn tokio(mut self, on: bool) -> Self {
+        self.tokio = on.then_some(std::panic::Location::caller());
+        self
+    }
+
+    /// Returns what gives another loop's builder the settings that it takes from the current loop.
+    #[track_caller]
+    pub(crate) fn inherited() -> impl FnOnce() -> Self + Send + use<> {
+        #[cfg(feature = "tokio")]
+        let tokio = crate::event_loop::state::try_with(|state| state.guest().is_some())
+            .and_then(|hosts| hosts.then_some(std::panic::Location::caller()));
+        move || Self {
+            #[cfg(feature = "tokio")]
+            tokio,
+            ..Self::default()
+        }
+    }
+
+    /// Sets the most threads that work on files at once. The default is 4.
     pub fn file_threads(mut self, limit: usize) -> Self {
         self.settings.pool.file_threads = limit;
         self
     }
 
-    /// The most threads for `spawn_blocking` and name lookups at once. The default is 512.
+    /// Sets the most threads for `spawn_blocking` and name lookups at once. The default is 512.
     pub fn blocking_threads(mut self, limit: usize) -> Self {
         self.settings.pool.blocking_threads = limit;
         self
@@ -115,7 +158,12 @@ impl Builder {
         let observer = self.diagnostics.start()?;
         #[cfg(not(feature = "diagnostics"))]
         let observer = None;
-        Ok(Runtime { state: State::new(self.settings, observer)? })
+        let runtime = Runtime { state: State::new(self.settings, observer)? };
+        #[cfg(feature = "tokio")]
+        if let Some(site) = self.tokio {
+            super::hosted::host_tokio(&runtime.state, site)?;
+        }
+        Ok(runtime)
     }
 }
 

@@ -78,7 +78,14 @@ impl Runtime {
     /// this call also has the descriptor become readable at the exact time.
     ///
     /// With virtual time, the result is virtual too, and only [`run_once`](Self::run_once) lets it pass.
+    ///
+    /// A hosted tokio has no descriptor that can be lent, so with one the result is at most a millisecond.
     pub fn next_timeout(&self) -> Option<Duration> {
+        let limit = self.state.guest().map(|_| Duration::from_millis(1));
+        self.own_timeout().into_iter().chain(limit).min()
+    }
+
+    fn own_timeout(&self) -> Option<Duration> {
         let state = &*self.state;
         if self.owes_checkpoint() || state.has_urgent_work() {
             return Some(Duration::ZERO);

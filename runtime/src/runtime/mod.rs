@@ -3,6 +3,8 @@
 mod builder;
 mod embed;
 mod handle;
+#[cfg(feature = "tokio")]
+mod hosted;
 #[cfg(feature = "macros")]
 pub(crate) mod macro_support;
 
@@ -56,7 +58,8 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
 /// One event loop, with its pool. It stays on the thread that made it.
 ///
 /// Dropping it drops its tasks and callbacks on this thread, and finishes the writes that it has
-/// accepted. It does not wait for a read, a name lookup or a `spawn_blocking` job.
+/// accepted. It does not wait for a read, a name lookup or a `spawn_blocking` job. A hosted tokio
+/// shuts down as under `#[tokio::main]`, which waits for its own blocking jobs.
 ///
 /// ```
 /// let runtime = phaseloop::Runtime::new()?;
@@ -143,7 +146,7 @@ impl Runtime {
         let driven = catch(|| self.drive(Some(&mut poll_root), |driver| driver.run_root(root)));
         state.remove_root(root);
         if outcome.is_none() {
-            state::enter(state, || {
+            self.enter(|| {
                 crate::event_loop::work::discard(catch(|| future.set(None)));
                 if driven.is_err() {
                     turn::abandon_work(state);
@@ -175,7 +178,7 @@ impl Runtime {
     fn drive<'a>(&'a self, root: Option<Root<'a>>, steps: impl FnOnce(&mut Driver<'a>)) {
         refuse_nesting();
         let state = &*self.state;
-        state::enter(state, || {
+        self.enter(|| {
             state.clear_stop();
             state.observe(|observer| observer.driving(true));
             steps(&mut Driver::new(state, root));
@@ -185,6 +188,11 @@ impl Runtime {
                 panic::resume_unwind(payload);
             }
         });
+    }
+
+    /// Makes this the current loop, and its hosted tokio the current tokio runtime, while `body` runs.
+    fn enter(&self, body: impl FnOnce()) {
+        state::enter(&self.state, || self.state.with_guest_entered(body));
     }
 
     #[track_caller]
@@ -209,10 +217,15 @@ fn refuse_nesting() {
 impl Drop for Runtime {
     fn drop(&mut self) {
         let state = &*self.state;
-        state::enter(state, || {
+        self.enter(|| {
             state.observe(|observer| observer.closing());
             state.close_inbox();
             turn::abandon_work(state);
+            // The tasks of each may start work on the other as they are dropped.
+            if let Some(guest) = state.guest() {
+                guest.shut_down();
+                turn::abandon_work(state);
+            }
         });
     }
 }

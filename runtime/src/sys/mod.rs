@@ -15,6 +15,8 @@ pub(crate) mod signal;
 pub(crate) mod sink;
 pub(crate) mod socket;
 pub(crate) mod stdio;
+#[cfg(feature = "tokio")]
+pub(crate) mod tokio_watch;
 pub(crate) mod watch;
 
 /// Turns the -1 of a failed system call into the error that `errno` holds.

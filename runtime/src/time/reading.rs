@@ -1,11 +1,11 @@
-//! Reading the loop's clock, moving a virtual one, and Node's rule for delays.
+//! Reading the loop's clock, and Node's rule for delays.
 
 use std::time::{Duration, Instant};
 
 use crate::event_loop::clock;
 use crate::event_loop::state;
 
-/// A fresh reading of the loop's clock. Outside a runtime, this is the real clock.
+/// Returns a fresh reading of the loop's clock, or of the real clock outside a runtime.
 ///
 /// ```
 /// use phaseloop::time::{self, Duration};
@@ -20,31 +20,14 @@ pub fn now() -> Instant {
     state::try_with(|state| clock::to_instant(state.clock().now())).unwrap_or_else(Instant::now)
 }
 
-/// Moves a virtual clock forward, as if the running code had blocked for `duration`. It runs
-/// nothing: timers that fall due fire in the next timers phase.
+/// Returns how far the loop's clock has moved since `start`, which came from [`now`].
 ///
-/// # Panics
-///
-/// Outside a runtime, or on one that uses the real clock.
-///
-/// ```
-/// use phaseloop::time::{self, Duration};
-///
-/// phaseloop::Runtime::builder().virtual_time(true).build()?.run(|| {
-///     let start = time::now();
-///     time::advance(Duration::from_secs(3600));
-///     assert_eq!(time::now() - start, Duration::from_secs(3600));
-/// });
-/// # std::io::Result::Ok(())
-/// ```
-#[track_caller]
-pub fn advance(duration: Duration) {
-    let is_virtual = state::with("time::advance", |state| state.clock().is_virtual());
-    assert!(is_virtual, "`time::advance` needs virtual time: build the runtime with `.virtual_time(true)`");
-    state::try_with(|state| state.clock().jump_to(state.clock().now().saturating_add(clock::span(duration))));
+/// Unlike [`Instant::elapsed`], it counts virtual time. See [`pause`](super::pause) for an example.
+pub fn elapsed(start: Instant) -> Duration {
+    now().saturating_duration_since(start)
 }
 
-/// The delay that Node makes of a number: its whole milliseconds, or 1 ms for anything outside
+/// Returns the delay that Node makes of a number: its whole milliseconds, or 1 ms for anything outside
 /// 1 to 2³¹ − 1.
 ///
 /// ```

@@ -178,3 +178,64 @@ fn data_that_came_in_time_wins_on_any_number_of_sockets() {
     });
     assert_eq!(timed_out, 0);
 }
+
+/// The times of the three ticks after one that is taken 2.5 periods late, in tenths of a period.
+fn ticks_after_a_late_one(behavior: time::MissedTickBehavior) -> [u128; 3] {
+    virtual_runtime().block_on(async {
+        let mut ticker = time::interval(ms(100));
+        ticker.set_missed_tick_behavior(behavior);
+        let start = ticker.tick().await;
+        time::advance(ms(350));
+        ticker.tick().await;
+        let mut times = [0; 3];
+        for time in &mut times {
+            ticker.tick().await;
+            *time = time::elapsed(start).as_millis() / 10;
+        }
+        times
+    })
+}
+
+#[test]
+fn each_missed_tick_behavior_gives_its_own_times() {
+    assert_eq!(ticks_after_a_late_one(time::MissedTickBehavior::default()), [40, 50, 60]);
+    assert_eq!(ticks_after_a_late_one(time::MissedTickBehavior::Burst), [35, 35, 40]);
+    assert_eq!(ticks_after_a_late_one(time::MissedTickBehavior::Delay), [45, 55, 65]);
+}
+
+#[test]
+fn each_reset_of_an_interval_moves_its_next_tick_and_keeps_the_period() {
+    virtual_runtime().block_on(async {
+        let mut ticker = time::interval(ms(100));
+        let start = ticker.tick().await;
+        ticker.reset_after(ms(30));
+        assert_eq!(ticker.tick().await - start, ms(30));
+        ticker.reset_immediately();
+        assert_eq!(ticker.tick().await - start, ms(30));
+        ticker.reset_at(start + ms(500));
+        assert_eq!(ticker.tick().await - start, ms(500));
+        assert_eq!(ticker.tick().await - start, ms(600));
+    });
+}
+
+#[test]
+fn a_resumed_clock_goes_on_from_its_virtual_time_and_waits_for_real() {
+    phaseloop::block_on(async {
+        let spans_the_pause = phaseloop::spawn(time::sleep(ms(20)));
+        time::sleep(ms(1)).await;
+        time::pause();
+        // The real time at which the first sleep was due passes while the clock stands still.
+        std::thread::sleep(ms(30));
+        phaseloop::yield_now().await;
+        time::resume();
+        spans_the_pause.await.unwrap();
+
+        time::pause();
+        let start = time::now();
+        time::sleep(ms(3_600_000)).await;
+        time::resume();
+        let real = std::time::Instant::now();
+        time::sleep(ms(5)).await;
+        assert!(real.elapsed() >= ms(5) && time::elapsed(start) >= ms(3_600_005));
+    });
+}

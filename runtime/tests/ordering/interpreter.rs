@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use phaseloop::net::TcpListener;
 use phaseloop::time::{self, js_delay};
-use phaseloop::{Immediate, Profile, Promise, Resolver, Runtime, Timer};
+use phaseloop::{Builder, Immediate, Promise, Resolver, Timer};
 
 use crate::scenario::{Body, Expression, Op};
 
@@ -35,7 +35,7 @@ struct Interpreter {
     deferreds: RefCell<HashMap<String, Deferred>>,
 }
 
-pub(crate) fn log_of(scenario: &Body, profile: Profile, clock: Clock) -> Vec<String> {
+pub(crate) fn log_of(scenario: &Body, builder: Builder, clock: Clock) -> Vec<String> {
     let stalls = if let Clock::Stalling(seed) = clock { Some(fastrand::Rng::with_seed(seed)) } else { None };
     let interpreter = Rc::new(Interpreter {
         clock,
@@ -44,7 +44,7 @@ pub(crate) fn log_of(scenario: &Body, profile: Profile, clock: Clock) -> Vec<Str
         handles: RefCell::default(),
         deferreds: RefCell::default(),
     });
-    let runtime = Runtime::builder().profile(profile).virtual_time(!matches!(clock, Clock::Real)).build().unwrap();
+    let runtime = builder.virtual_time(!matches!(clock, Clock::Real)).build().unwrap();
     runtime.run(|| interpreter.run(scenario));
     // Callbacks hold the interpreter, and these two hold callbacks.
     drop((interpreter.handles.take(), interpreter.deferreds.take()));

@@ -6,7 +6,7 @@ mod interpreter;
 mod scenario;
 
 use interpreter::{Clock, log_of};
-use phaseloop::Profile;
+use phaseloop::{Builder, Profile, Runtime};
 use scenario::Case;
 
 const CORPUS: &str = include_str!("corpus/cases.jsonl");
@@ -32,9 +32,13 @@ fn node10_cases() -> Vec<Case> {
 }
 
 fn check(cases: &[Case], profile: Profile, clock: Clock) {
+    check_on(cases, || Runtime::builder().profile(profile), clock);
+}
+
+fn check_on(cases: &[Case], builder: impl Fn() -> Builder, clock: Clock) {
     assert!(!cases.is_empty());
     let mismatch = |case: &Case| {
-        let log = log_of(&case.scenario, profile, clock);
+        let log = log_of(&case.scenario, builder(), clock);
         (log != case.expect).then(|| format!("{}\n  expected {:?}\n  got      {log:?}", case.name, case.expect))
     };
     let mismatches: Vec<_> = cases.iter().filter_map(mismatch).collect();
@@ -71,4 +75,14 @@ fn node10_order_on_the_virtual_clock() {
 fn node10_order_survives_stalls() {
     let cases = node10_cases();
     (0..20).for_each(|seed| check(&cases, Profile::Node10, Clock::Stalling(seed)));
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn both_orders_hold_on_every_clock_with_tokio_hosted() {
+    for (cases, profile) in [(node_cases(), Profile::Node), (node10_cases(), Profile::Node10)] {
+        for clock in [Clock::Real, Clock::Virtual].into_iter().chain((0..5).map(Clock::Stalling)) {
+            check_on(&cases, || Runtime::builder().profile(profile).tokio(true), clock);
+        }
+    }
 }

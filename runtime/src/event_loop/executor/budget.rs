@@ -54,6 +54,11 @@ impl Budget {
         self.operations.replace(OPERATIONS_PER_POLL)
     }
 
+    /// As `begin_poll`, with no budget at all: a guest's tasks pay from their own.
+    pub(crate) fn begin_guest(&self) -> i64 {
+        self.operations.replace(0)
+    }
+
     #[inline]
     pub(crate) fn end_poll(&self, outer: i64) {
         self.operations.set(outer);

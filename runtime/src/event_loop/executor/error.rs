@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Mutex, PoisonError};
 use std::{fmt, io};
 
-use crate::event_loop::work::{Payload, text_of};
+use crate::event_loop::work::{Payload, cure_for, text_of};
 use crate::util::sync::Lock;
 
 /// A task or a pool job ended without an output.
@@ -76,7 +76,10 @@ impl fmt::Display for JoinError {
             Cause::Cancelled => f.write_str("the task was cancelled"),
             Cause::NoThread(error) => write!(f, "the pool could not start a thread: {error}"),
             Cause::Panic(payload) => match text_of(&**payload.locked()) {
-                Some(text) => write!(f, "the task panicked: {text}"),
+                Some(text) => {
+                    write!(f, "the task panicked: {text}")?;
+                    cure_for(text).map_or(Ok(()), |cure| write!(f, " ({cure})"))
+                }
                 None => f.write_str("the task panicked"),
             },
         }

@@ -28,14 +28,24 @@ pub(crate) fn enter<R>(state: &State, body: impl FnOnce() -> R) -> R {
     CURRENT.with(|current| current.lend(state, body))
 }
 
+/// Runs `body` so that its first use of the current loop tells that loop's guest.
+pub(super) fn hide<R>(body: impl FnOnce() -> R) -> R {
+    CURRENT.with(|current| current.hide(body))
+}
+
+fn tell_guest(state: &State) {
+    state.guest().into_iter().for_each(|guest| guest.loop_used(state));
+}
+
 pub(crate) fn is_inside_runtime() -> bool {
     try_with(|_| ()).is_some()
 }
 
 #[inline(always)]
 pub(crate) fn try_with<R>(body: impl FnOnce(&State) -> R) -> Option<R> {
-    Scoped::with(
+    Scoped::with_revealed(
         &CURRENT,
+        tell_guest,
         #[inline(always)]
         |state| Some(body(state?)),
     )
@@ -71,7 +81,7 @@ pub(crate) fn with_owned<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> R
             None => Err(body),
         }
     }
-    Scoped::with(&CURRENT, |state| match state {
+    Scoped::with_revealed(&CURRENT, tell_guest, |state| match state {
         Some(state) if state.id == owner => Ok(body(state)),
         _ => not_current(owner, body),
     })

@@ -80,7 +80,7 @@ impl State {
 
     /// Makes sure that a wait ends by `deadline`, and returns the timeout that it still needs.
     pub(crate) fn set_alarm(&self, now: Nanos, deadline: Nanos) -> Option<Duration> {
-        self.reactor.borrow_mut().set_alarm(now, deadline)
+        self.reactor.borrow_mut().set_alarm(self.clock.to_real(now), self.clock.to_real(deadline))
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 mod context;
 mod current;
 mod extension;
+mod guest;
 mod io;
 mod liveness;
 mod observers;
@@ -16,7 +17,7 @@ mod tasks;
 mod timers;
 mod wake;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ pub(crate) use current::{
     enter, is_inside_runtime, on_loop, try_with, with, with_current_if, with_owned, wrong_runtime,
 };
 pub(crate) use extension::{Extension, ExtensionPoint, Step};
+pub(crate) use guest::Guest;
 use observers::Observers;
 pub(in crate::event_loop) use progress::Progress;
 pub(crate) use queues::QueuedFor;
@@ -60,6 +62,7 @@ pub(crate) struct State {
     settings: Settings,
     policy: Policy,
     observers: Observers,
+    guest: OnceCell<Box<dyn Guest>>,
 
     // Where the loop is.
     pub(crate) clock: Clock,
@@ -84,6 +87,7 @@ impl State {
             remote,
             policy,
             observers: Observers::new(observer),
+            guest: OnceCell::new(),
             clock: Clock::new(settings.virtual_time),
             progress: Progress::default(),
             queues: Queues::default(),

@@ -18,6 +18,11 @@ impl Observers {
 }
 
 impl State {
+    #[cfg(feature = "tokio")]
+    pub(crate) fn is_observed(&self) -> bool {
+        self.observers.of_loop.is_some()
+    }
+
     /// Tells the observer something, if there is one.
     #[inline(always)]
     pub(crate) fn observe(&self, tell: impl FnOnce(&dyn Observer)) {

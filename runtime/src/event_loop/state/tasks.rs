@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
-use super::{LocalValues, State, WakeCause, with_part};
+use super::{Guest, LocalValues, State, WakeCause, with_part};
 use crate::event_loop::executor::budget::Budget;
 use crate::event_loop::executor::{BoxedBody, JoinError, Kind, Task, Tasks};
 use crate::event_loop::observer::{JobObserver, TaskOrigin};
@@ -24,8 +24,9 @@ pub(super) struct Executor {
     pub(super) tasks: RefCell<Tasks>,
     recycler: Recycler,
     pub(super) budget: Budget,
-    /// A spawned task is being polled.
-    in_spawned_task: Cell<bool>,
+    /// A spawned task is being polled, the loop's own or its guest's.
+    pub(super) in_spawned_task: Cell<bool>,
+    pub(super) in_guest: Cell<bool>,
     pub(super) wake_cause: Cell<WakeCause>,
     pub(super) locals: RefCell<Option<LocalValues>>,
 }
@@ -114,7 +115,10 @@ impl State {
     #[inline(always)]
     pub(in crate::event_loop) fn in_poll_of<R>(&self, kind: Kind, poll: impl FnOnce() -> R) -> R {
         let outer = self.executor.in_spawned_task.replace(kind == Kind::Spawned);
-        let polled = self.with_new_budget(poll);
+        let polled = self.with_new_budget(|| match self.guest() {
+            Some(guest) => with_guest_budget(self, guest, poll),
+            None => poll(),
+        });
         self.executor.in_spawned_task.set(outer);
         polled
     }
@@ -139,6 +143,13 @@ impl State {
     pub(crate) fn waiter_holds_loop(&self) -> bool {
         !self.executor.in_spawned_task.get()
     }
+}
+
+#[inline(never)]
+fn with_guest_budget<R>(state: &State, guest: &dyn Guest, poll: impl FnOnce() -> R) -> R {
+    let (mut poll, mut polled) = (Some(poll), None);
+    guest.with_budget(state, &mut || polled = poll.take().map(|poll| poll()));
+    polled.expect("a guest calls what it is given")
 }
 
 /// Ending.
@@ -249,9 +260,9 @@ impl State {
         self.executor.tasks.borrow().origin(key)
     }
 
-    /// The number of unfinished tasks, without pool jobs.
+    /// The number of unfinished tasks, with the guest's and without pool jobs.
     pub(crate) fn task_count(&self) -> usize {
-        self.executor.tasks.borrow().len()
+        self.executor.tasks.borrow().len() + self.guest().map_or(0, Guest::task_count)
     }
 
     /// The number of slots in use. A task has one until its output has been taken or dropped.

@@ -130,15 +130,19 @@ impl State {
         if self.executor.budget.spend_operation() {
             return Poll::Ready(());
         }
-        self.refuse(cx.waker());
-        Poll::Pending
+        self.over_budget(cx)
     }
 
     #[cold]
-    fn refuse(&self, waker: &Waker) {
-        if !WordWakers::<TaskWaker>::made(waker) {
+    fn over_budget(&self, cx: &Context<'_>) -> Poll<()> {
+        // Only the guest knows where one poll of its tasks ends and the next begins.
+        if let Some(guest) = self.guest().filter(|_| self.executor.in_guest.get()) {
+            return guest.spend_budget(cx);
+        }
+        if !WordWakers::<TaskWaker>::made(cx.waker()) {
             self.executor.budget.count_foreign_refusal();
         }
-        waker.wake_by_ref();
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 }

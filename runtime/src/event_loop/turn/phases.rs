@@ -98,6 +98,10 @@ impl Driver<'_> {
         let completed = self.snapshot(QueuedFor::Poll);
         let deferred = state.deferred_count();
 
+        // What the guest's tasks have queued.
+        if state.guest().is_some() {
+            self.checkpoint();
+        }
         if state.has_events() {
             self.events();
         }

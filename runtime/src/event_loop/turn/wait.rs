@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Driver;
 use crate::event_loop::clock::Nanos;
+use crate::event_loop::phase::Queue;
 
 /// Whether a turn's poll may block.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -27,13 +28,21 @@ impl Driver<'_> {
     #[inline(never)]
     fn sleep(&self) {
         let state = self.state;
-        let Some(deadline) = state.next_deadline() else { return self.ask_os(None) };
+        let deadline = state.next_deadline();
+        if let Some(guest) = state.guest()
+            && state.clock().is_virtual()
+            && deadline.is_none_or(|deadline| deadline > state.clock().now())
+        {
+            self.run_guest(|| guest.run_virtual(state, deadline));
+            return self.collect_events(Some(Duration::ZERO));
+        }
+        let Some(deadline) = deadline else { return self.ask_os(None) };
         let now = state.clock().now();
         if deadline <= now {
             self.ask_os(Some(Duration::ZERO));
         } else if state.clock().is_virtual() {
             self.jump_to(deadline);
-        } else if state.timers_need_precision() || state.has_extensions() {
+        } else if state.timers_need_precision() || state.has_extensions() || state.guest().is_some() {
             let timeout = state.set_alarm(now, deadline);
             self.ask_os(timeout);
         } else {
@@ -56,7 +65,23 @@ impl Driver<'_> {
     }
 
     #[inline(always)]
-    fn ask_os(&self, timeout: Option<Duration>) {
+    fn ask_os(&self, mut timeout: Option<Duration>) {
+        if let Some(guest) = self.state.guest() {
+            self.run_guest(|| guest.run(self.state, timeout));
+            if timeout.replace(Duration::ZERO) != Some(Duration::ZERO) {
+                self.state.clock().now();
+            }
+        }
+        self.collect_events(timeout);
+    }
+
+    #[inline(never)]
+    fn run_guest(&self, run: impl FnOnce()) {
+        self.call(Queue::Io, run);
+    }
+
+    #[inline(always)]
+    fn collect_events(&self, timeout: Option<Duration>) {
         let state = self.state;
         state.observe(|observer| observer.wait_begins(timeout));
         let saw_everything = state.collect_events(timeout);

@@ -1,0 +1,18 @@
+//! tokio, hosted on the loop's thread.
+#![cfg(all(feature = "tokio", feature = "macros"))]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod clocks;
+#[cfg(feature = "diagnostics")]
+mod diagnostics;
+mod fairness;
+mod lifecycle;
+mod resources;
+
+use phaseloop::Runtime;
+
+fn hosting() -> Runtime {
+    Runtime::builder().tokio(true).build().unwrap()
+}

@@ -15,7 +15,7 @@ use crate::event_loop::state;
 use crate::event_loop::work::{Site, catch};
 use crate::task::{spawn_at, spawn_named};
 use crate::util::sync::Lock;
-use crate::{Handle, JoinHandle, Runtime};
+use crate::{Handle, JoinHandle};
 
 /// A thread with a loop of its own. Awaiting it joins it: it resumes in the poll phase, once that
 /// loop has ended and dropped its work. Cancelling the wait loses nothing.
@@ -54,8 +54,9 @@ impl<T: Send + 'static> Worker<T> {
         // The task below is what holds the loop.
         reports.unref();
         let own_switch = switch.clone();
+        let inherited = crate::Builder::inherited();
         thread.spawn(move || {
-            let result = catch(|| live(configure, site, main, &own_switch));
+            let result = catch(|| live(configure(inherited()), site, main, &own_switch));
             let _ = report.try_send(result.unwrap_or_else(|payload| Err(WorkerError::panic(payload))));
         })?;
         let orphan_guard = TerminateOnDrop(switch.clone());
@@ -112,12 +113,12 @@ impl<T> fmt::Debug for Worker<T> {
 
 /// The whole life of a worker's loop.
 fn live<T: 'static>(
-    configure: Configure,
+    builder: crate::Builder,
     site: Site,
     main: impl AsyncFnOnce() -> T + 'static,
     switch: &Switch,
 ) -> Result<T, WorkerError> {
-    let runtime = configure(Runtime::builder()).build().map_err(WorkerError::no_loop)?;
+    let runtime = builder.build().map_err(WorkerError::no_loop)?;
     let result = Rc::new(Cell::new(None));
     let slot = result.clone();
     let main = async move {

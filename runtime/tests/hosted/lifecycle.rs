@@ -101,3 +101,11 @@ fn tokios_panic_on_a_loop_that_does_not_host_it_names_the_switch() {
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && stderr.contains(SWITCH), "{stderr}");
 }
+
+#[test]
+fn a_worker_hosts_tokio_if_the_loop_that_starts_it_does() {
+    let worker_hosts =
+        || async { phaseloop::worker::spawn(async || tokio::runtime::Handle::try_current().is_ok()).unwrap().await };
+    assert!(hosting().block_on(worker_hosts()).unwrap());
+    assert!(!Runtime::new().unwrap().block_on(worker_hosts()).unwrap());
+}

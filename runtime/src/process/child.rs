@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncRead;
 
-use super::exit::Exit;
+use super::exit::ExitWatch;
 use super::{ChildStderr, ChildStdin, ChildStdout, orphans};
 use crate::event_loop::work::Site;
 use crate::io::ref_methods;
@@ -43,7 +43,7 @@ pub struct Child {
     /// The child's standard error, if it is piped.
     pub stderr: Option<ChildStderr>,
     process: Process,
-    exit: Exit,
+    exit: ExitWatch,
 }
 
 ref_methods!(Child, exit);
@@ -86,7 +86,7 @@ impl Drop for Process {
 impl Child {
     pub(super) fn new(mut child: std::process::Child, kill_on_drop: bool, site: Site) -> io::Result<Self> {
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let exit = Exit::new(&child, site);
+        let exit = ExitWatch::new(&child, site);
         // If this fails half way, the caller gets no handle with which to end the child.
         let mut process = Process { unreaped: Some(child), status: None, kill_on_drop: true };
         let stdin = stdin.map(|pipe| ChildStdin::new(pipe.into(), site)).transpose()?;
@@ -96,12 +96,12 @@ impl Child {
         Ok(Self { stdin, stdout, stderr, process, exit })
     }
 
-    /// Its pid, or `None` once it has been reaped and the number may be another process's.
+    /// Returns the child's pid, or `None` once it has been reaped and the number may be another process's.
     pub fn id(&self) -> Option<u32> {
         self.process.unreaped.as_ref().map(std::process::Child::id)
     }
 
-    /// Waits for it to end, and resumes in the poll phase. Later calls give the same status at once.
+    /// Waits for the child to end, and resumes in the poll phase. Later calls give the same status at once.
     ///
     /// It first closes [`stdin`](Self::stdin), so that a child that reads to the end is not waited
     /// for in vain; take the pipe out to keep it open. Cancelling loses nothing else.
@@ -122,12 +122,12 @@ impl Child {
         }
     }
 
-    /// Its status, if it has ended.
+    /// Returns the child's exit status, if it has ended.
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
         self.process.try_wait()
     }
 
-    /// Closes its input, collects the outputs that are piped, and waits for it to end.
+    /// Closes the child's input, collects the outputs that are piped, and waits for it to end.
     ///
     /// The outputs are kept in memory whatever their size. Cancelling drops them and the child.
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
@@ -144,18 +144,19 @@ impl Child {
         Ok(Output { status: self.wait().await?, stdout, stderr })
     }
 
-    /// Sends it a signal. Nothing is sent to a child that has ended, and that is no error.
+    /// Sends a signal to the child. Nothing is sent to a child that has ended, and that is no error.
     pub fn send_signal(&mut self, kind: SignalKind) -> io::Result<()> {
         self.process.send_signal(kind)
     }
 
-    /// Sends it `SIGKILL`, and does not wait.
+    /// Sends `SIGKILL` to the child, and does not wait.
     pub fn start_kill(&mut self) -> io::Result<()> {
         self.send_signal(SignalKind::kill())
     }
 
-    /// Sends it `SIGKILL`, and [waits](Self::wait) for it to end. The first poll sends the signal, so
-    /// cancelling it only ends the wait.
+    /// Sends `SIGKILL` to the child, and [waits](Self::wait) for it to end.
+    ///
+    /// The first poll sends the signal, so cancelling it only ends the wait.
     pub async fn kill(&mut self) -> io::Result<()> {
         self.start_kill()?;
         self.wait().await.map(drop)

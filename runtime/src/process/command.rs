@@ -2,19 +2,16 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::panic::Location;
 use std::path::Path;
 use std::process::{ExitStatus, Output, Stdio};
 
-use super::parent::{self, FD_VARIABLE, MODE_VARIABLE};
-use super::{Channel, Child, orphans};
-use crate::callbacks::{PhaseWait, Slot};
-use crate::event_loop::state;
+use super::{Child, channel_variables, orphans, start_error};
+use crate::callbacks::PhaseWait;
+use crate::event_loop::state::{self, QueuedFor};
 use crate::event_loop::work::Site;
-use crate::sys::process::Bequest;
+use crate::sys::process::{ChildSetup, SetupHook};
 
 /// Builds and starts a child process, as `std::process::Command` does. No shell is involved.
 ///
@@ -34,19 +31,20 @@ pub struct Command {
     chose_stdin: bool,
     chose_stdout: bool,
     chose_stderr: bool,
-    /// Only for a command that forks, because it costs std its fast way to start a child.
-    bequest: Option<Bequest>,
+    chose_process_group: bool,
+    detached: bool,
+    hook: SetupHook,
 }
 
 /// [`output`](Command::output) leaves the input of such a command as it is, and collects both outputs.
 impl From<std::process::Command> for Command {
     fn from(inner: std::process::Command) -> Self {
-        Self { inner, kill_on_drop: false, chose_stdin: true, chose_stdout: false, chose_stderr: false, bequest: None }
+        Self { inner, kill_on_drop: false, chose_stdin: true, chose_stdout: false, chose_stderr: false, chose_process_group: false, detached: false, hook: SetupHook::default() }
     }
 }
 
 impl Command {
-    /// A command that runs `program` with this process's environment, directory and standard streams.
+    /// Creates a command that runs `program` with this process's environment, directory and standard streams.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         Self { chose_stdin: false, ..std::process::Command::new(program).into() }
     }
@@ -87,7 +85,7 @@ impl Command {
         self
     }
 
-    /// Starts the child's environment from nothing.
+    /// Clears the child's environment.
     pub fn env_clear(&mut self) -> &mut Self {
         self.inner.env_clear();
         self
@@ -135,33 +133,44 @@ impl Command {
     /// Sets the child's process group. With 0 it leads a new one, which the terminal's Ctrl-C misses.
     pub fn process_group(&mut self, id: i32) -> &mut Self {
         self.inner.process_group(id);
+        self.chose_process_group = true;
         self
     }
 
-    /// Whether dropping the [`Child`] sends it `SIGKILL`. By default it does not.
+    /// Sets whether the child leads a new session, as with Node's `detached`. By default it does not.
+    ///
+    /// It then has a process group of its own and no terminal, so neither Ctrl-C nor a hangup reaches
+    /// it. This cannot be combined with [`process_group`](Self::process_group).
+    pub fn detached(&mut self, detached: bool) -> &mut Self {
+        self.detached = detached;
+        self
+    }
+
+    /// Sets whether dropping the [`Child`] sends it `SIGKILL`. By default it does not.
     pub fn kill_on_drop(&mut self, kill: bool) -> &mut Self {
         self.kill_on_drop = kill;
         self
     }
 
-    /// Whether dropping the [`Child`] sends it `SIGKILL`.
+    /// Returns whether dropping the [`Child`] sends it `SIGKILL`.
     pub fn get_kill_on_drop(&self) -> bool {
         self.kill_on_drop
     }
 
-    /// The command inside.
+    /// Returns the standard library's command inside this one.
     pub fn as_std(&self) -> &std::process::Command {
         &self.inner
     }
 
-    /// The command inside, for what only it offers, such as `pre_exec`. [`output`](Self::output) then
-    /// leaves its input as it is.
+    /// Returns the standard library's command inside this one, for options such as `pre_exec`.
+    ///
+    /// [`output`](Self::output) then leaves its input as it is.
     pub fn as_std_mut(&mut self) -> &mut std::process::Command {
         self.chose_stdin = true;
         &mut self.inner
     }
 
-    /// Gives up the command inside.
+    /// Converts this into the standard library's command.
     pub fn into_std(self) -> std::process::Command {
         self.inner
     }
@@ -170,7 +179,8 @@ impl Command {
     ///
     /// # Errors
     ///
-    /// The OS's, such as `NotFound` for a program or a directory that does not exist.
+    /// They name the program, or the working directory if that is at fault, and have the kind of the
+    /// OS's error, which is their `source`.
     ///
     /// # Panics
     ///
@@ -178,23 +188,28 @@ impl Command {
     #[track_caller]
     pub fn spawn(&mut self) -> io::Result<Child> {
         state::with("Command::spawn", |_| ());
-        self.start(Location::caller())
+        let withhold = channel_variables::withhold(&mut self.inner);
+        self.start(ChildSetup { withhold, ..ChildSetup::default() }, Location::caller())
     }
 
-    /// Starts the child with a message [`Channel`], as Node's `fork` does. A Node child finds it at
+    /// Starts the child with a message [`Channel`](super::Channel), as Node's `fork` does. A Node child finds it at
     /// `process.send`, and a Rust child at [`parent_channel`](super::parent_channel).
     ///
     /// It fails and panics as [`spawn`](Self::spawn) does.
+    #[cfg(feature = "json")]
     #[track_caller]
-    pub fn fork(&mut self) -> io::Result<(Child, Channel)> {
+    pub fn fork(&mut self) -> io::Result<(Child, super::Channel)> {
+        use channel_variables::{FD_VARIABLE, MODE_VARIABLE};
+
         state::with("Command::fork", |_| ());
-        let (ours, theirs) = UnixStream::pair()?;
-        let site = Location::caller();
-        let channel = Channel::new(ours, site)?;
-        let bequest = self.bequest.take().unwrap_or_else(|| Bequest::install(&mut self.inner));
-        self.env(FD_VARIABLE, theirs.as_raw_fd().to_string()).env(MODE_VARIABLE, "json");
-        let child = bequest.during(theirs.as_fd(), || self.start(site));
-        self.env_remove(FD_VARIABLE).env_remove(MODE_VARIABLE).bequest = Some(bequest);
+        let explain = |error| start_error::explain(&self.inner, error);
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().map_err(explain)?;
+        let (fd, site) = (std::os::fd::AsRawFd::as_raw_fd(&theirs), Location::caller());
+        let channel = super::Channel::new(ours, site).map_err(explain)?;
+        let withhold = channel_variables::withhold(self.inner.env_remove(FD_VARIABLE));
+        self.env(FD_VARIABLE, fd.to_string()).env(MODE_VARIABLE, "json");
+        let child = self.start(ChildSetup { pass: Some(fd), withhold, ..ChildSetup::default() }, site);
+        self.env_remove(FD_VARIABLE).env_remove(MODE_VARIABLE);
         Ok((child?, channel))
     }
 
@@ -229,10 +244,15 @@ impl Command {
         async { started.await?.wait_with_output().await }
     }
 
-    fn start(&mut self, site: Site) -> io::Result<Child> {
-        parent::withhold_channel(&mut self.inner);
+    fn start(&mut self, setup: ChildSetup, site: Site) -> io::Result<Child> {
         orphans::ensure_reaper();
-        Child::new(self.inner.spawn()?, self.kill_on_drop, site)
+        let spawned = if self.detached && self.chose_process_group {
+            Err(io::Error::new(io::ErrorKind::InvalidInput, "a detached child cannot be given a process group"))
+        } else {
+            self.hook.spawn(&mut self.inner, ChildSetup { new_session: self.detached, ..setup })
+        };
+        let child = spawned.and_then(|child| Child::new(child, self.kill_on_drop, site));
+        child.map_err(|error| start_error::explain(&self.inner, error))
     }
 
     fn set_unchosen(&mut self, input: fn() -> Stdio, output: fn() -> Stdio) {
@@ -251,7 +271,7 @@ impl Command {
 /// Keeps an error out of the call that caused it, so that a loop of retries cannot starve the rest.
 async fn or_pending_error(started: io::Result<Child>, site: Site) -> io::Result<Child> {
     if started.is_err() {
-        PhaseWait::new(Slot::Pending, site).await;
+        PhaseWait::new(QueuedFor::Pending, site).await;
     }
     started
 }

@@ -16,13 +16,13 @@ use crate::sys;
 const WAITER_STACK: usize = 64 * 1024;
 
 #[derive(Debug)]
-pub(super) struct Exit {
+pub(super) struct ExitWatch {
     source: Option<Source<OwnedFd>>,
     has_ref: AtomicBool,
     site: Site,
 }
 
-impl Exit {
+impl ExitWatch {
     /// Starts with a pidfd, where the kernel allows one.
     pub(super) fn new(child: &Child, site: Site) -> Self {
         let source = sys::process::open_pidfd(child).and_then(|pidfd| register(pidfd, site)).ok();

@@ -1,7 +1,7 @@
 //! Reaps the children whose handles were dropped while they ran.
 //!
 //! Their loop may be gone, so a thread does it, which lives only while there are any. Nobody waits
-//! for their status, so it looks now and then, and spends no descriptor on them.
+//! for their status, so it checks now and then, and spends no descriptor on them.
 
 use std::collections::BTreeMap;
 use std::process::Child;
@@ -11,19 +11,19 @@ use std::time::{Duration, Instant};
 
 use crate::util::sync::Lock;
 
-/// The pause between two looks at a child doubles from the first of these to the second.
+/// The pause between two checks of a child doubles from the first of these to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 struct Orphans {
-    /// Each child and its pause, by the time of the next look and its pid.
+    /// Each child and its pause, by the time of the next check and its pid.
     due: BTreeMap<(Instant, u32), (Child, Duration)>,
     has_reaper: bool,
 }
 
 impl Orphans {
-    /// Reaps `child`, or plans the next look. An error means that other code has reaped it.
-    fn look_at(&mut self, mut child: Child, pause: Duration) {
+    /// Reaps `child`, or plans the next check. An error means that other code has reaped it.
+    fn check(&mut self, mut child: Child, pause: Duration) {
         if let Ok(None) = child.try_wait() {
             self.due.insert((Instant::now() + pause, child.id()), (child, pause));
         }
@@ -35,7 +35,7 @@ static ADOPTED: Condvar = Condvar::new();
 
 pub(super) fn adopt(child: Child) {
     let mut orphans = ORPHANS.locked();
-    orphans.look_at(child, FIRST_PAUSE);
+    orphans.check(child, FIRST_PAUSE);
     ADOPTED.notify_one();
     drop(orphans);
     ensure_reaper();
@@ -55,7 +55,7 @@ fn reap() {
         let wait = next.key().0.saturating_duration_since(Instant::now());
         if wait.is_zero() {
             let (child, pause) = next.remove();
-            orphans.look_at(child, LONGEST_PAUSE.min(pause * 2));
+            orphans.check(child, LONGEST_PAUSE.min(pause * 2));
         } else {
             orphans = ADOPTED.wait_timeout(orphans, wait).unwrap_or_else(PoisonError::into_inner).0;
         }

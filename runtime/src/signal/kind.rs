@@ -14,12 +14,12 @@ use std::io;
 pub struct SignalKind(c_int);
 
 impl SignalKind {
-    /// The signal with this number.
+    /// Returns the signal with this number.
     pub const fn from_raw(number: c_int) -> Self {
         Self(number)
     }
 
-    /// Its number.
+    /// Returns the number of this signal.
     pub const fn as_raw_value(&self) -> c_int {
         self.0
     }

@@ -18,7 +18,8 @@ use crate::sys::signal::Subscription;
 
 /// Listens for `kind`, from this call until the listener is dropped.
 ///
-/// A handler that other code has installed for that signal does not run in the meantime.
+/// A handler that other code has installed for that signal still runs. If other code installs one later,
+/// this listener hears the signal as long as that handler calls the one it replaced, as tokio's does.
 ///
 /// # Errors
 ///
@@ -119,7 +120,7 @@ impl Signal {
         self.arrival().await.map_or_else(|error| cannot_wait(&error), Some)
     }
 
-    /// [`recv`](Self::recv) for a future that is written by hand.
+    /// Polls for the signal, as [`recv`](Self::recv) does, for a future that is written by hand.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
         let polled = self.source.poll_io(cx, Direction::Read, drain);
         polled.map(|result| result.map_or_else(|error| cannot_wait(&error), Some))

@@ -10,13 +10,13 @@ use futures_core::Stream;
 use futures_io::AsyncRead;
 
 use super::TooLong;
-use super::fetch::{Fetch, Input};
+use super::reader::{Reader, SharedInput};
 use crate::io::ref_methods;
 
-/// A handle to standard input.
+/// Returns a handle to standard input.
 #[track_caller]
 pub fn stdin() -> Stdin {
-    Stdin { fetch: Fetch::new(Location::caller()), limit: Stdin::DEFAULT_LINE_LIMIT }
+    Stdin { reader: Reader::new(Location::caller()), limit: Stdin::DEFAULT_LINE_LIMIT }
 }
 
 /// Standard input. It reads lines, and implements `AsyncRead`.
@@ -41,36 +41,37 @@ pub fn stdin() -> Stdin {
 /// ```
 #[derive(Debug)]
 pub struct Stdin {
-    fetch: Fetch,
+    reader: Reader,
     limit: usize,
 }
 
-ref_methods!(Stdin, fetch);
+ref_methods!(Stdin, reader);
 
 impl Stdin {
     /// The default limit on the length of a line: 1 MiB.
     pub const DEFAULT_LINE_LIMIT: usize = 1024 * 1024;
 
-    /// The next line without its LF or CRLF, or `None` at the end of input. The last line needs no
-    /// ending. Cancelling this loses nothing, not even the start of a line.
+    /// Reads the next line without its LF or CRLF, or `None` at the end of input.
+    ///
+    /// The last line needs no ending. Cancelling this loses nothing, not even the start of a line.
     ///
     /// # Errors
     ///
-    /// `InvalidData` in place of a line that is over the limit or is not UTF-8; the next call gives
+    /// `InvalidData` in waiter_key of a line that is over the limit or is not UTF-8; the next call gives
     /// the next line. For the latter, the error holds a `FromUtf8Error` with the bytes.
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
         /// A cancelled read must not hold the loop for as long as the handle lives.
-        struct Waiting<'a>(&'a mut Stdin);
-        impl Drop for Waiting<'_> {
+        struct StopOnDrop<'a>(&'a mut Stdin);
+        impl Drop for StopOnDrop<'_> {
             fn drop(&mut self) {
-                self.0.fetch.stop();
+                self.0.reader.stop();
             }
         }
-        let waiting = Waiting(self);
+        let waiting = StopOnDrop(self);
         poll_fn(|cx| waiting.0.poll_next_line(cx)).await
     }
 
-    /// The lines as a `Stream`.
+    /// Converts this handle into a `Stream` of lines.
     pub fn lines(self) -> Lines {
         Lines(self)
     }
@@ -81,11 +82,11 @@ impl Stdin {
     }
 
     fn poll_next_line(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<String>>> {
-        self.fetch.poll(cx, |input| take_line(input, self.limit))
+        self.reader.poll(cx, |input| take_line(input, self.limit))
     }
 }
 
-fn take_line(input: &mut Input, limit: usize) -> Option<io::Result<Option<String>>> {
+fn take_line(input: &mut SharedInput, limit: usize) -> Option<io::Result<Option<String>>> {
     let has_ended = matches!(input.ending, Some(Ok(())));
     let line = input.buffer.next_line(limit).or_else(|| has_ended.then(|| input.buffer.last_line(limit))?);
     let text = match line {
@@ -100,7 +101,7 @@ fn take_line(input: &mut Input, limit: usize) -> Option<io::Result<Option<String
 
 impl AsyncRead for Stdin {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        self.get_mut().fetch.poll(cx, |input| match input.buffer.take_bytes(buffer) {
+        self.get_mut().reader.poll(cx, |input| match input.buffer.take_bytes(buffer) {
             0 if !buffer.is_empty() => Some(input.ending.take()?.map(|()| 0)),
             count => Some(Ok(count)),
         })
@@ -112,9 +113,9 @@ impl AsyncRead for Stdin {
 pub struct Lines(Stdin);
 
 impl Lines {
-    /// Gives the handle back. Nothing that was read ahead is lost.
+    /// Converts this stream back into its handle. Nothing that was read ahead is lost.
     pub fn into_inner(mut self) -> Stdin {
-        self.0.fetch.stop();
+        self.0.reader.stop();
         self.0
     }
 }

@@ -16,11 +16,11 @@
 //! }
 //! ```
 
-mod fetch;
+mod reader;
 mod input;
 mod output;
 mod splitter;
-mod watch;
+mod ready_wait;
 
 pub use input::{Lines, Stdin, stdin};
 pub use output::{Stderr, Stdout, stderr, stdout};

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
-use super::watch::Watch;
+use super::ready_wait::ReadyWait;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::state;
 use crate::io::ref_methods;
@@ -21,12 +21,12 @@ struct Writer<S> {
     stream: S,
     /// Opened by the first write, which can report an error.
     sink: Option<Sink>,
-    watch: Watch,
+    wait: ReadyWait,
 }
 
 impl<S: Write + AsFd> Writer<S> {
     fn new(stream: S, label: Label) -> Self {
-        Self { stream, sink: None, watch: Watch::new(Direction::Write, label) }
+        Self { stream, sink: None, wait: ReadyWait::new(Direction::Write, label) }
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
@@ -35,10 +35,10 @@ impl<S: Write + AsFd> Writer<S> {
             match without_sigpipe(|| self.try_write(bytes)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    ready!(self.watch.poll(cx, self.stream.as_fd()))?;
+                    ready!(self.wait.poll(cx, self.stream.as_fd()))?;
                 }
                 written => {
-                    self.watch.stop();
+                    self.wait.stop();
                     return Poll::Ready(written);
                 }
             }
@@ -59,13 +59,13 @@ impl<S: Write + AsFd> Writer<S> {
     }
 }
 
-/// A handle to standard output.
+/// Returns a handle to standard output.
 #[track_caller]
 pub fn stdout() -> Stdout {
     Stdout { writer: Writer::new(io::stdout(), Label { kind: &"stdout", site: Location::caller() }) }
 }
 
-/// A handle to standard error.
+/// Returns a handle to standard error.
 #[track_caller]
 pub fn stderr() -> Stderr {
     Stderr { writer: Writer::new(io::stderr(), Label { kind: &"stderr", site: Location::caller() }) }
@@ -101,7 +101,7 @@ pub struct Stderr {
 
 macro_rules! output_stream {
     ($name:ident) => {
-        ref_methods!($name, writer.watch);
+        ref_methods!($name, writer.wait);
 
         impl AsyncWrite for $name {
             fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {

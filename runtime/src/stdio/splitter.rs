@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{BufRead, Read};
 
 /// The capacity that the buffer goes back to after a long line.
-const KEPT_ROOM: usize = 128 * 1024;
+const KEPT_CAPACITY: usize = 128 * 1024;
 
 /// A line was over the limit. It is reported as soon as that is certain, and the rest is skipped.
 #[derive(PartialEq, Eq, Debug)]
@@ -49,9 +49,9 @@ impl LineSplitter {
         let mut line = bytes[..end].to_vec();
         self.bytes.drain(..=end);
         line.pop_if(|byte| *byte == b'\r');
-        // One long line must not leave its room behind for good.
+        // One long line must not leave its capacity behind for good.
         if self.bytes.len() < line.len() {
-            self.bytes.shrink_to(KEPT_ROOM);
+            self.bytes.shrink_to(KEPT_CAPACITY);
         }
         Some(within(line, limit))
     }

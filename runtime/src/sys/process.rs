@@ -1,26 +1,27 @@
-//! Children: learning of their end, signalling them, and the descriptor that they inherit.
+//! Children: learning of their end, signalling them, and what they inherit.
 
 use std::ffi::c_int;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::{io, mem};
 
 use socket2::{SockRef, Type};
 
 use super::check;
+use crate::util::sync::Lock;
 
 /// A descriptor that turns readable when `child` ends. Old kernels and some sandboxes refuse it.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 pub(crate) fn open_pidfd(child: &Child) -> io::Result<OwnedFd> {
+    use std::os::fd::FromRawFd;
+
     // SAFETY: the call takes two integers, and returns a new descriptor that nothing else owns.
     unsafe { check(libc::syscall(libc::SYS_pidfd_open, child.id(), 0)).map(|fd| OwnedFd::from_raw_fd(fd as RawFd)) }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
 pub(crate) fn open_pidfd(_: &Child) -> io::Result<OwnedFd> {
     Err(io::ErrorKind::Unsupported.into())
 }
@@ -38,57 +39,100 @@ pub(crate) fn send_signal(child: &Child, signal: c_int) -> io::Result<()> {
     check(unsafe { libc::kill(child.id() as libc::pid_t, signal) }).map(drop)
 }
 
-/// Lets one child of a command inherit a descriptor. In this process the descriptor stays
-/// close-on-exec, so a child that another thread starts meanwhile does not get it.
-#[derive(Debug)]
-pub(crate) struct Bequest(Arc<AtomicI32>);
+/// What one child does between fork and exec. This process's descriptors are left as they are, so a
+/// child that another thread starts meanwhile is not affected.
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
+pub(crate) struct ChildSetup {
+    /// A close-on-exec descriptor that the child is to keep.
+    pub(crate) pass: Option<RawFd>,
+    pub(crate) withhold: Option<InheritedSocket>,
+    pub(crate) new_session: bool,
+}
 
-impl Bequest {
-    const NOTHING: RawFd = -1;
-
-    /// A command cannot forget a hook, so it gets one, which serves all its children.
-    pub(crate) fn install(command: &mut Command) -> Self {
-        let shared = Arc::new(AtomicI32::new(Self::NOTHING));
-        let bequest = Self(shared.clone());
-        // SAFETY: between fork and exec, the hook only loads an atomic and calls `fcntl`, which is
-        // async-signal-safe. `during` keeps the descriptor open.
+impl ChildSetup {
+    /// Async-signal-safe.
+    fn apply(self) -> io::Result<()> {
+        // SAFETY: the calls take only integers, and change only the child, which has no other thread.
         unsafe {
-            command.pre_exec(move || match shared.load(Ordering::Relaxed) {
-                Self::NOTHING => Ok(()),
-                fd => check(libc::fcntl(fd, libc::F_SETFD, 0)).map(drop),
-            });
+            if self.new_session {
+                check(libc::setsid())?;
+            }
+            // A hook of the program's may have put another file at that number.
+            if let Some(socket) = self.withhold.filter(|socket| inode_of(socket.fd) == Some(socket.inode)) {
+                check(libc::fcntl(socket.fd, libc::F_SETFD, libc::FD_CLOEXEC))?;
+            }
+            self.pass.map_or(Ok(()), |fd| check(libc::fcntl(fd, libc::F_SETFD, 0)).map(drop))
         }
-        bequest
-    }
-
-    pub(crate) fn during<R>(&self, fd: BorrowedFd<'_>, spawn: impl FnOnce() -> R) -> R {
-        self.0.store(fd.as_raw_fd(), Ordering::Relaxed);
-        let spawned = spawn();
-        self.0.store(Self::NOTHING, Ordering::Relaxed);
-        spawned
     }
 }
 
-/// Takes over `fd` and makes it close-on-exec, if it is a Unix stream socket that this process
-/// inherited. The caller must keep two calls from running at once.
-pub(crate) fn adopt_inherited_socket(fd: RawFd) -> Option<UnixStream> {
-    // SAFETY: asking for the flags of any number is harmless.
-    if fd <= libc::STDERR_FILENO || check(unsafe { libc::fcntl(fd, libc::F_GETFD) }).ok()? & libc::FD_CLOEXEC != 0 {
-        return None;
+/// A command cannot forget a `pre_exec` hook, so it gets at most one, which serves all its children.
+/// That waits until a child needs it, because it costs std its fast way to start one.
+#[derive(Default, Debug)]
+pub(crate) struct SetupHook(Option<Arc<Mutex<ChildSetup>>>);
+
+impl SetupHook {
+    pub(crate) fn spawn(&mut self, command: &mut Command, setup: ChildSetup) -> io::Result<Child> {
+        if setup == ChildSetup::default() {
+            return command.spawn();
+        }
+        let shared = self.0.get_or_insert_with(|| {
+            let shared = Arc::<Mutex<ChildSetup>>::default();
+            let in_child = shared.clone();
+            // SAFETY: only a caller with the command borrowed takes the lock, and never across the fork.
+            // So the child finds it free, takes it without allocating, and is async-signal-safe.
+            unsafe { command.pre_exec(move || in_child.locked().apply()) };
+            shared
+        });
+        *shared.locked() = setup;
+        let child = command.spawn();
+        *shared.locked() = ChildSetup::default();
+        child
     }
-    // SAFETY: it is open. Whatever std and this crate open or adopt is close-on-exec, so it came
-    // through exec and has no owner here that could close it.
-    let borrowed = unsafe { BorrowedFd::borrow_raw(fd) };
-    let socket = SockRef::from(&borrowed);
-    if socket.r#type().ok()? != Type::STREAM || !socket.local_addr().ok()?.is_unix() {
-        return None;
+}
+
+/// A Unix stream socket that came through exec. Finding it changes nothing: the program may own it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct InheritedSocket {
+    fd: RawFd,
+    inode: libc::ino_t,
+}
+
+impl InheritedSocket {
+    pub(crate) fn find(fd: RawFd) -> Option<Self> {
+        // SAFETY: asking for the flags of any number is harmless.
+        let flags = check(unsafe { libc::fcntl(fd, libc::F_GETFD) }).ok()?;
+        // Whatever std and this crate open or adopt is close-on-exec.
+        if fd <= libc::STDERR_FILENO || flags & libc::FD_CLOEXEC != 0 {
+            return None;
+        }
+        // SAFETY: it was just found open, and is only asked questions.
+        let borrowed = unsafe { BorrowedFd::borrow_raw(fd) };
+        let socket = SockRef::from(&borrowed);
+        let is_unix_stream = socket.r#type().ok()? == Type::STREAM && socket.local_addr().ok()?.is_unix();
+        is_unix_stream.then_some(Self { fd, inode: inode_of(fd)? })
     }
-    socket.set_cloexec(true).ok()?;
-    // SAFETY: as above, it has no owner, and the flag keeps it from being adopted again.
-    Some(unsafe { UnixStream::from_raw_fd(fd) })
+
+    /// Takes the socket over, at the program's request. The caller must do so only once.
+    #[cfg(feature = "json")]
+    pub(crate) fn adopt(self) -> io::Result<std::os::unix::net::UnixStream> {
+        // SAFETY: it is open, and a program that asks for it says that nothing else owns it.
+        let socket = unsafe { <socket2::Socket as std::os::fd::FromRawFd>::from_raw_fd(self.fd) };
+        socket.set_cloexec(true).map(|()| socket.into())
+    }
+}
+
+/// Async-signal-safe.
+fn inode_of(fd: RawFd) -> Option<libc::ino_t> {
+    // SAFETY: all zeros are a valid `stat`, which the call fills in or, for a closed number, leaves.
+    unsafe {
+        let mut status: libc::stat = mem::zeroed();
+        check(libc::fstat(fd, &mut status)).ok().map(|_| status.st_ino)
+    }
 }
 
 /// Removes environment variables, unless another thread could be reading the environment.
+#[cfg(feature = "json")]
 pub(crate) fn remove_variables_if_alone(names: &[&str]) {
     if std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1) {
         // SAFETY: this is the only thread, so no other can start either.

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileTypeExt;
 
-use super::stdio::{SURE_WRITE, as_file, reopen_nonblocking, send_now};
+use super::stdio::{ATOMIC_WRITE, as_file, reopen_nonblocking, send_now};
 
 /// The most that one write gives to a file, which bounds the time that it takes from the loop.
 const FILE_WRITE: usize = 64 * 1024;
@@ -28,7 +28,7 @@ impl Sink {
         Ok(if kind.is_socket() {
             Self::Socket
         } else if kind.is_fifo() || shared.is_terminal() {
-            as_file(shared, reopen_nonblocking).map_or(Self::Blocking { most: SURE_WRITE }, Self::Reopened)
+            as_file(shared, reopen_nonblocking).map_or(Self::Blocking { most: ATOMIC_WRITE }, Self::Reopened)
         } else {
             Self::Blocking { most: FILE_WRITE }
         })

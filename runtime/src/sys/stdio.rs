@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use super::check;
 
 /// The most that a blocking pipe takes without waiting, once it has called itself writable.
-pub(crate) const SURE_WRITE: usize = libc::PIPE_BUF;
+pub(crate) const ATOMIC_WRITE: usize = libc::PIPE_BUF;
 
 /// Whether a read would return at once, with data, the end or an error.
 pub(crate) fn is_readable(fd: BorrowedFd<'_>) -> bool {
@@ -32,12 +32,12 @@ fn access_mode(fd: BorrowedFd<'_>) -> Option<libc::c_int> {
 }
 
 fn is_ready(fd: BorrowedFd<'_>, events: libc::c_short, timeout_ms: libc::c_int) -> bool {
-    let mut question = libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 };
+    let mut request = libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 };
     loop {
         // SAFETY: the list has the one entry that the call is told of.
-        match check(unsafe { libc::poll(&mut question, 1, timeout_ms) }) {
+        match check(unsafe { libc::poll(&mut request, 1, timeout_ms) }) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            answer => return answer.is_ok_and(|count| count > 0),
+            result => return result.is_ok_and(|count| count > 0),
         }
     }
 }
@@ -55,7 +55,7 @@ pub(crate) fn send_now(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize
 
 /// Opens the pipe or terminal behind `shared` again, for writes that do not wait. The new descriptor
 /// has flags of its own. This takes `/proc`, and the right to open the device.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 pub(crate) fn reopen_nonblocking(shared: &File) -> Option<File> {
     use std::os::fd::AsFd;
     use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -71,13 +71,13 @@ pub(crate) fn reopen_nonblocking(shared: &File) -> Option<File> {
     File::options().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
 pub(crate) fn reopen_nonblocking(_: &File) -> Option<File> {
     None
 }
 
 /// Runs `write` so that a pipe without a reader gives an error, and raises no `SIGPIPE`.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 pub(crate) fn without_sigpipe<R>(write: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
     use std::{mem, ptr};
 
@@ -101,7 +101,7 @@ pub(crate) fn without_sigpipe<R>(write: impl FnOnce() -> io::Result<R>) -> io::R
 
 /// Here the signal is aimed at the whole process, so one thread cannot hold it back. Rust programs
 /// ignore it unless they ask otherwise.
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
 pub(crate) fn without_sigpipe<R>(write: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
     write()
 }

@@ -222,3 +222,19 @@ fn the_default_limit_is_16_mib() {
         assert_eq!(everything(&channel).await, [Ok(json!(7))]);
     });
 }
+
+#[test]
+fn half_a_surrogate_pair_becomes_a_replacement_character() {
+    let lines = br#"["cut \ud83d","\uDE00\ud83d\ude00\ud83d\n","\\ud83d"]
+{"cmd":"NODE_X","text":"\ud83d"}
+"\ud83d\"#;
+    let expected = [Ok(json!(["cut \u{fffd}", "\u{fffd}😀\u{fffd}\n", "\\ud83d"])), Err(ErrorKind::InvalidData)];
+    assert_eq!(block_on(async { everything(&receiving([lines, &b"\n"[..]].concat())).await }), expected);
+}
+
+#[test]
+fn a_message_may_be_nested_127_deep_and_a_deeper_one_costs_only_itself() {
+    let nested = |depth| format!("{}{}\n", "[".repeat(depth), "]".repeat(depth));
+    let all = block_on(async { everything(&receiving([128, 1_000_000, 127].map(nested).concat().into())).await });
+    assert_eq!(all.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, false, true]);
+}

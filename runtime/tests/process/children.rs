@@ -1,6 +1,7 @@
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 
 use phaseloop::process::{Command, Stdio};
@@ -8,7 +9,7 @@ use phaseloop::signal::SignalKind;
 use phaseloop::{Phase, block_on, current_phase, run, set_timeout};
 
 use crate::support::{Log, ms};
-use crate::{assert_waits, cat, os, sh, start, until};
+use crate::{assert_waits, cat, os, os_code, sh, start, until};
 
 #[test]
 fn a_status_arrives_in_the_poll_phase_even_if_the_child_ended_long_ago() {
@@ -23,11 +24,11 @@ fn a_status_arrives_in_the_poll_phase_even_if_the_child_ended_long_ago() {
 }
 
 #[test]
-fn a_missing_program_keeps_the_os_code_and_reports_in_the_pending_phase() {
+fn a_missing_program_keeps_its_cause_and_reports_in_the_pending_phase() {
     block_on(async {
         let mut command = Command::new("/no/such/program");
-        assert_eq!(command.spawn().unwrap_err().raw_os_error(), Some(libc::ENOENT));
-        assert_eq!(command.fork().unwrap_err().raw_os_error(), Some(libc::ENOENT));
+        assert_eq!(os_code(&command.spawn().unwrap_err()), Some(libc::ENOENT));
+        assert_eq!(os_code(&command.fork().unwrap_err()), Some(libc::ENOENT));
         assert_eq!(
             (command.status().await.unwrap_err().kind(), current_phase()),
             (ErrorKind::NotFound, Phase::Pending)
@@ -122,4 +123,37 @@ fn only_a_child_that_is_awaited_and_has_a_ref_holds_the_loop() {
 #[should_panic(expected = "`Command::spawn` was used outside a phaseloop runtime")]
 fn spawning_outside_a_runtime_names_the_call() {
     let _ = Command::new("true").spawn();
+}
+
+#[test]
+fn a_child_that_cannot_start_says_which_thing_is_at_fault() {
+    // A child of another test could inherit the script while it is open for writing.
+    crate::support::in_own_process(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let script = folder.path().join("script");
+        std::fs::write(&script, "#!/no/such/shell\n").unwrap();
+        let check = |command: &mut Command, kind, text: &str| {
+            let error = block_on(async { command.arg("secret").spawn().unwrap_err() });
+            assert!(error.kind() == kind && error.to_string().contains(text), "{error:?}");
+            assert!(!error.to_string().contains("secret"));
+        };
+        check(&mut Command::new("no-such-program"), ErrorKind::NotFound, r#""no-such-program", because it or"#);
+        check(Command::new("true").current_dir("/no/such"), ErrorKind::NotFound, r#"working directory "/no/such""#);
+        check(Command::new("true").current_dir(&script), ErrorKind::NotADirectory, "working directory");
+        check(&mut Command::new(&script), ErrorKind::PermissionDenied, "script\": Permission denied");
+        std::fs::set_permissions(&script, PermissionsExt::from_mode(0o700)).unwrap();
+        check(&mut Command::new(&script), ErrorKind::NotFound, "the interpreter that it names is missing");
+        check(Command::new("true").detached(true).process_group(0), ErrorKind::InvalidInput, "process group");
+    });
+}
+
+#[test]
+fn only_a_detached_child_leads_a_session() {
+    let mut command = sh(r#"read -r pid _ _ _ group session _ < /proc/$$/stat; test "$pid $pid" = "$group $session""#);
+    block_on(async {
+        for detached in [true, false, true] {
+            assert_eq!(command.detached(detached).status().await.unwrap().success(), detached);
+        }
+        assert!(!command.detached(false).process_group(0).status().await.unwrap().success());
+    });
 }

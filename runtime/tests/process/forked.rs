@@ -105,3 +105,21 @@ fn a_stale_variable_never_takes_a_descriptor_that_belongs_to_something_else() {
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
     assert!(error.to_string().contains("NODE_CHANNEL_FD"));
 }
+
+#[test]
+fn starting_a_child_leaves_a_channel_that_the_program_owns_as_it_is() {
+    if !is_rerun() {
+        return assert_forked_child_succeeds();
+    }
+    let number = std::env::var("NODE_CHANNEL_FD").unwrap();
+    let mut own = os::own_socket(number.parse().unwrap());
+    block_on(async {
+        assert!(sh(NO_CHANNEL).arg(&number).status().await.unwrap().success());
+        let mut forking = sh(r#"test "$NODE_CHANNEL_FD" != "$0" && ! test -S "/proc/self/fd/$0""#);
+        assert!(forking.arg(&number).fork().unwrap().0.wait().await.unwrap().success());
+        // The variable passes the channel on, which works only if the descriptor is still inheritable.
+        let mut passing = sh(r#"test -S "/proc/self/fd/$NODE_CHANNEL_FD""#);
+        assert!(passing.env("NODE_CHANNEL_FD", &number).status().await.unwrap().success());
+    });
+    std::io::Write::write_all(&mut own, b"\"done\"\n").unwrap();
+}

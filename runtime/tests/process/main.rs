@@ -1,5 +1,5 @@
 //! Signals, child processes, the message channel and the standard streams.
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", feature = "json"))]
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -8,10 +8,12 @@ mod channel;
 mod children;
 mod forked;
 mod inheritance;
+mod messages;
 mod node;
 mod os;
 mod pipes;
 mod reaping;
+mod shared_signals;
 mod signals;
 mod stdin;
 mod stdout;
@@ -31,6 +33,11 @@ fn sh(script: &str) -> Command {
 /// A child that copies its input to its output, and so runs until its input is closed.
 fn cat() -> Child {
     Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+}
+
+/// The OS's code behind the error of a child that did not start.
+fn os_code(error: &std::io::Error) -> Option<i32> {
+    std::error::Error::source(error)?.downcast_ref::<std::io::Error>()?.raw_os_error()
 }
 
 /// Waits for something that no event tells of.

@@ -99,3 +99,18 @@ fn the_advanced_serialization_is_refused_by_name() {
         under_node("start('advanced')");
     }
 }
+
+#[test]
+fn doubles_come_back_from_node_exactly() {
+    if !has_tool("node") {
+        return;
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    let any = std::iter::repeat_with(|| [f64::from_bits(random.u64(..)), random.f64(), random.u64(..) as f64 * 9.0]);
+    let doubles: Vec<f64> = any.flatten().filter(|double| double.is_finite()).take(30_000).collect();
+    block_on(async {
+        let (_child, channel) = fork_node("process.on('message', echo => process.send(echo))");
+        channel.send(&doubles).await.unwrap();
+        assert!(channel.recv::<Vec<f64>>().await.unwrap().unwrap() == doubles);
+    });
+}

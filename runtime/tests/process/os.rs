@@ -1,9 +1,10 @@
-//! The system calls with which the tests set their scenes.
+//! The system calls that the tests need.
 #![allow(unsafe_code, reason = "std has none of these calls")]
 
 use std::ffi::c_int;
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
 #[track_caller]
@@ -131,5 +132,53 @@ impl Redirect {
 impl Drop for Redirect {
     fn drop(&mut self) {
         self.point_at(&self.original);
+    }
+}
+
+/// Takes over an inherited socket, as a program with a channel of its own does.
+pub(crate) fn own_socket(fd: c_int) -> std::os::unix::net::UnixStream {
+    // SAFETY: the test's parent passed it, and nothing else in the test adopts it.
+    unsafe { FromRawFd::from_raw_fd(fd) }
+}
+
+type InfoHandler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut libc::c_void);
+
+/// Another library's handler for `SIGUSR1`. Each `N` is a library of its own.
+pub(crate) struct OtherHandler<const N: usize>(libc::sigaction);
+
+static CALLS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+static NEXT: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+
+impl<const N: usize> OtherHandler<N> {
+    pub(crate) fn install(calls_the_replaced: bool) -> Self {
+        // SAFETY: zeros are a valid `sigaction`, and the handler has the signature of its flags.
+        let replaced = unsafe {
+            let (mut action, mut replaced): (libc::sigaction, libc::sigaction) = mem::zeroed();
+            (action.sa_sigaction, action.sa_flags) = (Self::handle as InfoHandler as usize, libc::SA_SIGINFO);
+            check(libc::sigaction(libc::SIGUSR1, &action, &mut replaced));
+            replaced
+        };
+        assert!(!calls_the_replaced || replaced.sa_flags & libc::SA_SIGINFO != 0);
+        NEXT[N].store(if calls_the_replaced { replaced.sa_sigaction } else { 0 }, SeqCst);
+        Self(replaced)
+    }
+
+    pub(crate) fn calls(&self) -> usize {
+        CALLS[N].load(SeqCst)
+    }
+
+    pub(crate) fn restore(self) {
+        // SAFETY: the action is one that the kernel reported.
+        check(unsafe { libc::sigaction(libc::SIGUSR1, &self.0, ptr::null_mut()) });
+    }
+
+    extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
+        // SAFETY: `info` is the kernel's, and `NEXT` is null or a handler of this signature.
+        unsafe {
+            CALLS[N].fetch_add(usize::from((*info).si_signo == signal), SeqCst);
+            if let Some(next) = mem::transmute::<usize, Option<InfoHandler>>(NEXT[N].load(SeqCst)) {
+                next(signal, info, context);
+            }
+        }
     }
 }

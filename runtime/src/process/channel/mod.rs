@@ -1,5 +1,8 @@
 //! The message channel between a parent and a forked child.
 
+mod message;
+mod parent;
+
 use std::future::poll_fn;
 use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
@@ -8,11 +11,12 @@ use std::pin::pin;
 use std::sync::{Mutex, MutexGuard};
 use std::{fmt, mem};
 
+use message::{HANDLE_ACK, Internal};
 use mio::Interest;
+pub use parent::parent_channel;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::message::{self, HANDLE_RECEIPT, Internal};
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
 use crate::io::{Source, impl_as_fd, ref_methods};
@@ -22,12 +26,15 @@ use crate::util::sync::Lock;
 
 const READ_SIZE: usize = 32 * 1024;
 
-/// JSON messages to and from another process, in the format of Node's `fork`. It comes from
-/// [`Command::fork`](super::Command::fork) or [`parent_channel`](super::parent_channel).
+/// A channel of JSON messages to and from another process, in the format of Node's `fork`. It comes from
+/// [`Command::fork`](super::Command::fork) or [`parent_channel`].
 ///
 /// Several tasks can send and receive at once. Nothing is read ahead of `recv` beyond one buffer, so
 /// a slow receiver slows the sender. The channel holds the loop alive while something waits on it,
 /// and dropping it disconnects.
+///
+/// Doubles arrive exactly, and as in JavaScript, one that is not finite is sent as `null`. Half a
+/// surrogate pair is received as U+FFFD.
 ///
 /// ```no_run
 /// use phaseloop::process::Command;
@@ -58,18 +65,18 @@ struct Buffers {
     sent: usize,
     /// Counts the messages that have begun, so that a sender can tell its own from a later one.
     begun: u64,
-    owes_receipt: bool,
+    owes_ack: bool,
 }
 
 impl Buffers {
     fn has_output(&self) -> bool {
-        !self.outgoing.is_empty() || self.owes_receipt
+        !self.outgoing.is_empty() || self.owes_ack
     }
 
     fn flush(&mut self, socket: &UnixStream) -> io::Result<()> {
         while self.has_output() {
             if self.sent == self.outgoing.len() {
-                self.outgoing = if mem::take(&mut self.owes_receipt) { HANDLE_RECEIPT.into() } else { Vec::new() };
+                self.outgoing = if mem::take(&mut self.owes_ack) { HANDLE_ACK.into() } else { Vec::new() };
                 self.sent = 0;
             } else {
                 self.sent += sys::socket::send(socket, &self.outgoing[self.sent..])?;
@@ -102,7 +109,7 @@ impl Buffers {
             None => Ok(Some(line)),
             Some(Internal::Other) => Err(ErrorKind::Interrupted.into()),
             Some(Internal::Handle(wrapped)) => {
-                (self.unwrapped, self.owes_receipt) = (Some(wrapped), true);
+                (self.unwrapped, self.owes_ack) = (Some(wrapped), true);
                 // What does not go out now goes with the next call.
                 let _ = self.flush(socket);
                 Err(io::Error::new(ErrorKind::Unsupported, "closed a handle that came with the next message"))
@@ -163,8 +170,10 @@ impl Channel {
         })
     }
 
-    /// The next message, or `None` once the other side has disconnected. `serde_json::Value` takes
-    /// any message. Node's own messages, whose `cmd` starts with `NODE_`, are passed over.
+    /// Receives the next message, or `None` once the other side has disconnected.
+    ///
+    /// `serde_json::Value` takes any message. Node's own messages, whose `cmd` starts with `NODE_`, are
+    /// passed over.
     ///
     /// If it has to wait, it resumes in the poll phase. Cancelling it loses nothing.
     ///
@@ -172,7 +181,8 @@ impl Channel {
     ///
     /// The channel goes on after each of these:
     ///
-    /// - `InvalidData` in place of a message that is over the limit or is not a `T`.
+    /// - `InvalidData` in place of a message that is over the limit, is nested more than 127 deep, or
+    ///   is not a `T`.
     /// - `Unsupported` if Node sent a socket or a server, which is closed. Its message comes next.
     /// - `UnexpectedEof` if the other side went away in the middle of a message.
     pub async fn recv<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {

@@ -21,21 +21,21 @@ const RETRY_AFTER: Duration = Duration::from_millis(10);
 
 /// It is on a loop only while it waits. So a handle can move between loops, and a regular file,
 /// which is always ready and which epoll refuses, never gets there.
-pub(super) struct Watch {
+pub(super) struct ReadyWait {
     direction: Direction,
     label: Label,
     has_ref: AtomicBool,
-    waiting: Option<(LoopId, Wait)>,
+    waiting: Option<(LoopId, WaitOn)>,
 }
 
-enum Wait {
+enum WaitOn {
     /// On a duplicate, since a poller takes each descriptor only once. It is never read or written.
     Event(Source<OwnedFd>),
     /// The timer holds a clone until it fires.
     Timer(Arc<Mutex<Waker>>),
 }
 
-impl Watch {
+impl ReadyWait {
     pub(super) fn new(direction: Direction, label: Label) -> Self {
         Self { direction, label, has_ref: AtomicBool::new(true), waiting: None }
     }
@@ -48,45 +48,45 @@ impl Watch {
             _ => self.waiting.insert((current, self.begin(fd)?)),
         };
         let result = match wait {
-            Wait::Event(source) => {
+            WaitOn::Event(source) => {
                 source.set_ref(*self.has_ref.get_mut());
                 ready!(source.poll_ready(cx, self.direction))
             }
-            Wait::Timer(waker) if Arc::strong_count(waker) > 1 => {
+            WaitOn::Timer(waker) if Arc::strong_count(waker) > 1 => {
                 waker.locked().clone_from(cx.waker());
                 return Poll::Pending;
             }
-            Wait::Timer(_) => Ok(()),
+            WaitOn::Timer(_) => Ok(()),
         };
         self.stop();
         Poll::Ready(result)
     }
 
-    fn begin(&self, fd: BorrowedFd<'_>) -> io::Result<Wait> {
+    fn begin(&self, fd: BorrowedFd<'_>) -> io::Result<WaitOn> {
         let interest = if self.direction == Direction::Read { Interest::READABLE } else { Interest::WRITABLE };
         match fd.try_clone_to_owned() {
             Err(error) if sys::socket::is_exhaustion(&error) => Ok(self.start_timer()),
-            duplicate => Source::new(duplicate?, interest, self.label).map(Wait::Event),
+            duplicate => Source::new(duplicate?, interest, self.label).map(WaitOn::Event),
         }
     }
 
-    fn start_timer(&self) -> Wait {
-        let slot = Arc::new(Mutex::new(Waker::noop().clone()));
-        let mark = slot.clone();
+    fn start_timer(&self) -> WaitOn {
+        let shared_waker = Arc::new(Mutex::new(Waker::noop().clone()));
+        let timers_waker = shared_waker.clone();
         let timer = crate::set_timeout(RETRY_AFTER, move || {
-            let waker = mark.locked().clone();
-            drop(mark);
+            let waker = timers_waker.locked().clone();
+            drop(timers_waker);
             waker.wake();
         });
         if !self.has_ref() {
             timer.unref();
         }
-        Wait::Timer(slot)
+        WaitOn::Timer(shared_waker)
     }
 
     pub(super) fn set_ref(&self, has_ref: bool) {
         self.has_ref.store(has_ref, Ordering::Relaxed);
-        if let Some((_, Wait::Event(source))) = &self.waiting {
+        if let Some((_, WaitOn::Event(source))) = &self.waiting {
             source.set_ref(has_ref);
         }
     }
@@ -100,8 +100,8 @@ impl Watch {
     }
 }
 
-impl fmt::Debug for Watch {
+impl fmt::Debug for ReadyWait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Watch").field("waiting", &self.waiting.is_some()).finish_non_exhaustive()
+        f.debug_struct("ReadyWait").field("waiting", &self.waiting.is_some()).finish_non_exhaustive()
     }
 }

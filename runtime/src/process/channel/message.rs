@@ -6,8 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::util::json;
+
 /// Until it gets this, a Node that has sent a handle sends nothing more.
-pub(super) const HANDLE_RECEIPT: &[u8] = b"{\"cmd\":\"NODE_HANDLE_ACK\"}\n";
+pub(super) const HANDLE_ACK: &[u8] = b"{\"cmd\":\"NODE_HANDLE_ACK\"}\n";
 
 const INTERNAL_PREFIX: &str = "NODE_";
 
@@ -25,7 +27,7 @@ pub(super) enum Internal {
 pub(super) fn as_internal(line: &[u8]) -> Option<Internal> {
     // This spares most messages a second parse. An escape may spell a letter of the prefix.
     let line = str::from_utf8(line).ok().filter(|line| line.contains(INTERNAL_PREFIX) || line.contains("\\u"))?;
-    let message: Value = serde_json::from_str(line).ok()?;
+    let message: Value = json::parse(line.as_bytes()).ok()?;
     match message.get("cmd")?.as_str()?.strip_prefix(INTERNAL_PREFIX)? {
         "" => None,
         "HANDLE" => Some(Internal::Handle(message["msg"].to_string().into_bytes())),
@@ -51,7 +53,7 @@ pub(super) fn encode<T: Serialize + ?Sized>(message: &T, limit: usize) -> io::Re
 }
 
 pub(super) fn decode<T: DeserializeOwned>(line: &[u8]) -> io::Result<T> {
-    serde_json::from_slice(line).map_err(|error| {
+    json::parse(line).map_err(|error| {
         let start = String::from_utf8_lossy(&line[..line.len().min(QUOTED)]);
         let more = if line.len() > QUOTED { "..." } else { "" };
         io::Error::new(ErrorKind::InvalidData, format!("cannot read the message {start:?}{more}: {error}"))

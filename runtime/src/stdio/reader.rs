@@ -6,13 +6,11 @@
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::pin::Pin;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 
-use slab::Slab;
-
 use super::LineSplitter;
-use super::watch::Watch;
+use super::ready_wait::ReadyWait;
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::remote::LoopId;
@@ -20,22 +18,24 @@ use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::sys;
 use crate::task::{JoinHandle, submit};
+use crate::util::slab::{Key, Slab};
 use crate::util::sync::Lock;
 
 const READ_SIZE: usize = 64 * 1024;
 
-pub(super) struct Input {
+#[derive(Default)]
+pub(super) struct SharedInput {
     pub(super) buffer: LineSplitter,
     /// What follows the buffer: the end, or an error. It is reported once, as a terminal can go on.
     pub(super) ending: Option<io::Result<()>>,
     /// How many reads have finished.
     reads: u64,
-    /// The handles that wait, since one handle's read may bring what another waits for.
-    waiters: Slab<Option<Waker>>,
+    /// The handles that wait, since one handle's read may bring what another waits for. Cloning a
+    /// waker may run user code, and cloning an `Arc` under the lock cannot.
+    waiters: Slab<Arc<Waker>>,
 }
 
-static INPUT: Mutex<Input> =
-    Mutex::new(Input { buffer: LineSplitter::new(), ending: None, reads: 0, waiters: Slab::new() });
+static INPUT: LazyLock<Mutex<SharedInput>> = LazyLock::new(Mutex::default);
 
 /// Held from a read until its bytes are in the buffer, which keeps them in order.
 static READING: Mutex<()> = Mutex::new(());
@@ -55,43 +55,42 @@ fn read_once(reads_seen: u64) {
         ending => input.ending = Some(ending.map(drop)),
     }
     input.reads += 1;
-    let waiters: Vec<Waker> = input.waiters.iter_mut().filter_map(|(_, waker)| waker.take()).collect();
+    let waiters: Vec<_> = input.waiters.iter().map(|(_, waker)| waker.clone()).collect();
     drop(input);
-    waiters.into_iter().for_each(Waker::wake);
+    waiters.iter().for_each(|waker| waker.wake_by_ref());
 }
 
 /// One handle's wait for input.
 #[derive(Debug)]
-pub(super) struct Fetch {
-    watch: Watch,
+pub(super) struct Reader {
+    wait: ReadyWait,
     job: Option<(LoopId, JoinHandle<()>)>,
-    /// Its place among the waiters.
-    place: Option<usize>,
+    waiter_key: Option<Key>,
     site: Site,
 }
 
-impl Fetch {
+impl Reader {
     pub(super) fn new(site: Site) -> Self {
-        Self { watch: Watch::new(Direction::Read, Label { kind: &"stdin", site }), job: None, place: None, site }
+        Self { wait: ReadyWait::new(Direction::Read, Label { kind: &"stdin", site }), job: None, waiter_key: None, site }
     }
 
-    /// Fetches input until `take` finds what it wants. It must find something if there is an ending.
+    /// Reads input until `take` finds what it wants. It must find something if there is an ending.
     pub(super) fn poll<R>(
         &mut self,
         cx: &mut Context<'_>,
-        mut take: impl FnMut(&mut Input) -> Option<io::Result<R>>,
+        mut take: impl FnMut(&mut SharedInput) -> Option<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         let result = loop {
             ready!(state::with("stdin", |state| state.spend_budget(cx)));
-            let mut waker = Some(cx.waker().clone());
+            let waker = Arc::new(cx.waker().clone());
             let mut input = INPUT.locked();
             if let Some(result) = take(&mut input) {
                 break result;
             }
-            let place = *self.place.get_or_insert_with(|| input.waiters.insert(None));
-            std::mem::swap(&mut input.waiters[place], &mut waker);
+            let old_key = self.waiter_key.replace(input.waiters.insert(waker));
+            let old_waker = old_key.and_then(|key| input.waiters.remove(key));
             let reads_seen = input.reads;
-            drop(input);
+            drop((input, old_waker));
             if let Err(error) = ready!(self.poll_step(cx, reads_seen)) {
                 break Err(error);
             }
@@ -104,14 +103,14 @@ impl Fetch {
         let (current, stdin) = (state::with("stdin", |state| state.id()), io::stdin());
         let (_, job) = match &mut self.job {
             Some(job) if job.0 == current => job,
-            _ if !sys::stdio::is_readable(stdin.as_fd()) => return self.watch.poll(cx, stdin.as_fd()),
+            _ if !sys::stdio::is_readable(stdin.as_fd()) => return self.wait.poll(cx, stdin.as_fd()),
             other => {
-                self.watch.stop();
+                self.wait.stop();
                 let read = move || read_once(reads_seen);
                 other.insert((current, state::with("stdin", |state| submit(state, JobKind::Slow, self.site, read))))
             }
         };
-        if !self.watch.has_ref() {
+        if !self.wait.has_ref() {
             job.unref();
         }
         let finished = ready!(Pin::new(job).poll(cx));
@@ -120,23 +119,23 @@ impl Fetch {
     }
 
     pub(super) fn set_ref(&self, has_ref: bool) {
-        self.watch.set_ref(has_ref);
+        self.wait.set_ref(has_ref);
         self.job.iter().for_each(|(_, job)| if has_ref { job.ref_() } else { job.unref() });
     }
 
     pub(super) fn has_ref(&self) -> bool {
-        self.watch.has_ref()
+        self.wait.has_ref()
     }
 
     /// Lets go of the loop. A read that is under way still goes to the buffer.
     pub(super) fn stop(&mut self) {
-        self.watch.stop();
+        self.wait.stop();
         self.job.take().iter().for_each(|(_, job)| job.unref());
-        let _waker = self.place.take().map(|place| INPUT.locked().waiters.remove(place));
+        let _waker = self.waiter_key.take().map(|key| INPUT.locked().waiters.remove(key));
     }
 }
 
-impl Drop for Fetch {
+impl Drop for Reader {
     fn drop(&mut self) {
         self.stop();
     }

@@ -1,0 +1,44 @@
+//! Says which thing kept a child from starting.
+
+use std::error::Error;
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::Command;
+
+#[derive(Debug)]
+struct StartError {
+    summary: String,
+    cause: io::Error,
+}
+
+/// The OS gives the same code for a missing program, working directory and interpreter. The arguments
+/// are left out, since they may hold secrets.
+pub(super) fn explain(command: &Command, cause: io::Error) -> io::Error {
+    let (program, directory) = (Path::new(command.get_program()), command.get_current_dir());
+    let is_path = program.as_os_str().as_encoded_bytes().contains(&b'/');
+    let detail = match (directory, cause.kind()) {
+        // A lookup through the directory also needs the right to enter it.
+        (Some(directory), _) if !directory.join(".").is_dir() => {
+            format!(", because its working directory {directory:?} cannot be entered")
+        }
+        (_, ErrorKind::NotFound) if !is_path => ", because it or its interpreter is not on PATH".into(),
+        (_, ErrorKind::NotFound) if directory.unwrap_or(Path::new("")).join(program).is_file() => {
+            ", because the interpreter that it names is missing".into()
+        }
+        _ => String::new(),
+    };
+    io::Error::new(cause.kind(), StartError { summary: format!("cannot start {program:?}{detail}"), cause })
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.summary, self.cause)
+    }
+}
+
+impl Error for StartError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.cause)
+    }
+}

@@ -1,0 +1,15 @@
+//! The process's signal handler. It writes a byte to the socket of each subscriber, so that every
+//! loop hears a signal as an ordinary event of its own.
+
+mod handlers;
+mod subscribers;
+
+pub(crate) use handlers::Subscription;
+
+/// The highest number that a signal has.
+pub(crate) fn highest() -> std::ffi::c_int {
+    #[cfg(target_os = "linux")]
+    return libc::SIGRTMAX();
+    #[cfg(not(target_os = "linux"))]
+    return libc::SIGUSR2;
+}

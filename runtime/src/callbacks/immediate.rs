@@ -52,13 +52,14 @@ impl Immediate {
         self.with_loop(|state| state.set_item_ref(QueuedFor::Check, self.item_id, true));
     }
 
-    /// The immediate still runs in any check phase that happens, but it neither holds the loop
-    /// alive nor stops the poll from blocking.
+    /// Stops the immediate from holding the loop alive, and from keeping the poll awake.
+    ///
+    /// It still runs in any check phase that happens.
     pub fn unref(&self) {
         self.with_loop(|state| state.set_item_ref(QueuedFor::Check, self.item_id, false));
     }
 
-    /// Whether it holds the loop alive. As in Node, one that has run or was cleared does not.
+    /// Returns whether the immediate holds the loop alive. As in Node, one that has run or was cleared does not.
     pub fn has_ref(&self) -> bool {
         self.with_loop(|state| state.item_has_ref(QueuedFor::Check, self.item_id)).unwrap_or(false)
     }

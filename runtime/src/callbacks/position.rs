@@ -3,7 +3,7 @@
 use crate::event_loop::phase::{Phase, Queue};
 use crate::event_loop::state;
 
-/// The phase that the loop is in. See [`Phase`] for an example.
+/// Returns the phase that the loop is in. See [`Phase`] for an example.
 ///
 /// # Panics
 ///
@@ -13,7 +13,7 @@ pub fn current_phase() -> Phase {
     state::with("current_phase", |state| state.phase())
 }
 
-/// The queue that the running code came from. See [`Queue`] for an example.
+/// Returns the queue that the running code came from. See [`Queue`] for an example.
 ///
 /// # Panics
 ///
@@ -23,8 +23,9 @@ pub fn current_queue() -> Queue {
     state::with("current_queue", |state| state.queue())
 }
 
-/// How many turns this loop has begun. The main script, and the timers that run before the first
-/// turn, see zero.
+/// Returns how many turns this loop has begun.
+///
+/// The main script, and the timers that run before the first turn, see zero.
 ///
 /// # Panics
 ///

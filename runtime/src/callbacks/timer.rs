@@ -1,7 +1,9 @@
 //! Callbacks for the timers phase.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::panic::Location;
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::event_loop::clock;
@@ -37,7 +39,7 @@ pub fn set_timeout(delay: Duration, callback: impl FnOnce() + 'static) -> Timer 
 /// Runs `callback` in a timers phase every `period`, until it is cleared: Node's `setInterval`.
 ///
 /// The period counts whole milliseconds, at least one, from the start of each call. Missed periods
-/// are not made up for.
+/// are not made up for. For an interval that clears itself, see [`Timer::interval`].
 ///
 /// # Panics
 ///
@@ -65,7 +67,7 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// A timeout that [`refresh`](Self::refresh) revives after it has fired.
+    /// Starts a timeout that [`refresh`](Self::refresh) revives after it has fired.
     ///
     /// The callback lives until the timer is cleared, or is at rest with no handle left. A callback
     /// that holds its own timer's handle is therefore freed only by [`clear`](Self::clear).
@@ -87,6 +89,36 @@ impl Timer {
         Self::start("Timer::restartable", delay, Repeat::OnRefresh, Some(callback))
     }
 
+    /// Starts an interval as [`set_interval`] does, and gives `callback` the timer, so that it can
+    /// clear itself.
+    ///
+    /// # Panics
+    ///
+    /// Outside a runtime.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// phaseloop::run(|| {
+    ///     let mut left = 3;
+    ///     phaseloop::Timer::interval(Duration::from_millis(1), move |timer| {
+    ///         left -= 1;
+    ///         if left == 0 {
+    ///             timer.clear();
+    ///         }
+    ///     });
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn interval(period: Duration, mut callback: impl FnMut(&Self) + 'static) -> Self {
+        // An interval ends only by a clear or a shutdown, and both drop the callback, which breaks this cycle.
+        let handle = Rc::new(OnceCell::new());
+        let own_handle = handle.clone();
+        let tick = move || callback(own_handle.get().expect("it is set before the first tick"));
+        let timer = Self::start("Timer::interval", period, Repeat::Always, Some(tick));
+        handle.get_or_init(|| timer).clone()
+    }
+
     /// Cancels the timer for good, even if it is already due, and drops its callback.
     pub fn clear(&self) {
         self.with_loop(|state| state.clear_timer(&self.timer));
@@ -105,12 +137,12 @@ impl Timer {
         self.with_loop(|state| state.set_timer_ref(&self.timer, true));
     }
 
-    /// The timer still fires in any timers phase that happens, but does not hold the loop alive.
+    /// Stops the timer from holding the loop alive. It still fires in any timers phase that happens.
     pub fn unref(&self) {
         self.with_loop(|state| state.set_timer_ref(&self.timer, false));
     }
 
-    /// Whether the timer is ref'd. As in Node, firing and clearing do not change that.
+    /// Returns whether the timer is ref'd. As in Node, firing and clearing do not change that.
     pub fn has_ref(&self) -> bool {
         self.timer.has_ref()
     }

@@ -28,21 +28,21 @@ use crate::event_loop::work::{Callback, catch, discard};
 /// ```
 pub struct ChangeObserver<T>(Rc<Batch<T>>);
 
-type Report<T> = Rc<RefCell<dyn FnMut(Vec<T>)>>;
+type ReportFn<T> = Rc<RefCell<dyn FnMut(Vec<T>)>>;
 
 struct Batch<T> {
     id: ListenerId,
     changes: RefCell<Vec<T>>,
     /// `None` once disconnected. Microtasks do not nest, so it is never called while it runs.
-    report: RefCell<Option<Report<T>>>,
+    report: RefCell<Option<ReportFn<T>>>,
     /// Alive while the report is due. A flag would stay set if the loop dropped it unrun.
     queued: Cell<Weak<()>>,
 }
 
 impl<T: 'static> ChangeObserver<T> {
-    /// An observer that gives each batch, never an empty one, to `report`.
+    /// Creates an observer that gives each batch, never an empty one, to `report`.
     pub fn new(report: impl FnMut(Vec<T>) + 'static) -> Self {
-        let report: Report<T> = Rc::new(RefCell::new(report));
+        let report: ReportFn<T> = Rc::new(RefCell::new(report));
         Self(Rc::new(Batch {
             id: ListenerId::next(),
             changes: RefCell::default(),

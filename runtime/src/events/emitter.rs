@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use futures_core::Stream;
 
-use super::input::Input;
+use super::input::InputQueue;
 use super::{EventStream, ListenerId, Listeners};
 use crate::event_loop::state;
 
@@ -31,7 +31,7 @@ pub struct Emitter<T> {
 }
 
 impl<T: 'static> Emitter<T> {
-    /// An emitter with no listener. It needs a runtime only to [`dispatch`](Self::dispatch).
+    /// Creates an emitter with no listener. It needs a runtime only to [`dispatch`](Self::dispatch).
     pub fn new() -> Self {
         Self { listeners: Rc::default() }
     }
@@ -69,7 +69,7 @@ impl<T: 'static> Emitter<T> {
         self.listeners.clear();
     }
 
-    /// The number of listeners, counting streams and waiting futures.
+    /// Returns the number of listeners, counting streams and waiting futures.
     pub fn listener_count(&self) -> usize {
         self.listeners.len()
     }
@@ -100,14 +100,15 @@ impl<T: 'static> Emitter<T> {
     pub fn dispatch(&self, event: T) {
         let site = Location::caller();
         state::with("Emitter::dispatch", |state| {
-            state.extension::<Input>().push(state, self.listeners.clone(), event, site);
+            state.extension::<InputQueue>().push(state, self.listeners.clone(), event, site);
         });
     }
 }
 
 impl<T: Clone + 'static> Emitter<T> {
-    /// The first event after this call, or `None` if the emitter is dropped first: Node's
-    /// `events.once`. It resumes as a microtask. Dropping it removes its listener, and loses the
+    /// Waits for the first event after this call, or `None` if the emitter is dropped first.
+    ///
+    /// This is Node's `events.once`. It resumes as a microtask. Dropping it removes its listener, and loses the
     /// event if that has come; a [`stream`](Self::stream) loses none.
     ///
     /// ```
@@ -118,13 +119,13 @@ impl<T: Clone + 'static> Emitter<T> {
     /// });
     /// ```
     pub fn next(&self) -> impl Future<Output = Option<T>> + Unpin + use<T> {
-        let mut events = EventStream::new(self, |feed| self.once(move |event| feed.push(event.clone())));
+        let mut events = EventStream::new(self, |sender| self.once(move |event| sender.push(event.clone())));
         poll_fn(move |cx| Pin::new(&mut events).poll_next(cx))
     }
 
-    /// Every event after this call: Node's `events.on`. See [`EventStream`].
+    /// Returns a stream of every event after this call: Node's `events.on`. See [`EventStream`].
     pub fn stream(&self) -> EventStream<T> {
-        EventStream::new(self, |feed| self.on(move |event| feed.push(event.clone())))
+        EventStream::new(self, |sender| self.on(move |event| sender.push(event.clone())))
     }
 }
 

@@ -18,14 +18,14 @@ trait Delivery {
     fn next_call(self: Rc<Self>) -> Option<Callback>;
 }
 
-struct Event<T> {
+struct DispatchedEvent<T> {
     value: T,
     listeners: Rc<Listeners<T>>,
     round: RefCell<Option<Round>>,
     context: Option<Box<AsyncContext>>,
 }
 
-impl<T: 'static> Delivery for Event<T> {
+impl<T: 'static> Delivery for DispatchedEvent<T> {
     fn next_call(self: Rc<Self>) -> Option<Callback> {
         let listener = self.listeners.next_in(self.round.borrow_mut().get_or_insert_with(|| self.listeners.round()))?;
         Some(Box::new(move || match &self.context {
@@ -35,7 +35,7 @@ impl<T: 'static> Delivery for Event<T> {
     }
 }
 
-struct Queued {
+struct QueuedEvent {
     event: Rc<dyn Delivery>,
     /// A listener dispatched it. It waits for the next batch, so that a chain starves nothing.
     held_back: bool,
@@ -44,17 +44,17 @@ struct Queued {
 }
 
 #[derive(Default)]
-pub(super) struct Input {
-    queue: RefCell<VecDeque<Queued>>,
+pub(super) struct InputQueue {
+    queue: RefCell<VecDeque<QueuedEvent>>,
     delivering: Cell<bool>,
 }
 
-impl Input {
+impl InputQueue {
     pub(super) fn push<T: 'static>(&self, state: &State, listeners: Rc<Listeners<T>>, value: T, site: Site) {
         let context = state.capture(Origin { api: "dispatch", queue: Queue::Input, site });
         context.iter().for_each(|context| context.note_queued());
-        self.queue.borrow_mut().push_back(Queued {
-            event: Rc::new(Event { value, listeners, round: RefCell::new(None), context }),
+        self.queue.borrow_mut().push_back(QueuedEvent {
+            event: Rc::new(DispatchedEvent { value, listeners, round: RefCell::new(None), context }),
             // A stop can end a batch without clearing `delivering`, hence the second test.
             held_back: self.delivering.get() && state.phase() == PHASE,
             site,
@@ -63,7 +63,7 @@ impl Input {
     }
 }
 
-impl Extension for Input {
+impl Extension for InputQueue {
     fn next_step(&self, _: &State, point: ExtensionPoint) -> Option<Step> {
         if point != ExtensionPoint::Input {
             return None;
@@ -93,7 +93,7 @@ impl Extension for Input {
 
     fn holds(&self) -> Vec<Hold> {
         let hold =
-            |&Queued { site, created_at, .. }| Hold { kind: "event", site, created_at, detail: HoldDetail::None };
+            |&QueuedEvent { site, created_at, .. }| Hold { kind: "event", site, created_at, detail: HoldDetail::None };
         self.queue.borrow().iter().map(hold).collect()
     }
 

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
 use futures_core::Stream;
 
 use super::{Emitter, ListenerId, Listeners};
-use crate::event_loop::state;
+use crate::task::poll_cooperative;
 
 /// The stream from [`Emitter::stream`]. It ends after the last event, once every clone of the
 /// emitter has been dropped. Dropping it removes its listener.
@@ -29,21 +29,21 @@ use crate::event_loop::state;
 /// ```
 #[must_use = "dropping a stream stops it from listening"]
 pub struct EventStream<T> {
-    buffer: Rc<Buffer<T>>,
+    buffer: Rc<EventBuffer<T>>,
     listeners: Weak<Listeners<T>>,
     id: ListenerId,
 }
 
-struct Buffer<T> {
+struct EventBuffer<T> {
     events: RefCell<VecDeque<T>>,
     reader: Cell<Option<Waker>>,
     ended: Cell<bool>,
 }
 
 /// The listener's end of a stream. Dropping it ends the stream.
-pub(super) struct Feed<T>(Rc<Buffer<T>>);
+pub(super) struct EventSender<T>(Rc<EventBuffer<T>>);
 
-impl<T> Feed<T> {
+impl<T> EventSender<T> {
     pub(super) fn push(&self, event: T) {
         self.0.events.borrow_mut().push_back(event);
         self.wake();
@@ -54,7 +54,7 @@ impl<T> Feed<T> {
     }
 }
 
-impl<T> Drop for Feed<T> {
+impl<T> Drop for EventSender<T> {
     fn drop(&mut self) {
         self.0.ended.set(true);
         self.wake();
@@ -62,9 +62,9 @@ impl<T> Drop for Feed<T> {
 }
 
 impl<T> EventStream<T> {
-    pub(super) fn new(emitter: &Emitter<T>, listen: impl FnOnce(Feed<T>) -> ListenerId) -> Self {
-        let buffer = Rc::new(Buffer { events: RefCell::default(), reader: Cell::new(None), ended: Cell::new(false) });
-        Self { id: listen(Feed(buffer.clone())), buffer, listeners: Rc::downgrade(&emitter.listeners) }
+    pub(super) fn new(emitter: &Emitter<T>, listen: impl FnOnce(EventSender<T>) -> ListenerId) -> Self {
+        let buffer = Rc::new(EventBuffer { events: RefCell::default(), reader: Cell::new(None), ended: Cell::new(false) });
+        Self { id: listen(EventSender(buffer.clone())), buffer, listeners: Rc::downgrade(&emitter.listeners) }
     }
 }
 
@@ -77,14 +77,13 @@ impl<T> Stream for EventStream<T> {
             buffer.reader.set(Some(cx.waker().clone()));
             return Poll::Pending;
         }
-        ready!(state::try_with(|state| state.spend_budget(cx)).unwrap_or(Poll::Ready(())));
-        Poll::Ready(buffer.events.borrow_mut().pop_front())
+        poll_cooperative(cx, |_| Poll::Ready(buffer.events.borrow_mut().pop_front()))
     }
 }
 
 impl<T> Drop for EventStream<T> {
     fn drop(&mut self) {
-        // Otherwise the feed would wake the task that is dropping this.
+        // Otherwise the sender would wake the task that is dropping this.
         self.buffer.reader.take();
         if let Some(listeners) = self.listeners.upgrade() {
             listeners.remove(self.id);

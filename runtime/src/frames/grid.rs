@@ -12,13 +12,13 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// When this frame was due. The times of two frames are a whole number of periods apart,
+    /// Returns when this frame was due. The times of two frames are a whole number of periods apart,
     /// however late either ran.
     pub fn time(&self) -> Instant {
         clock::to_instant(self.time)
     }
 
-    /// How many frames fell due and were passed over, between the request and this frame, because
+    /// Returns how many frames fell due and were passed over, between the request and this frame, because
     /// the loop was busy.
     pub fn skipped(&self) -> u64 {
         self.skipped
@@ -35,23 +35,23 @@ pub(super) struct Grid {
 impl Grid {
     /// When the frame that was requested at `requested` is due.
     pub(super) fn due(self, requested: Nanos) -> Nanos {
-        self.time_of(self.slot_at(requested) + 1)
+        self.time_of(self.number_at(requested) + 1)
     }
 
     /// The frame that answers that request, if one is due by `now`.
     pub(super) fn frame(self, requested: Nanos, now: Nanos) -> Option<Frame> {
-        let slot = self.slot_at(now);
-        Some(Frame { time: self.time_of(slot), skipped: slot.checked_sub(self.slot_at(requested) + 1)? })
+        let number = self.number_at(now);
+        Some(Frame { time: self.time_of(number), skipped: number.checked_sub(self.number_at(requested) + 1)? })
     }
 
-    fn time_of(self, slot: u64) -> Nanos {
-        self.origin.saturating_add((slot as f64 * 1e9 / self.per_second) as Nanos)
+    fn time_of(self, number: u64) -> Nanos {
+        self.origin.saturating_add((number as f64 * 1e9 / self.per_second) as Nanos)
     }
 
-    /// The last slot that is not after `time`.
-    fn slot_at(self, time: Nanos) -> u64 {
+    /// The number of the last frame that is not after `time`.
+    fn number_at(self, time: Nanos) -> u64 {
         let estimate = (time.saturating_sub(self.origin) as f64 * self.per_second / 1e9) as u64;
-        // Rounding can put the estimate one slot out, either way.
-        (0..=estimate + 1).rev().find(|&slot| self.time_of(slot) <= time).unwrap_or(0)
+        // Rounding can put the estimate one frame out, either way.
+        (0..=estimate + 1).rev().find(|&number| self.time_of(number) <= time).unwrap_or(0)
     }
 }

@@ -49,8 +49,9 @@ pub fn request_idle_callback(callback: impl FnOnce(IdleDeadline) + 'static) -> I
     request_idle_callback_within(Duration::MAX, callback)
 }
 
-/// Like [`request_idle_callback`], but once `timeout` has passed, `callback` runs at the end of a
-/// turn even if the loop is busy.
+/// Runs `callback` when the loop is idle or, once `timeout` has passed, at the end of a busy turn.
+///
+/// Otherwise it is like [`request_idle_callback`].
 ///
 /// # Panics
 ///
@@ -70,7 +71,7 @@ pub fn request_idle_callback_within(timeout: Duration, callback: impl FnOnce(Idl
     state::with(origin.api, |state| {
         // Extensions run in the order they were made, and a frame that is due goes first.
         Renderer::of(state);
-        let idle = state.extension::<Idle>();
+        let idle = state.extension::<IdleQueue>();
         let granted = idle.granted.clone();
         let callback = state.bind(origin, move || callback(granted.get().expect("it is set before each call")));
         IdleRequest { id: idle.push(state, callback, clock::span(timeout), origin.site), idle: Rc::downgrade(&idle) }
@@ -85,13 +86,13 @@ pub struct IdleDeadline {
 }
 
 impl IdleDeadline {
-    /// What is left of the idle period; zero after a timeout. Nothing interrupts a callback that
+    /// Returns what is left of the idle period; zero after a timeout. Nothing interrupts a callback that
     /// takes longer, and I/O that arrives meanwhile waits for it.
     pub fn time_remaining(&self) -> Duration {
         clock::to_instant(self.end).saturating_duration_since(time::now())
     }
 
-    /// Whether the callback runs because its timeout has passed.
+    /// Returns whether the callback runs because its timeout has passed.
     pub fn did_timeout(&self) -> bool {
         self.did_timeout
     }
@@ -104,7 +105,7 @@ impl IdleDeadline {
 /// ```
 #[derive(Clone)]
 pub struct IdleRequest {
-    idle: Weak<Idle>,
+    idle: Weak<IdleQueue>,
     id: u64,
 }
 
@@ -121,7 +122,7 @@ impl fmt::Debug for IdleRequest {
     }
 }
 
-struct Waiting {
+struct IdleCallback {
     callback: Callback,
     not_before: Nanos,
     expires: Nanos,
@@ -132,8 +133,8 @@ struct Waiting {
 }
 
 #[derive(Default)]
-struct Idle {
-    waiting: RefCell<BTreeMap<u64, Waiting>>,
+struct IdleQueue {
+    waiting: RefCell<BTreeMap<u64, IdleCallback>>,
     by_expiry: RefCell<BTreeSet<(Nanos, u64)>>,
     next_id: Cell<u64>,
     period_end: Cell<Nanos>,
@@ -141,19 +142,19 @@ struct Idle {
     granted: Rc<Cell<Option<IdleDeadline>>>,
 }
 
-impl Idle {
+impl IdleQueue {
     fn push(&self, state: &State, callback: Callback, timeout: Nanos, site: Site) -> u64 {
         let id = self.next_id.replace(self.next_id.get() + 1);
         let nested_in = (state.phase() == Phase::Idle).then(|| state.turn());
         let not_before = nested_in.map_or(0, |_| self.period_end.get());
         let (expires, created_at) = (state.clock().now().saturating_add(timeout), state.clock().created_at());
         self.by_expiry.borrow_mut().insert((expires, id));
-        self.waiting.borrow_mut().insert(id, Waiting { callback, not_before, expires, nested_in, site, created_at });
+        self.waiting.borrow_mut().insert(id, IdleCallback { callback, not_before, expires, nested_in, site, created_at });
         id
     }
 
     fn remove(&self, id: u64) -> Option<Callback> {
-        let Waiting { callback, expires, .. } = self.waiting.borrow_mut().remove(&id)?;
+        let IdleCallback { callback, expires, .. } = self.waiting.borrow_mut().remove(&id)?;
         self.by_expiry.borrow_mut().remove(&(expires, id));
         Some(callback)
     }
@@ -190,7 +191,7 @@ impl Idle {
     }
 }
 
-impl Extension for Idle {
+impl Extension for IdleQueue {
     fn next_step(&self, state: &State, point: ExtensionPoint) -> Option<Step> {
         if point != ExtensionPoint::End {
             return None;
@@ -209,7 +210,7 @@ impl Extension for Idle {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let hold = |&Waiting { site, created_at, .. }| Hold {
+        let hold = |&IdleCallback { site, created_at, .. }| Hold {
             kind: "idle callback",
             site,
             created_at,

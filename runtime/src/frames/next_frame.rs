@@ -22,7 +22,7 @@ use crate::event_loop::work::Site;
 /// When it is polled outside a runtime.
 #[track_caller]
 pub fn next_frame() -> NextFrame {
-    NextFrame { site: Location::caller(), place: None }
+    NextFrame { site: Location::caller(), request: None }
 }
 
 /// The future from [`next_frame`].
@@ -30,28 +30,28 @@ pub fn next_frame() -> NextFrame {
 #[derive(Debug)]
 pub struct NextFrame {
     site: Site,
-    place: Option<Place>,
+    request: Option<QueuedRequest>,
 }
 
 #[derive(Debug)]
-struct Place {
+struct QueuedRequest {
     owner: LoopId,
     /// A loop that has shut down and is used again has a new renderer, whose ids start over.
-    issuer: Weak<()>,
+    renderer_exists: Weak<()>,
     item_id: ItemId,
 }
 
-impl Place {
+impl QueuedRequest {
     fn renderer(&self, state: &State) -> Option<Rc<Renderer>> {
-        (self.owner == state.id() && self.issuer.strong_count() > 0).then(|| Renderer::of(state))
+        (self.owner == state.id() && self.renderer_exists.strong_count() > 0).then(|| Renderer::of(state))
     }
 }
 
 impl NextFrame {
     fn withdraw(&mut self) {
-        if let Some(place) = self.place.take() {
-            state::on_loop(place.owner, move |state| {
-                place.renderer(state).into_iter().for_each(|renderer| renderer.cancel(place.item_id));
+        if let Some(request) = self.request.take() {
+            state::on_loop(request.owner, move |state| {
+                request.renderer(state).into_iter().for_each(|renderer| renderer.cancel(request.item_id));
             });
         }
     }
@@ -63,21 +63,21 @@ impl Future for NextFrame {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Frame> {
         state::with("next_frame", |state| {
             let (mut waker, holds_loop) = (cx.waker().clone(), state.waiter_holds_loop());
-            if let Some(place) = &self.place
-                && let Some(renderer) = place.renderer(state)
+            if let Some(request) = &self.request
+                && let Some(renderer) = request.renderer(state)
             {
                 let mut requests = renderer.requests.borrow_mut();
-                let Some(queued) = requests.waker(place.item_id) else {
-                    self.place = None;
+                let Some(queued) = requests.waker(request.item_id) else {
+                    self.request = None;
                     return Poll::Ready(renderer.latest().expect("a frame took the request"));
                 };
                 std::mem::swap(queued, &mut waker);
-                requests.set_ref(place.item_id, holds_loop);
+                requests.set_ref(request.item_id, holds_loop);
             } else {
                 self.withdraw();
                 let renderer = Renderer::of(state);
                 let item_id = renderer.request(state, Action::Wake(waker), holds_loop, self.site);
-                self.place = Some(Place { owner: state.id(), issuer: Arc::downgrade(&renderer.life), item_id });
+                self.request = Some(QueuedRequest { owner: state.id(), renderer_exists: Arc::downgrade(&renderer.exists), item_id });
             }
             Poll::Pending
         })

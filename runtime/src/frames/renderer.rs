@@ -32,7 +32,7 @@ pub(super) struct Renderer {
     pub(super) paint_hooks: HookList,
     pub(super) requests: RefCell<PhaseQueue>,
     /// Lets a future that is `Send` tell whether this renderer still exists.
-    pub(super) life: Arc<()>,
+    pub(super) exists: Arc<()>,
     /// The first call of `request_paint` since the last paint began.
     dirty: Cell<Option<(Site, CreatedAt)>>,
     /// It begins at its first use.
@@ -42,7 +42,7 @@ pub(super) struct Renderer {
     /// The turn and phase in which a cancel last left no request.
     withdrawn_in: Cell<Option<(u64, Phase)>>,
     latest: Cell<Option<Frame>>,
-    stage: Cell<FrameStage>,
+    part: Cell<FrameStage>,
 }
 
 impl Renderer {
@@ -94,7 +94,7 @@ impl Renderer {
     /// cancelled one takes over its time, or else renewing it in every turn would put frames off.
     fn note_request(&self, state: &State) {
         let replaces = self.withdrawn_in.take() == Some(position(state));
-        if !replaces && !self.is_wanted() && self.stage.get() == FrameStage::BetweenFrames {
+        if !replaces && !self.is_wanted() && self.part.get() == FrameStage::BetweenFrames {
             self.grid(state);
             self.requested_at.set(state.clock().now());
         }
@@ -115,12 +115,12 @@ impl Renderer {
         self.latest.set(Some(frame));
         self.requested_at.set(frame.time);
         self.start_hooks.begin_round();
-        self.stage.set(FrameStage::Start);
+        self.part.set(FrameStage::Start);
         Some(())
     }
 
     fn next_action(&self) -> Option<Action> {
-        match self.stage.get() {
+        match self.part.get() {
             FrameStage::BetweenFrames => None,
             FrameStage::Start => self.start_hooks.next_call().map(Action::Call),
             FrameStage::Callbacks(end) => self.requests.borrow_mut().pop_before(end),
@@ -129,8 +129,8 @@ impl Renderer {
         }
     }
 
-    fn begin_next_stage(&self) -> FrameStage {
-        match self.stage.get() {
+    fn begin_next_part(&self) -> FrameStage {
+        match self.part.get() {
             FrameStage::Start => FrameStage::Callbacks(self.requests.borrow().end()),
             FrameStage::Callbacks(_) if self.dirty.get().is_some() => {
                 self.layout_hooks.begin_round();
@@ -155,30 +155,30 @@ impl Extension for Renderer {
         if point != ExtensionPoint::End {
             return None;
         }
-        if self.stage.get() == FrameStage::BetweenFrames && self.is_wanted() {
+        if self.part.get() == FrameStage::BetweenFrames && self.is_wanted() {
             self.begin_frame(state)?;
         }
         let (phase, queue) = (Phase::Render, Queue::Frame);
         // The end of a frame returns `None`, so a whole turn lies between two frames, however late.
-        while self.stage.get() != FrameStage::BetweenFrames {
+        while self.part.get() != FrameStage::BetweenFrames {
             match self.next_action() {
                 Some(Action::Call(callback)) => return Some(Step { phase, queue, callback }),
                 Some(Action::Wake(waker)) => return Some(Step::waking(phase, queue, waker)),
-                None => self.stage.set(self.begin_next_stage()),
+                None => self.part.set(self.begin_next_part()),
             }
         }
         None
     }
 
     fn deadline(&self, state: &State) -> Option<Nanos> {
-        if self.stage.get() != FrameStage::BetweenFrames {
+        if self.part.get() != FrameStage::BetweenFrames {
             return Some(0);
         }
         self.is_wanted().then(|| self.grid(state).due(self.requested_at.get()))
     }
 
     fn holds_loop(&self) -> bool {
-        self.stage.get() != FrameStage::BetweenFrames
+        self.part.get() != FrameStage::BetweenFrames
             || self.dirty.get().is_some()
             || self.requests.borrow().holds_loop()
     }

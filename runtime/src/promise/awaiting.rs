@@ -1,51 +1,15 @@
-//! The bridge between promises and futures, in both directions.
+//! Awaiting a promise.
 
 use std::cell::Cell;
 use std::fmt;
-use std::panic::{self, Location};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use super::Promise;
+use super::async_call::note_abandoned_promise;
 use super::cell::Attachment;
-use crate::event_loop::executor::FutureBody;
 use crate::event_loop::state::{self, WakeCause};
-use crate::event_loop::turn;
-
-impl<T: Clone, E: Clone> Promise<T, E> {
-    /// Calls `future` as JavaScript calls an async function: it runs at once, up to its first
-    /// `await`, and its result settles the promise.
-    ///
-    /// The call does not hold the loop alive, but a timer, a socket or a file that it waits for
-    /// does. A panic before the first `await` unwinds into the caller; a later one is a callback's.
-    ///
-    /// # Panics
-    ///
-    /// Outside a runtime.
-    ///
-    /// ```
-    /// use phaseloop::Promise;
-    ///
-    /// phaseloop::run(|| {
-    ///     Promise::<()>::from_async(async {
-    ///         println!("first");
-    ///         Promise::<()>::resolved(()).await?;
-    ///         println!("third");
-    ///         Ok(())
-    ///     });
-    ///     println!("second");
-    /// });
-    /// ```
-    #[track_caller]
-    pub fn from_async(future: impl Future<Output = Result<T, E>> + 'static) -> Self {
-        let site = Location::caller();
-        let (promise, resolver) = Self::pending();
-        let body = Box::pin(FutureBody::Running { future: async move { resolver.settle(future.await) } });
-        let started = state::with("Promise::from_async", |state| turn::start_async_call(state, body, site));
-        started.map_or_else(|payload| panic::resume_unwind(payload), |()| promise)
-    }
-}
 
 impl<T: Clone, E: Clone> IntoFuture for Promise<T, E> {
     type Output = Result<T, E>;
@@ -72,10 +36,11 @@ pub struct PromiseFuture<T: 'static, E: 'static>(Awaiting<T, E>);
 
 enum Awaiting<T: 'static, E: 'static> {
     Unattached(Promise<T, E>),
-    Attached { waiter: Rc<Waiter<Result<T, E>>>, _reaction: Attachment<T, E> },
+    /// `waiter` is dropped first, so that withdrawing the reaction wakes nobody.
+    Attached { waiter: Rc<AwaitState<Result<T, E>>>, _reaction: Attachment<T, E> },
 }
 
-struct Waiter<Outcome> {
+struct AwaitState<Outcome> {
     outcome: Cell<Option<Outcome>>,
     waker: Cell<Option<Waker>>,
 }
@@ -85,26 +50,50 @@ impl<T: Clone, E: Clone> Future for PromiseFuture<T, E> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match &self.0 {
-            Awaiting::Attached { waiter, .. } => match waiter.outcome.take() {
-                Some(outcome) => return Poll::Ready(outcome),
-                None => waiter.waker.set(Some(cx.waker().clone())),
-            },
+            Awaiting::Attached { waiter, .. } => waiter.poll(cx),
             Awaiting::Unattached(promise) => {
-                let waiter = Rc::new(Waiter { outcome: Cell::new(None), waker: Cell::new(Some(cx.waker().clone())) });
-                let waiting = waiter.clone();
-                let _reaction = promise.0.attach(move |outcome| waiting.resume(outcome));
+                let waiter = Rc::new(AwaitState { outcome: Cell::new(None), waker: Cell::new(None) });
+                let resumer = Resumer(waiter.clone());
+                let _reaction = promise.0.attach(move |outcome| resumer.resume(outcome));
+                let pending = waiter.poll(cx);
                 self.0 = Awaiting::Attached { waiter, _reaction };
+                pending
             }
+        }
+    }
+}
+
+impl<Outcome> AwaitState<Outcome> {
+    #[inline]
+    fn poll(self: &Rc<Self>, cx: &Context<'_>) -> Poll<Outcome> {
+        match self.outcome.take() {
+            Some(outcome) => return Poll::Ready(outcome),
+            None if Rc::strong_count(self) == 1 => note_abandoned_promise(),
+            None => self.waker.set(Some(cx.waker().clone())),
         }
         Poll::Pending
     }
 }
 
-impl<Outcome> Waiter<Outcome> {
-    fn resume(&self, outcome: Outcome) {
-        self.outcome.set(Some(outcome));
-        if let Some(waker) = self.waker.take() {
+/// The reaction's share of an [`AwaitState`].
+struct Resumer<Outcome>(Rc<AwaitState<Outcome>>);
+
+impl<Outcome> Resumer<Outcome> {
+    fn resume(self, outcome: Outcome) {
+        self.0.outcome.set(Some(outcome));
+        if let Some(waker) = self.0.waker.take() {
             state::wake_from_callback(WakeCause::Promise, waker);
+        }
+    }
+}
+
+/// An async call must learn that its promise can never settle, so that it can be freed.
+impl<Outcome> Drop for Resumer<Outcome> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(waker) = self.0.waker.take().filter(|_| Rc::strong_count(&self.0) > 1) {
+            // Each await is woken only once in this way, so the poll takes nothing from the budget.
+            if state::is_inside_runtime() { state::wake_from_callback(WakeCause::Event, waker) } else { waker.wake() }
         }
     }
 }

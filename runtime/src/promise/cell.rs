@@ -1,14 +1,16 @@
 //! The state that a promise's handles share.
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
+use super::SharedIoError;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::queues::{DueReaction, Microtask, UnhandledRejection};
 use crate::event_loop::state::{self, AsyncContext};
-use crate::event_loop::work::{Callback, Site};
+use crate::event_loop::work::Site;
+use crate::util::nesting;
 
 /// `Source` is the reaction that will settle the promise, if one will, so that a `then` takes one
 /// allocation. A reaction does not point back at its promise, so one that nobody can settle is freed.
@@ -18,16 +20,18 @@ pub(super) struct PromiseCell<T: 'static, E: 'static, Source: ?Sized = dyn Any> 
     first_reaction: Cell<Option<Rc<dyn Reaction<T, E>>>>,
     more_reactions: Cell<Option<Box<Reactions<T, E>>>>,
     handled: Cell<bool>,
+    /// The resolver is gone, or so is the reaction that would have been given it.
+    unsettleable: Cell<bool>,
     site: Site,
     source: Source,
 }
 
-type Derived<U, F, Input, Run> = Rc<PromiseCell<U, F, Step<Input, Run>>>;
+type Derived<U, F, Input, Run> = Rc<PromiseCell<U, F, ReactionState<Input, Run>>>;
 type Reactions<T, E> = Vec<Rc<dyn Reaction<T, E>>>;
 
 trait Reaction<T, E>: DueReaction {
     /// Takes the outcome with which it is about to be queued.
-    fn prime(&self, outcome: Result<T, E>);
+    fn set_input(&self, outcome: Result<T, E>);
     /// Drops the closure, which will never run.
     fn abandon(&self);
     fn is_abandoned(&self) -> bool;
@@ -42,7 +46,7 @@ impl<T, E> Drop for Attachment<T, E> {
     }
 }
 
-pub(super) struct Step<Input, F> {
+pub(super) struct ReactionState<Input, F> {
     input: Cell<Option<Input>>,
     closure: Cell<Option<F>>,
     context: Cell<Option<Box<AsyncContext>>>,
@@ -57,6 +61,7 @@ impl<T, E, Source> PromiseCell<T, E, Source> {
             first_reaction: Cell::new(None),
             more_reactions: Cell::new(None),
             handled: Cell::new(false),
+            unsettleable: Cell::new(false),
             site,
             source: source(),
         })
@@ -112,11 +117,12 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
         });
-        let step = || Step { input: Cell::new(None), closure: Cell::new(Some(run)), context: Cell::new(context) };
+        let step = || ReactionState { input: Cell::new(None), closure: Cell::new(Some(run)), context: Cell::new(context) };
         let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
         let reaction: Rc<dyn Reaction<T, E>> = derived.clone();
         match (self.outcome.get(), self.handled.replace(true)) {
             (Some(outcome), _) => queue(reaction, outcome),
+            (None, _) if self.unsettleable.get() => reaction.abandon(),
             (None, false) => self.first_reaction.set(Some(reaction)),
             (None, true) => {
                 let mut more = self.more_reactions.take().unwrap_or_default();
@@ -136,7 +142,10 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
         let reason = self.outcome.get()?.as_ref().err().filter(|_| !self.handled.get())?;
         Some(UnhandledRejection {
             reason: Box::new(reason.clone()),
-            type_name: std::any::type_name::<E>(),
+            description: match (reason as &dyn Any).downcast_ref::<SharedIoError>() {
+                Some(error) => error.to_string(),
+                None => format!("a value of type {}", std::any::type_name::<E>()),
+            },
             site: self.site,
         })
     }
@@ -145,7 +154,7 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
 #[inline(always)]
 #[track_caller]
 fn queue<T: Clone + 'static, E: Clone + 'static>(reaction: Rc<dyn Reaction<T, E>>, outcome: &Result<T, E>) {
-    reaction.prime(outcome.clone());
+    reaction.set_input(outcome.clone());
     state::with(
         "a promise",
         #[inline(always)]
@@ -153,11 +162,11 @@ fn queue<T: Clone + 'static, E: Clone + 'static>(reaction: Rc<dyn Reaction<T, E>
     );
 }
 
-impl<T: 'static, E: 'static, U, F, Run> Reaction<T, E> for PromiseCell<U, F, Step<Result<T, E>, Run>>
+impl<T: 'static, E: 'static, U, F, Run> Reaction<T, E> for PromiseCell<U, F, ReactionState<Result<T, E>, Run>>
 where
     Run: FnOnce(Result<T, E>, Rc<PromiseCell<U, F>>) + 'static,
 {
-    fn prime(&self, outcome: Result<T, E>) {
+    fn set_input(&self, outcome: Result<T, E>) {
         self.source.input.set(Some(outcome));
         if let Some(context) = self.source.context.take() {
             context.note_queued();
@@ -167,6 +176,7 @@ where
 
     fn abandon(&self) {
         drop((self.source.closure.take(), self.source.context.take()));
+        self.abandon_if_pending();
     }
 
     fn is_abandoned(&self) -> bool {
@@ -177,7 +187,7 @@ where
     }
 }
 
-impl<Input: 'static, U, F, Run> DueReaction for PromiseCell<U, F, Step<Input, Run>>
+impl<Input: 'static, U, F, Run> DueReaction for PromiseCell<U, F, ReactionState<Input, Run>>
 where
     Run: FnOnce(Input, Rc<PromiseCell<U, F>>) + 'static,
 {
@@ -190,42 +200,27 @@ where
     }
 }
 
-impl<T, E, Source: ?Sized> Drop for PromiseCell<T, E, Source> {
+impl<T, E, Source: ?Sized> PromiseCell<T, E, Source> {
+    /// Nothing can settle the promise any more. If it is pending, its reactions are dropped, and so in
+    /// turn are theirs.
     #[inline]
-    fn drop(&mut self) {
+    pub(super) fn abandon_if_pending(&self) {
+        #[cold]
+        fn abandon_all<T: 'static, E: 'static>(first: Rc<dyn Reaction<T, E>>, more: Reactions<T, E>) {
+            // Each reaction owns the next promise of its chain, and a chain can be millions long.
+            nesting::run_bounded(move || std::iter::once(first).chain(more).for_each(|reaction| reaction.abandon()));
+        }
+        self.unsettleable.set(true);
         if let Some(first) = self.first_reaction.take() {
-            let more = self.more_reactions.take().map_or_else(Vec::new, |more| *more);
-            drop_without_recursion(Box::new(move || {
-                std::iter::once(first).chain(more).for_each(|lost| lost.abandon())
-            }));
+            abandon_all(first, self.more_reactions.take().map_or_else(Vec::new, |more| *more));
         }
     }
 }
 
-/// Each reaction owns the next promise of its chain, and a chain can be millions long.
-#[cold]
-fn drop_without_recursion(reactions: Callback) {
-    thread_local! {
-        /// `Some` while a call further up the stack is working through the list.
-        static DOOMED: RefCell<Option<Vec<Callback>>> = const { RefCell::new(None) };
-    }
-    struct Finish;
-    impl Drop for Finish {
-        fn drop(&mut self) {
-            drop(DOOMED.take());
-        }
-    }
-    let is_outermost = DOOMED.try_with(|doomed| {
-        let mut doomed = doomed.borrow_mut();
-        let is_outermost = doomed.is_none();
-        doomed.get_or_insert_default().push(reactions);
-        is_outermost
-    });
-    if is_outermost == Ok(true) {
-        let _finish = Finish;
-        while let Some(reactions) = DOOMED.with_borrow_mut(|doomed| doomed.as_mut()?.pop()) {
-            reactions();
-        }
+impl<T, E, Source: ?Sized> Drop for PromiseCell<T, E, Source> {
+    #[inline]
+    fn drop(&mut self) {
+        self.abandon_if_pending();
     }
 }
 

@@ -7,7 +7,7 @@ use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 
 impl<T: Clone, E: Clone> Promise<T, E> {
-    /// Maps the value, one microtask after it is there. A rejection passes through.
+    /// Maps this promise's value, one microtask after it is there. A rejection passes through.
     ///
     /// ```
     /// phaseloop::run(|| {
@@ -20,7 +20,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         self.derive("then", |outcome, next| next.settle(outcome.map(on_value)))
     }
 
-    /// Goes on with another promise: a `then` whose callback returns one.
+    /// Chains another promise to this one, as a `then` whose callback returns one does.
     ///
     /// ```
     /// use phaseloop::Promise;
@@ -50,7 +50,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         self.derive("catch", |outcome, next| next.resolve(outcome.unwrap_or_else(on_error)))
     }
 
-    /// Goes on from a rejection with another promise: a `catch` whose callback returns one.
+    /// Recovers from a rejection with another promise, as a `catch` whose callback returns one does.
     ///
     /// ```
     /// use phaseloop::Promise;

@@ -7,26 +7,37 @@ use std::rc::Rc;
 
 use super::Promise;
 
+/// What [`Promise::all`] can make of values of this type. With one choice, the compiler infers it.
+#[diagnostic::on_unimplemented(note = "`Promise::all` gives a `Vec`: convert it with `.then(FromIterator::from_iter)`")]
+#[allow(unreachable_pub, reason = "it is in a public bound, and sealed")]
+pub trait CollectsInto<Collection> {}
+
+impl<V> CollectsInto<Vec<V>> for V {}
+impl CollectsInto<()> for () {}
+
 impl<T: Clone, E: Clone> Promise<T, E> {
-    /// All the values in the order of the inputs, or the first rejection: `Promise.all`.
+    /// Collects all the values in the order of the inputs, or the first rejection: `Promise.all`.
+    ///
+    /// The values come in a `Vec`. Promises of `()` can also be joined into `()`, so for those the
+    /// result's type must be clear from its use, as in `.then(|()| ...)`.
     ///
     /// ```
     /// use phaseloop::Promise;
     ///
     /// phaseloop::block_on(async {
-    ///     let both = Promise::<Vec<_>>::all([Promise::resolved(1), Promise::resolved(2)]);
-    ///     assert_eq!(both.await, Ok(vec![1, 2]));
+    ///     let both = Promise::all([Promise::<u8>::resolved(1), Promise::resolved(2)]);
+    ///     assert_eq!(both.then(|values| values.len()).await, Ok(2));
     /// });
     /// ```
     #[track_caller]
-    pub fn all<V: Clone + 'static>(promises: impl IntoIterator<Item = Promise<V, E>>) -> Self
+    pub fn all<V: CollectsInto<T> + Clone + 'static>(promises: impl IntoIterator<Item = Promise<V, E>>) -> Self
     where
         T: FromIterator<V>,
     {
         Self::gather(promises, |outcome| outcome.map_or_else(|error| Break(Err(error)), Continue), Ok)
     }
 
-    /// Every outcome, in the order of the inputs: `Promise.allSettled`. It is never rejected.
+    /// Collects every outcome, in the order of the inputs: `Promise.allSettled`. It is never rejected.
     ///
     /// ```
     /// use phaseloop::Promise;
@@ -46,7 +57,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         Self::gather(promises, Continue, Ok)
     }
 
-    /// The first value, or all the rejections in the order of the inputs: `Promise.any`.
+    /// Takes the first value, or all the rejections in the order of the inputs: `Promise.any`.
     ///
     /// ```
     /// use phaseloop::Promise;
@@ -64,7 +75,7 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         Self::gather(promises, |outcome| outcome.map_or_else(Continue, |value| Break(Ok(value))), Err)
     }
 
-    /// The first outcome: `Promise.race`. With no input, it never settles.
+    /// Takes the first outcome: `Promise.race`. With no input, it never settles.
     ///
     /// ```
     /// use phaseloop::Promise;
@@ -76,10 +87,11 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     /// ```
     #[track_caller]
     pub fn race(promises: impl IntoIterator<Item = Self>) -> Self {
-        let (result, _) = Self::pending();
+        let (result, resolver) = Self::pending();
+        let resolver = Rc::new(resolver);
         for promise in Vec::from_iter(promises) {
-            let result = result.clone();
-            promise.0.react(move |outcome| result.0.settle(outcome));
+            let resolver = resolver.clone();
+            promise.0.react(move |outcome| resolver.0.settle(outcome));
         }
         result
     }
@@ -97,19 +109,19 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         if promises.is_empty() {
             return Self::settled(finish(std::iter::empty().collect()));
         }
-        let (result, _) = Self::pending();
+        let (result, resolver) = Self::pending();
         let parts: Vec<Option<Part>> = promises.iter().map(|_| None).collect();
-        let shared = Rc::new((result.clone(), Cell::new(parts.len()), RefCell::new(parts)));
+        let shared = Rc::new((resolver, Cell::new(parts.len()), RefCell::new(parts)));
         for (index, promise) in promises.into_iter().enumerate() {
             let shared = shared.clone();
             promise.0.react(move |outcome| {
-                let (result, missing, parts) = &*shared;
+                let (resolver, missing, parts) = &*shared;
                 match sort(outcome) {
-                    Break(outcome) => result.0.settle(outcome),
+                    Break(outcome) => resolver.0.settle(outcome),
                     Continue(part) => {
                         parts.borrow_mut()[index] = Some(part);
                         if missing.replace(missing.get() - 1) == 1 {
-                            result.0.settle(finish(parts.take().into_iter().flatten().collect()));
+                            resolver.0.settle(finish(parts.take().into_iter().flatten().collect()));
                         }
                     }
                 }

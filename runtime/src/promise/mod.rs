@@ -1,9 +1,11 @@
 //! JavaScript's promises, with the same number of microtasks for every step.
 
+mod async_call;
 mod awaiting;
 mod cell;
 mod chain;
 mod combinators;
+mod io_error;
 
 use std::convert::Infallible;
 use std::fmt;
@@ -12,6 +14,7 @@ use std::rc::Rc;
 
 pub use awaiting::PromiseFuture;
 use cell::PromiseCell;
+pub use io_error::SharedIoError;
 
 use crate::event_loop::queues::Microtask;
 use crate::event_loop::state;
@@ -45,12 +48,12 @@ use crate::event_loop::state;
 /// ```
 pub struct Promise<T: 'static, E: 'static = Infallible>(Rc<PromiseCell<T, E>>);
 
-/// Settles one promise, once. If it is dropped unused, the promise stays pending for ever. See
-/// [`Promise`] for an example, and for when its methods panic.
+/// Settles one promise, once. If it is dropped unused, the promise stays pending for ever, and its
+/// reactions are dropped. See [`Promise`] for an example, and for when its methods panic.
 pub struct Resolver<T: 'static, E: 'static = Infallible>(Rc<PromiseCell<T, E>>);
 
 impl<T: Clone, E: Clone> Promise<T, E> {
-    /// A promise, and the resolver that settles it: `Promise.withResolvers()`.
+    /// Creates a promise, and the resolver that settles it: `Promise.withResolvers()`.
     #[track_caller]
     #[inline]
     pub fn pending() -> (Self, Resolver<T, E>) {
@@ -58,14 +61,14 @@ impl<T: Clone, E: Clone> Promise<T, E> {
         (Self(cell.clone()), Resolver(cell))
     }
 
-    /// A promise that is already fulfilled.
+    /// Creates a promise that is already fulfilled.
     #[track_caller]
     #[inline]
     pub fn resolved(value: T) -> Self {
         Self::settled(Ok(value))
     }
 
-    /// A promise that is already rejected.
+    /// Creates a promise that is already rejected.
     #[track_caller]
     pub fn rejected(error: E) -> Self {
         Self::settled(Err(error))
@@ -122,6 +125,13 @@ impl<T: Clone, E: Clone> Resolver<T, E> {
         assert!(!Rc::ptr_eq(&self.0, &other.0), "a promise cannot follow itself");
         let attach = Box::new(move || other.0.react(move |outcome| self.settle(outcome)));
         state::with("Resolver::follow", |state| state.push_microtask(Microtask::Call(attach)));
+    }
+}
+
+impl<T, E> Drop for Resolver<T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.abandon_if_pending();
     }
 }
 

@@ -14,7 +14,7 @@ use super::SignalKind;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
 use crate::io::{Source, ref_methods};
-use crate::sys::signal::Subscription;
+use crate::sys::signal::SignalSubscription;
 
 /// Listens for `kind`, from this call until the listener is dropped.
 ///
@@ -31,7 +31,7 @@ use crate::sys::signal::Subscription;
 /// Outside a runtime.
 #[track_caller]
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    Signal::register(Subscription::new(&[kind.catchable()?])?, Location::caller())
+    Signal::register(SignalSubscription::new(&[kind.catchable()?])?, Location::caller())
 }
 
 /// Waits for Ctrl-C, which is `SIGINT`. It resumes in the poll phase.
@@ -44,7 +44,7 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
 /// If the process is out of descriptors.
 #[track_caller]
 pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
-    let (subscribed, site) = (Subscription::new(&[libc::SIGINT]), Location::caller());
+    let (subscribed, site) = (SignalSubscription::new(&[libc::SIGINT]), Location::caller());
     async move { Signal::register(subscribed?, site)?.arrival().await }
 }
 
@@ -73,7 +73,7 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
 /// ```
 #[track_caller]
 pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
-    let (subscribed, site) = (Subscription::new(&[libc::SIGTERM, libc::SIGINT])?, Location::caller());
+    let (subscribed, site) = (SignalSubscription::new(&[libc::SIGTERM, libc::SIGINT])?, Location::caller());
     Ok(async move {
         let mut signal = Signal::register(subscribed, site).unwrap_or_else(|error| cannot_wait(&error));
         signal.unref();
@@ -97,14 +97,14 @@ pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct Signal {
-    _subscription: Subscription,
+    _subscription: SignalSubscription,
     source: Source<UnixStream>,
 }
 
 ref_methods!(Signal, source);
 
 impl Signal {
-    fn register((subscription, receiver): (Subscription, UnixStream), site: Site) -> io::Result<Self> {
+    fn register((subscription, receiver): (SignalSubscription, UnixStream), site: Site) -> io::Result<Self> {
         let source = Source::new(receiver, Interest::READABLE, Label { kind: &"signal listener", site })?;
         Ok(Self { _subscription: subscription, source })
     }

@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, panic};
 
-use slab::Slab;
-
 use super::{AbortHandle, JoinError, JoinHandle, spawn, spawn_blocking};
 use crate::event_loop::state;
+use crate::util::slab::{Key, Slab};
 use crate::util::sync::Lock;
 
 /// Tasks whose outputs are taken in the order in which they end. Dropping the set aborts them all.
@@ -45,26 +44,26 @@ pub struct JoinSet<T> {
 
 #[derive(Default)]
 struct Ended {
-    indices: VecDeque<usize>,
+    keys: VecDeque<Key>,
     joiner: Option<Waker>,
 }
 
 /// The waker that one task holds. The task lets go of it exactly once: by waking it as it ends, or
-/// by being dropped in a shutdown. So its destructor is the report.
-struct Report {
-    index: usize,
+/// by being dropped in a shutdown. So its destructor does the work.
+struct EndNotifier {
+    key: Key,
     ended: Arc<Mutex<Ended>>,
 }
 
-#[allow(unknown_lints, clippy::manual_noop_waker, reason = "its drop does the work")]
-impl Wake for Report {
+#[allow(unknown_lints, clippy::manual_noop_waker, reason = "see above")]
+impl Wake for EndNotifier {
     fn wake(self: Arc<Self>) {}
 }
 
-impl Drop for Report {
+impl Drop for EndNotifier {
     fn drop(&mut self) {
         let mut ended = self.ended.locked();
-        ended.indices.push_back(self.index);
+        ended.keys.push_back(self.key);
         let joiner = ended.joiner.take();
         drop(ended);
         joiner.into_iter().for_each(Waker::wake);
@@ -72,19 +71,19 @@ impl Drop for Report {
 }
 
 impl<T> JoinSet<T> {
-    /// An empty set.
+    /// Creates an empty set.
     pub fn new() -> Self {
-        Self { tasks: Slab::new(), ended: Arc::default() }
+        Self { tasks: Slab::default(), ended: Arc::default() }
     }
 
-    /// The number of tasks that have not been joined.
+    /// Returns the number of tasks that have not been joined.
     pub fn len(&self) -> usize {
         self.tasks.len()
     }
 
-    /// Whether every task has been joined.
+    /// Returns whether every task has been joined.
     pub fn is_empty(&self) -> bool {
-        self.tasks.is_empty()
+        self.len() == 0
     }
 
     /// Aborts every task. They stay in the set, to be joined as cancelled.
@@ -94,10 +93,11 @@ impl<T> JoinSet<T> {
 
     /// Empties the set, and lets its tasks go on.
     pub fn detach_all(&mut self) {
-        // Their reports go to the old queue, where they cannot be taken for those of later tasks.
+        // Their notices go to the old queue, where they cannot be taken for those of later tasks.
         let old = std::mem::take(&mut self.ended);
-        let _joiner = old.locked().joiner.take();
-        self.tasks.clear();
+        let joiner = old.locked().joiner.take();
+        drop(joiner);
+        self.tasks = Slab::default();
     }
 }
 
@@ -132,8 +132,9 @@ impl<T: 'static> JoinSet<T> {
         if let Poll::Ready(result) = polled { result } else { None }
     }
 
-    /// [`join_next`](Self::join_next), for a future that is written by hand. Only the last caller's
-    /// waker is kept.
+    /// Polls for a task's end, as [`join_next`](Self::join_next) does, for a future that is written by hand.
+    ///
+    /// Only the last caller's waker is kept.
     pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
         let result = ready!(self.poll_ended(cx));
         if result.is_some() || self.is_empty() {
@@ -141,10 +142,10 @@ impl<T: 'static> JoinSet<T> {
         }
         let waker = cx.waker().clone();
         let mut ended = self.ended.locked();
-        let _displaced = ended.joiner.replace(waker);
+        let replaced = ended.joiner.replace(waker);
         // The tasks' loop may be on another thread.
-        let missed = !ended.indices.is_empty();
-        drop(ended);
+        let missed = !ended.keys.is_empty();
+        drop((ended, replaced));
         if missed {
             cx.waker().wake_by_ref();
         }
@@ -174,21 +175,24 @@ impl<T: 'static> JoinSet<T> {
         while self.join_next().await.is_some() {}
     }
 
-    fn insert(&mut self, mut task: JoinHandle<T>) -> AbortHandle {
-        let report = Waker::from(Arc::new(Report { index: self.tasks.vacant_key(), ended: self.ended.clone() }));
-        let polled = Pin::new(&mut task).poll(&mut Context::from_waker(&report));
+    fn insert(&mut self, task: JoinHandle<T>) -> AbortHandle {
+        let (abort, key) = (task.abort_handle(), self.tasks.insert(task));
+        let notifier = Waker::from(Arc::new(EndNotifier { key, ended: self.ended.clone() }));
+        let polled = Pin::new(self.task(key)).poll(&mut Context::from_waker(&notifier));
         debug_assert!(polled.is_pending(), "a task cannot end inside the call that spawns it");
-        let abort = task.abort_handle();
-        self.tasks.insert(task);
         abort
+    }
+
+    fn task(&mut self, key: Key) -> &mut JoinHandle<T> {
+        self.tasks.get_mut(key).expect("a task stays in the set until it is joined")
     }
 
     /// `None` means that no task has ended, and `Pending` that the caller's budget is spent.
     fn poll_ended(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
-        let Some(index) = self.ended.locked().indices.front().copied() else { return Poll::Ready(None) };
-        let result = ready!(Pin::new(&mut self.tasks[index]).poll(cx));
-        self.ended.locked().indices.pop_front();
-        self.tasks.remove(index);
+        let Some(key) = self.ended.locked().keys.front().copied() else { return Poll::Ready(None) };
+        let result = ready!(Pin::new(self.task(key)).poll(cx));
+        self.ended.locked().keys.pop_front();
+        self.tasks.remove(key);
         Poll::Ready(Some(result))
     }
 }

@@ -100,7 +100,7 @@ impl<T: 'static> LocalKey<T> {
         value.map(|value| body(value)).ok_or(AccessError { name: self.name })
     }
 
-    /// A clone of the current value.
+    /// Returns a clone of the current value.
     ///
     /// # Panics
     ///
@@ -113,7 +113,7 @@ impl<T: 'static> LocalKey<T> {
         self.with(T::clone)
     }
 
-    /// A clone of the current value, if there is one.
+    /// Returns a clone of the current value, if there is one.
     pub fn try_get(&'static self) -> Result<T, AccessError>
     where
         T: Clone,

@@ -8,23 +8,12 @@
 //! | run a group of tasks, and end them together | [`JoinSet`] |
 //! | ask work to stop, from any thread | [`CancellationToken`] |
 //! | carry a value through all that a request schedules | [`LocalKey`] |
-//!
-//! # Channels and locks
-//!
-//! This crate has none of its own. Those of [`futures`](https://docs.rs/futures) (`channel`, `lock`)
-//! and of [`tokio::sync`](https://docs.rs/tokio/latest/tokio/sync) work as they are, also between
-//! threads and loops. The second needs only tokio's `sync` feature, and not its runtime; only its
-//! `send_timeout` does need that, so use [`timeout`](crate::time::timeout) instead.
-//!
-//! ```
-//! phaseloop::block_on(async {
-//!     let (sender, mut receiver) = tokio::sync::mpsc::channel(16);
-//!     std::thread::spawn(move || sender.blocking_send("from a thread"));
-//!     assert_eq!(receiver.recv().await, Some("from a thread"));
-//! });
-//! ```
+//! | pass messages, or hold a lock across an await | [`sync`](crate::sync) |
+//! | keep a loop over another crate's futures fair | [`cooperative`], [`consume_budget`] |
+//! | run a task that must not keep the program alive | [`spawn_background`] |
 
 mod blocking;
+mod budget;
 mod cancel;
 mod join;
 mod join_set;
@@ -33,6 +22,8 @@ mod spawn;
 
 pub use blocking::spawn_blocking;
 pub(crate) use blocking::{offload, offload_then, submit};
+pub(crate) use budget::poll_cooperative;
+pub use budget::{consume_budget, cooperative};
 pub use cancel::{
     CancelListener, CancellationToken, DropGuard, WaitForCancellationFuture, WaitForCancellationFutureOwned,
 };
@@ -40,6 +31,6 @@ pub use join::{AbortHandle, JoinHandle};
 pub use join_set::JoinSet;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};
 pub(crate) use spawn::spawn_at;
-pub use spawn::{spawn, spawn_named, yield_now};
+pub use spawn::{spawn, spawn_background, spawn_named, yield_now};
 
 pub use crate::event_loop::executor::JoinError;

@@ -52,31 +52,31 @@ impl Default for Builder {
 }
 
 impl Builder {
-    /// The default settings.
+    /// Creates a builder with the default settings.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The name of its thread, which diagnostics show too. The default is `worker`.
+    /// Sets the name of the worker's thread, which diagnostics show too. The default is `worker`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
         self
     }
 
-    /// The size of its thread's stack, in bytes. The default is std's.
+    /// Sets the size of the worker's stack, in bytes. The default is std's.
     pub fn stack_size(mut self, size: usize) -> Self {
         self.thread = self.thread.stack_size(size);
         self
     }
 
-    /// Configures its runtime, which takes nothing over from its parent's. `configure` runs on the
+    /// Configures the worker's runtime, which takes nothing over from its parent's. `configure` runs on the
     /// new thread.
     pub fn runtime(mut self, configure: impl FnOnce(crate::Builder) -> crate::Builder + Send + 'static) -> Self {
         self.configure = Box::new(configure);
         self
     }
 
-    /// As [`spawn`], with these settings. A name with a NUL in it is an error.
+    /// Starts a worker with these settings, as [`spawn`] does. A name with a NUL in it is an error.
     #[track_caller]
     pub fn spawn<T: Send + 'static>(self, main: impl AsyncFnOnce() -> T + Send + 'static) -> io::Result<Worker<T>> {
         self.spawn_at(Location::caller(), main)

@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 
 use crate::event_loop::clock::{CreatedAt, Nanos};
 use crate::event_loop::phase::{Phase, Queue};
@@ -16,50 +17,50 @@ use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 const STEPS_PER_TURN: usize = 1024;
 
 /// Who gets the step of a message.
-pub(super) enum Taker {
+pub(super) enum Recipient {
     /// Is forgotten with its step, which is how its future knows that it may take one message.
     Task(Waker),
     Callback(Rc<dyn Fn()>),
 }
 
-struct Entry {
-    taker: Taker,
+struct Registration {
+    recipient: Recipient,
     has_ref: bool,
     site: Site,
     created_at: CreatedAt,
 }
 
-/// Names a taker, from any thread. No two are ever the same, so a stale one names nobody.
+/// Names a recipient, from any thread. No two are ever the same, so a stale one names nobody.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Address {
+pub(super) struct RecipientId {
     pub(super) owner: LoopId,
     id: u64,
 }
 
-impl Address {
+impl RecipientId {
     pub(super) fn new(state: &State) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self { owner: state.id(), id: NEXT.fetch_add(1, Ordering::Relaxed) }
     }
 
-    pub(super) fn enlist(self, state: &State, taker: Taker, has_ref: bool, site: Site) {
+    pub(super) fn register(self, state: &State, recipient: Recipient, has_ref: bool, site: Site) {
         let deliveries = state.extension::<Deliveries>();
         deliveries
             .entries
             .borrow_mut()
-            .insert(self.id, Entry { taker, has_ref, site, created_at: state.clock().created_at() });
+            .insert(self.id, Registration { recipient, has_ref, site, created_at: state.clock().created_at() });
         deliveries.holding.set(deliveries.holding.get() + usize::from(has_ref));
     }
 
     /// Gives a waiting task a new waker. Returns `false` if the task has had its step.
-    pub(super) fn renew(self, state: &State, waker: &Waker) -> bool {
-        let (deliveries, mut taker) = (state.extension::<Deliveries>(), Taker::Task(waker.clone()));
+    pub(super) fn renew_waker(self, state: &State, waker: &Waker) -> bool {
+        let (deliveries, mut recipient) = (state.extension::<Deliveries>(), Recipient::Task(waker.clone()));
         let mut entries = deliveries.entries.borrow_mut();
-        entries.get_mut(&self.id).map(|entry| std::mem::swap(&mut entry.taker, &mut taker)).is_some()
+        entries.get_mut(&self.id).map(|entry| std::mem::swap(&mut entry.recipient, &mut recipient)).is_some()
     }
 
     /// Queues one step.
-    pub(super) fn ring(self) {
+    pub(super) fn notify(self) {
         self.on_loop(|deliveries, id| deliveries.due.borrow_mut().push_back(id));
     }
 
@@ -72,7 +73,7 @@ impl Address {
         });
     }
 
-    pub(super) fn withdraw(self) {
+    pub(super) fn deregister(self) {
         self.on_loop(|deliveries, id| drop(deliveries.remove(id)));
     }
 
@@ -81,9 +82,15 @@ impl Address {
     }
 }
 
+impl Wake for RecipientId {
+    fn wake(self: Arc<Self>) {
+        self.notify();
+    }
+}
+
 #[derive(Default)]
 struct Deliveries {
-    entries: RefCell<foldhash::HashMap<u64, Entry>>,
+    entries: RefCell<foldhash::HashMap<u64, Registration>>,
     /// The entries that have a ref.
     holding: Cell<usize>,
     due: RefCell<VecDeque<u64>>,
@@ -91,18 +98,18 @@ struct Deliveries {
 }
 
 impl Deliveries {
-    fn remove(&self, id: u64) -> Option<Taker> {
+    fn remove(&self, id: u64) -> Option<Recipient> {
         let entry = self.entries.borrow_mut().remove(&id)?;
         self.holding.set(self.holding.get() - usize::from(entry.has_ref));
-        Some(entry.taker)
+        Some(entry.recipient)
     }
 
     fn step_of(&self, id: u64) -> Option<Callback> {
-        if let Taker::Callback(callback) = &self.entries.borrow().get(&id)?.taker {
+        if let Recipient::Callback(callback) = &self.entries.borrow().get(&id)?.recipient {
             let callback = callback.clone();
             return Some(Box::new(move || callback()));
         }
-        let Taker::Task(waker) = self.remove(id)? else { return None };
+        let Recipient::Task(waker) = self.remove(id)? else { return None };
         Some(Box::new(move || state::wake_from_callback(WakeCause::Event, waker)))
     }
 }
@@ -134,7 +141,7 @@ impl Extension for Deliveries {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let hold = |&Entry { site, created_at, .. }: &Entry| Hold {
+        let hold = |&Registration { site, created_at, .. }: &Registration| Hold {
             kind: "message port",
             site,
             created_at,

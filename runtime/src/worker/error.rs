@@ -37,17 +37,17 @@ impl WorkerError {
         Self(Cause::NoLoop(error))
     }
 
-    /// Whether its loop was stopped, as by [`terminate`](super::Worker::terminate).
+    /// Returns whether the worker's loop was stopped, as by [`terminate`](super::Worker::terminate).
     pub fn is_terminated(&self) -> bool {
         matches!(self.0, Cause::Terminated)
     }
 
-    /// Whether its main future panicked, or a callback did and no hook took that.
+    /// Returns whether the worker's main future panicked, or a callback did and no hook took that.
     pub fn is_panic(&self) -> bool {
         matches!(self.0, Cause::Panic { .. })
     }
 
-    /// The payload of the panic, or the error itself if the worker did not panic.
+    /// Returns the payload of the panic, or the error itself if the worker did not panic.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
         match self.0 {
             Cause::Panic { carrier, .. } => Ok(carrier.into_panic()),

@@ -25,17 +25,18 @@
 mod builder;
 mod deliveries;
 mod error;
-mod lane;
 mod port;
+mod receiver;
 mod subscription;
 mod thread;
 
 #[doc(no_inline)]
 pub use std::sync::mpsc::{SendError, TryRecvError, TrySendError};
 
+#[doc(no_inline)]
+pub use crate::sync::Sender;
 pub use builder::{Builder, spawn};
 pub use error::WorkerError;
-pub use lane::Sender;
 pub use port::{Port, bounded, channel};
 pub use subscription::Subscription;
 pub use thread::Worker;

@@ -9,12 +9,15 @@ use std::sync::mpsc::{SendError, TryRecvError, TrySendError};
 use std::task::{Context, Poll};
 
 use super::Subscription;
-use super::deliveries::{Address, Taker};
-use super::lane::{Receiver, Sender, lane};
+use super::deliveries::{RecipientId, Recipient};
+use super::receiver::PortReceiver;
 use crate::event_loop::state;
 use crate::event_loop::work::Site;
+use crate::sync::{self, Receiver, Sender};
 
-/// Two connected ports with no limit on what waits, as in Node. The first sends `A` and receives `B`.
+/// Creates two connected ports with no limit on what waits, as in Node.
+///
+/// The first sends `A` and receives `B`.
 ///
 /// A sender that outruns its receiver fills memory; [`bounded`] makes it wait instead.
 ///
@@ -25,10 +28,10 @@ use crate::event_loop::work::Site;
 /// ```
 #[track_caller]
 pub fn channel<A, B>() -> (Port<A, B>, Port<B, A>) {
-    bounded(usize::MAX)
+    connect(sync::unbounded(), sync::unbounded())
 }
 
-/// Two connected ports that hold at most `capacity` messages in each direction. The
+/// Creates two connected ports that hold at most `capacity` messages in each direction. The
 /// [module](super) has an example.
 ///
 /// # Panics
@@ -37,8 +40,12 @@ pub fn channel<A, B>() -> (Port<A, B>, Port<B, A>) {
 #[track_caller]
 pub fn bounded<A, B>(capacity: usize) -> (Port<A, B>, Port<B, A>) {
     assert!(capacity > 0, "a bounded port needs a capacity of at least 1");
-    let ((send_a, receive_a), (send_b, receive_b)) = (lane(capacity), lane(capacity));
-    (Port::new(send_a, receive_b), Port::new(send_b, receive_a))
+    connect(sync::channel(capacity), sync::channel(capacity))
+}
+
+#[track_caller]
+fn connect<A, B>(a: (Sender<A>, Receiver<A>), b: (Sender<B>, Receiver<B>)) -> (Port<A, B>, Port<B, A>) {
+    (Port::new(a.0, b.1), Port::new(b.0, a.1))
 }
 
 /// Sends `S` to another port, and receives `R` from it, in order. It is a `Stream` of `R`.
@@ -51,22 +58,22 @@ pub fn bounded<A, B>(capacity: usize) -> (Port<A, B>, Port<B, A>) {
 /// once every [`sender`](Self::sender) is gone too. The [module](super) has an example.
 pub struct Port<S, R> {
     sender: Sender<S>,
-    receiver: Receiver<R>,
-    waiting: Waiting,
+    receiver: PortReceiver<R>,
+    waiting: WaitingTask,
     has_ref: AtomicBool,
     site: Site,
 }
 
-/// The taker of a task that waits for the next message.
-struct Waiting(Option<Address>);
+/// The recipient of a task that waits for the next message.
+struct WaitingTask(Option<RecipientId>);
 
-impl Waiting {
+impl WaitingTask {
     fn cancel(&mut self) {
-        self.0.take().into_iter().for_each(Address::withdraw);
+        self.0.take().into_iter().for_each(RecipientId::deregister);
     }
 }
 
-impl Drop for Waiting {
+impl Drop for WaitingTask {
     fn drop(&mut self) {
         self.cancel();
     }
@@ -75,20 +82,21 @@ impl Drop for Waiting {
 impl<S, R> Port<S, R> {
     #[track_caller]
     fn new(sender: Sender<S>, receiver: Receiver<R>) -> Self {
-        Self { sender, receiver, waiting: Waiting(None), has_ref: AtomicBool::new(true), site: Location::caller() }
+        let receiver = PortReceiver::new(receiver);
+        Self { sender, receiver, waiting: WaitingTask(None), has_ref: AtomicBool::new(true), site: Location::caller() }
     }
 
-    /// As [`Sender::send`].
+    /// Sends `message` to the other port, and waits first while that is full. See [`Sender::send`].
     pub async fn send(&self, message: S) -> Result<(), SendError<S>> {
         self.sender.send(message).await
     }
 
-    /// As [`Sender::try_send`].
+    /// Sends `message` to the other port without waiting. See [`Sender::try_send`].
     pub fn try_send(&self, message: S) -> Result<(), TrySendError<S>> {
         self.sender.try_send(message)
     }
 
-    /// A sender of its own, for another task, callback or thread.
+    /// Returns a sender to the other port, for another task, callback or thread.
     pub fn sender(&self) -> Sender<S> {
         self.sender.clone()
     }
@@ -118,7 +126,7 @@ impl<S, R> Port<S, R> {
     ///
     /// If there is none now, or none will come.
     pub fn try_recv(&mut self) -> Result<R, TryRecvError> {
-        self.receiver.take()
+        self.receiver.try_recv()
     }
 
     /// Calls `callback` with each message, on the current loop, until the end. To go on sending,
@@ -148,22 +156,22 @@ impl<S, R> Port<S, R> {
         Subscription::start(self.receiver, self.has_ref.into_inner(), callback)
     }
 
-    /// Lets it hold a loop alive while something waits on it, which is the default.
+    /// Lets this port hold a loop alive while something waits on it, which is the default.
     pub fn ref_(&self) {
         self.set_ref(true);
     }
 
-    /// Stops it from holding a loop alive.
+    /// Stops this port from holding a loop alive.
     pub fn unref(&self) {
         self.set_ref(false);
     }
 
-    /// Whether it holds a loop alive while something waits on it.
+    /// Returns whether this port holds a loop alive while something waits on it.
     pub fn has_ref(&self) -> bool {
         self.has_ref.load(Ordering::Relaxed)
     }
 
-    /// Closes it now, and runs `callback` in the close phase.
+    /// Closes this port now, and runs `callback` in the close phase.
     ///
     /// # Panics
     ///
@@ -175,25 +183,25 @@ impl<S, R> Port<S, R> {
 
     fn set_ref(&self, has_ref: bool) {
         self.has_ref.store(has_ref, Ordering::Relaxed);
-        self.waiting.0.into_iter().for_each(|address| address.set_ref(has_ref));
+        self.waiting.0.into_iter().for_each(|recipient_id| recipient_id.set_ref(has_ref));
     }
 
     fn poll_recv(&mut self, cx: &Context<'_>) -> Poll<Option<R>> {
         state::with("Port::recv", |state| {
-            if let Some(address) = self.waiting.0.filter(|address| address.owner == state.id()) {
-                if address.renew(state, cx.waker()) {
+            if let Some(recipient_id) = self.waiting.0.filter(|recipient_id| recipient_id.owner == state.id()) {
+                if recipient_id.renew_waker(state, cx.waker()) {
                     return Poll::Pending;
                 }
                 self.waiting.0 = None;
-                match self.receiver.take() {
+                match self.receiver.try_recv() {
                     Err(TryRecvError::Empty) => {}
                     taken => return Poll::Ready(taken.ok()),
                 }
             }
-            let address = Address::new(state);
-            address.enlist(state, Taker::Task(cx.waker().clone()), self.has_ref(), self.site);
-            self.waiting = Waiting(Some(address));
-            self.receiver.watch(address);
+            let recipient_id = RecipientId::new(state);
+            recipient_id.register(state, Recipient::Task(cx.waker().clone()), self.has_ref(), self.site);
+            self.waiting = WaitingTask(Some(recipient_id));
+            self.receiver.watch(recipient_id);
             Poll::Pending
         })
     }

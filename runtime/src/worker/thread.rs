@@ -35,8 +35,8 @@ use crate::{Handle, JoinHandle};
 /// });
 /// ```
 pub struct Worker<T> {
-    task: JoinHandle<Outcome<T>>,
-    switch: Switch,
+    task: JoinHandle<WorkerResult<T>>,
+    terminator: Terminator,
 }
 
 impl<T: Send + 'static> Worker<T> {
@@ -49,48 +49,48 @@ impl<T: Send + 'static> Worker<T> {
         main: impl AsyncFnOnce() -> T + Send + 'static,
     ) -> io::Result<Self> {
         let parent = state::with("worker::spawn", Handle::of);
-        let switch = Switch::default();
+        let terminator = Terminator::default();
         let (report, mut reports) = channel::<_, ()>();
         // The task below is what holds the loop.
         reports.unref();
-        let own_switch = switch.clone();
+        let own_terminator = terminator.clone();
         let inherited = crate::Builder::inherited();
         thread.spawn(move || {
-            let result = catch(|| live(configure(inherited()), site, main, &own_switch));
+            let result = catch(|| run_loop(configure(inherited()), site, main, &own_terminator));
             let _ = report.try_send(result.unwrap_or_else(|payload| Err(WorkerError::panic(payload))));
         })?;
-        let orphan_guard = TerminateOnDrop(switch.clone());
+        let guard = TerminateOnDrop(terminator.clone());
         let task = spawn_named(name, async move {
-            let _guard = orphan_guard;
-            Outcome { result: reports.recv().await, parent }
+            let _guard = guard;
+            WorkerResult { result: reports.recv().await, parent }
         });
-        Ok(Self { task, switch })
+        Ok(Self { task, terminator })
     }
 }
 
 impl<T> Worker<T> {
-    /// Stops its loop at its next poll phase, and drops its tasks and callbacks. Rust code cannot be
+    /// Stops the worker's loop at its next poll phase, and drops its tasks and callbacks. Rust code cannot be
     /// interrupted, so a computation ends only when it awaits or returns.
     pub fn terminate(&self) {
-        self.switch.terminate();
+        self.terminator.terminate();
     }
 
-    /// Whether it has ended, and its parent's loop has heard of that.
+    /// Returns whether the worker has ended, and its parent's loop has heard of that.
     pub fn is_finished(&self) -> bool {
         self.task.is_finished()
     }
 
-    /// Lets it hold its parent's loop alive, which is the default.
+    /// Lets the worker hold its parent's loop alive, which is the default.
     pub fn ref_(&self) {
         self.task.ref_();
     }
 
-    /// Stops it from holding its parent's loop alive. Its ports have refs of their own.
+    /// Stops the worker from holding its parent's loop alive. Its ports have refs of their own.
     pub fn unref(&self) {
         self.task.unref();
     }
 
-    /// Whether it holds its parent's loop alive.
+    /// Returns whether the worker holds its parent's loop alive.
     pub fn has_ref(&self) -> bool {
         self.task.has_ref()
     }
@@ -111,12 +111,12 @@ impl<T> fmt::Debug for Worker<T> {
     }
 }
 
-/// The whole life of a worker's loop.
-fn live<T: 'static>(
+/// Builds a worker's loop, and runs it to its end.
+fn run_loop<T: 'static>(
     builder: crate::Builder,
     site: Site,
     main: impl AsyncFnOnce() -> T + 'static,
-    switch: &Switch,
+    terminator: &Terminator,
 ) -> Result<T, WorkerError> {
     let runtime = builder.build().map_err(WorkerError::no_loop)?;
     let result = Rc::new(Cell::new(None));
@@ -129,11 +129,11 @@ fn live<T: 'static>(
         });
         slot.set(Some(polled.await.inspect_err(|_| end_this_loop())));
     };
-    if switch.connect(runtime.handle()) {
+    if terminator.connect(runtime.handle()) {
         runtime.run(|| drop(spawn_at(site, main)));
     }
     match result.take() {
-        Some(Ok(_)) if switch.0.locked().has_acted => Err(WorkerError::terminated()),
+        Some(Ok(_)) if terminator.0.locked().stopped_the_loop => Err(WorkerError::terminated()),
         result => result.unwrap_or_else(|| Err(WorkerError::terminated())),
     }
 }
@@ -145,39 +145,39 @@ pub(crate) fn end_this_loop() {
 
 /// Terminates a loop that may not exist yet.
 #[derive(Clone, Default)]
-struct Switch(Arc<Mutex<Wiring>>);
+struct Terminator(Arc<Mutex<Termination>>);
 
 #[derive(Default)]
-struct Wiring {
+struct Termination {
     target: Option<Handle>,
-    thrown: bool,
-    /// The loop was still alive when the order reached it.
-    has_acted: bool,
+    is_requested: bool,
+    /// The loop was still alive when the request reached it.
+    stopped_the_loop: bool,
 }
 
-impl Switch {
+impl Terminator {
     /// Returns whether the loop is to run.
     fn connect(&self, target: Handle) -> bool {
-        let mut wiring = self.0.locked();
-        wiring.target = Some(target);
-        !wiring.thrown
+        let mut termination = self.0.locked();
+        termination.target = Some(target);
+        !termination.is_requested
     }
 
     fn terminate(&self) {
-        let mut wiring = self.0.locked();
-        wiring.thrown = true;
-        let Some(target) = wiring.target.take() else { return };
-        drop(wiring);
-        let switch = self.clone();
+        let mut termination = self.0.locked();
+        termination.is_requested = true;
+        let Some(target) = termination.target.take() else { return };
+        drop(termination);
+        let terminator = self.clone();
         // This fails only if the worker has ended already.
         let _ = target.post(move || {
-            switch.0.locked().has_acted = true;
+            terminator.0.locked().stopped_the_loop = true;
             end_this_loop();
         });
     }
 }
 
-struct TerminateOnDrop(Switch);
+struct TerminateOnDrop(Terminator);
 
 impl Drop for TerminateOnDrop {
     fn drop(&mut self) {
@@ -186,12 +186,12 @@ impl Drop for TerminateOnDrop {
 }
 
 /// A worker's result. A failure that is dropped unread is raised on the parent's loop.
-struct Outcome<T> {
+struct WorkerResult<T> {
     result: Option<Result<T, WorkerError>>,
     parent: Handle,
 }
 
-impl<T> Drop for Outcome<T> {
+impl<T> Drop for WorkerResult<T> {
     fn drop(&mut self) {
         if let Some(Err(error)) = self.result.take()
             && !error.is_terminated()

@@ -48,12 +48,12 @@ static REPLACED: Mutex<Replaced> = Mutex::new(Replaced::new());
 type Replaced = std::collections::BTreeMap<(c_int, usize), libc::sigaction>;
 
 /// Keeps some signals caught. When a signal's last subscription is dropped, it acts as it did before.
-pub(crate) struct Subscription {
+pub(crate) struct SignalSubscription {
     subscribers: Vec<&'static Subscriber>,
     sender: UnixStream,
 }
 
-impl Subscription {
+impl SignalSubscription {
     /// Also returns the non-blocking socket that turns readable when one of `signals` arrives.
     pub(crate) fn new(signals: &[c_int]) -> io::Result<(Self, UnixStream)> {
         let (sender, receiver) = UnixStream::pair()?;
@@ -70,7 +70,7 @@ impl Subscription {
     }
 }
 
-impl Drop for Subscription {
+impl Drop for SignalSubscription {
     fn drop(&mut self) {
         let replaced = REPLACED.locked();
         for subscriber in &self.subscribers {

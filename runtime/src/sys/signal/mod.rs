@@ -4,7 +4,7 @@
 mod handlers;
 mod subscribers;
 
-pub(crate) use handlers::Subscription;
+pub(crate) use handlers::SignalSubscription;
 
 /// The highest number that a signal has.
 pub(crate) fn highest() -> std::ffi::c_int {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use super::tree::{Node, Waiter};
+use super::tree::{TokenNode, Waiter};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::queues::Microtask;
@@ -13,6 +13,7 @@ use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::remote::{self, LoopId};
 use crate::event_loop::state::{self, Extension, State};
 use crate::event_loop::work::{Callback, Site, catch, discard};
+use crate::util::nesting;
 use crate::util::slab::Key;
 
 /// A handle from [`on_cancel`](super::CancellationToken::on_cancel), which has an example. Dropping
@@ -21,23 +22,23 @@ use crate::util::slab::Key;
 pub struct CancelListener {
     owner: LoopId,
     number: u64,
-    place: Option<(Weak<Node>, Key)>,
+    place: Option<(Weak<TokenNode>, Key)>,
 }
 
 impl CancelListener {
-    pub(super) fn new(state: &State, node: &Arc<Node>, site: Site, callback: impl FnOnce() + 'static) -> Self {
+    pub(super) fn new(state: &State, node: &Arc<TokenNode>, site: Site, callback: impl FnOnce() + 'static) -> Self {
         static NUMBERS: AtomicU64 = AtomicU64::new(0);
         let (owner, number) = (state.id(), NUMBERS.fetch_add(1, Ordering::Relaxed));
         let callback = state.bind(Origin { api: "on_cancel", queue: Queue::Microtask, site }, callback);
-        let subscription = Subscription { owner, number, site };
-        let added = node.add(Waiter::Listener(Box::new(|| subscription.notify())));
+        let link = ListenerLink { owner, number, site };
+        let added = node.add(Waiter::Listener(Box::new(|| link.notify())));
         let place = added.ok().map(|place| (Arc::downgrade(node), place));
         if place.is_none() {
-            let subscription = Subscription { owner, number, site };
-            state.push_microtask(Microtask::Call(Box::new(|| subscription.call())));
+            let link = ListenerLink { owner, number, site };
+            state.push_microtask(Microtask::Call(Box::new(|| link.call())));
         }
         let listener = Self { owner, number, place };
-        state.extension::<Listeners>().0.borrow_mut().insert(number, (callback, listener.clone()));
+        state.extension::<CancelCallbacks>().0.borrow_mut().insert(number, (callback, listener.clone()));
         listener
     }
 
@@ -57,10 +58,10 @@ impl CancelListener {
 }
 
 #[derive(Default)]
-struct Listeners(RefCell<HashMap<u64, (Callback, CancelListener)>>);
+struct CancelCallbacks(RefCell<HashMap<u64, (Callback, CancelListener)>>);
 
-impl Extension for Listeners {
-    /// A token may outlive any number of loops, and must not collect their subscriptions.
+impl Extension for CancelCallbacks {
+    /// A token may outlive any number of loops, and must not collect their listeners.
     fn abandon(&self) {
         for (callback, listener) in self.0.take().into_values() {
             listener.leave_token();
@@ -70,28 +71,34 @@ impl Extension for Listeners {
 }
 
 fn take(state: &State, number: u64) -> Option<Callback> {
-    let entry = state.extension::<Listeners>().0.borrow_mut().remove(&number);
+    let entry = state.extension::<CancelCallbacks>().0.borrow_mut().remove(&number);
     entry.map(|(callback, _)| callback)
 }
 
 fn forget(owner: LoopId, number: u64) {
-    state::on_loop(owner, move |state| drop(take(state, number)));
+    state::on_loop(owner, move |state| {
+        // The callback may own the last clone of another token, and so on.
+        take(state, number).into_iter().for_each(|callback| nesting::run_bounded(|| drop(callback)));
+    });
 }
 
 /// A token's end of a listener. Dropping it drops the callback.
-pub(super) struct Subscription {
+pub(super) struct ListenerLink {
     owner: LoopId,
     number: u64,
     site: Site,
 }
 
-impl Subscription {
+impl ListenerLink {
     pub(super) fn notify(self) {
         if state::with_current_if(self.owner, |_| ()).is_some() {
-            // As in Node, a listener's panic is the loop's to report, and the other listeners still run.
-            if let Err(payload) = catch(|| self.call()) {
-                crate::next_tick(|| std::panic::resume_unwind(payload));
-            }
+            // The listener may cancel another token, and so on.
+            nesting::run_bounded(|| {
+                // As in Node, a listener's panic is the loop's to report, and the other listeners still run.
+                if let Err(payload) = catch(|| self.call()) {
+                    crate::next_tick(|| std::panic::resume_unwind(payload));
+                }
+            });
         } else if let Some(shared) = remote::find(self.owner) {
             let site = self.site;
             let _ = shared.inbox.send(Message::Post(Box::new(|| self.call()), site));
@@ -106,7 +113,7 @@ impl Subscription {
     }
 }
 
-impl Drop for Subscription {
+impl Drop for ListenerLink {
     fn drop(&mut self) {
         forget(self.owner, self.number);
     }

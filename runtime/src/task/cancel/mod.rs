@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 pub use listener::CancelListener;
-use tree::Node;
+use tree::TokenNode;
 
 use crate::event_loop::state;
 use crate::util::slab::Key;
@@ -32,26 +32,26 @@ use crate::util::slab::Key;
 /// });
 /// ```
 #[derive(Clone)]
-pub struct CancellationToken(Arc<Tokens>);
+pub struct CancellationToken(Arc<TokenClones>);
 
 /// Stands for all the clones of one token.
-struct Tokens(Arc<Node>);
+struct TokenClones(Arc<TokenNode>);
 
-impl Drop for Tokens {
+impl Drop for TokenClones {
     fn drop(&mut self) {
         self.0.release();
     }
 }
 
 impl CancellationToken {
-    /// A token that is not cancelled.
+    /// Creates a token that is not cancelled.
     pub fn new() -> Self {
-        Self(Arc::new(Tokens(Node::root())))
+        Self(Arc::new(TokenClones(TokenNode::root())))
     }
 
-    /// A token that is cancelled when this one is. Cancelling the child leaves this one alone.
+    /// Creates a token that is cancelled when this one is. Cancelling the child leaves this one alone.
     pub fn child_token(&self) -> Self {
-        Self(Arc::new(Tokens(self.node().child())))
+        Self(Arc::new(TokenClones(self.node().child())))
     }
 
     /// Cancels this token and all its descendants, for good. A second call does nothing.
@@ -59,7 +59,7 @@ impl CancellationToken {
         self.node().cancel();
     }
 
-    /// Whether it has been cancelled.
+    /// Returns whether this token has been cancelled.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.node().is_cancelled()
@@ -71,7 +71,7 @@ impl CancellationToken {
         WaitForCancellationFuture { token: self, place: None }
     }
 
-    /// [`cancelled`](Self::cancelled), as a future that owns its token.
+    /// Waits as [`cancelled`](Self::cancelled) does, in a future that owns its token.
     pub fn cancelled_owned(self) -> WaitForCancellationFutureOwned {
         WaitForCancellationFutureOwned { token: self, place: None }
     }
@@ -92,7 +92,7 @@ impl CancellationToken {
         .await
     }
 
-    /// [`run_until_cancelled`](Self::run_until_cancelled), as a future that owns its token.
+    /// Runs `future` as [`run_until_cancelled`](Self::run_until_cancelled) does, and owns its token.
     pub async fn run_until_cancelled_owned<F: IntoFuture>(self, future: F) -> Option<F::Output> {
         self.run_until_cancelled(future).await
     }
@@ -104,6 +104,9 @@ impl CancellationToken {
     /// elsewhere is delivered in the poll phase. If the token is already cancelled, `callback` is a
     /// microtask. A listener does not hold the loop alive, and is dropped when no token is left that
     /// could set it off.
+    ///
+    /// Listeners can cancel further tokens in a chain of any length. Past 32 nested calls, a listener
+    /// runs when the one that set it off has returned, still within the first `cancel`.
     ///
     /// # Panics
     ///
@@ -124,13 +127,13 @@ impl CancellationToken {
         state::with("CancellationToken::on_cancel", |state| CancelListener::new(state, self.node(), site, callback))
     }
 
-    /// A guard that cancels the token when it is dropped, also by a panic.
+    /// Returns a guard that cancels the token when it is dropped, also by a panic.
     pub fn drop_guard(self) -> DropGuard {
         DropGuard(Some(self))
     }
 
     #[inline]
-    fn node(&self) -> &Arc<Node> {
+    fn node(&self) -> &Arc<TokenNode> {
         &self.0.0
     }
 

@@ -15,23 +15,23 @@ use crate::util::sync::Lock;
 pub(super) enum Waiter {
     Task(Waker),
     Listener(Box<dyn FnOnce() + Send>),
-    Child(Arc<Node>),
+    Child(Arc<TokenNode>),
 }
 
-pub(super) struct Node {
+pub(super) struct TokenNode {
     /// Set only under the lock, so a waiter that was let in is always found.
     cancelled: AtomicBool,
-    inner: Mutex<Inner>,
+    inner: Mutex<NodeState>,
 }
 
-struct Inner {
+struct NodeState {
     waiters: ListNodes<Waiter>,
     order: LinkedList,
     has_tokens: bool,
-    parent: Option<(Weak<Node>, Key)>,
+    parent: Option<(Weak<TokenNode>, Key)>,
 }
 
-impl Inner {
+impl NodeState {
     fn take_waiters(&mut self) -> impl Iterator<Item = Waiter> + use<> {
         let mut waiters = std::mem::take(&mut self.waiters);
         let mut order = std::mem::replace(&mut self.order, LinkedList::EMPTY);
@@ -42,16 +42,16 @@ impl Inner {
     }
 
     /// The place to give up in the parent, if nothing can see this node any more.
-    fn unused_place(&mut self) -> Option<(Arc<Node>, Key)> {
+    fn unused_place(&mut self) -> Option<(Arc<TokenNode>, Key)> {
         let unused = !self.has_tokens && self.order.is_empty();
         let (parent, place) = self.parent.take_if(|_| unused)?;
         Some((parent.upgrade()?, place))
     }
 }
 
-impl Node {
+impl TokenNode {
     pub(super) fn root() -> Arc<Self> {
-        let inner = Inner { waiters: ListNodes::default(), order: LinkedList::EMPTY, has_tokens: true, parent: None };
+        let inner = NodeState { waiters: ListNodes::default(), order: LinkedList::EMPTY, has_tokens: true, parent: None };
         Arc::new(Self { cancelled: AtomicBool::new(false), inner: Mutex::new(inner) })
     }
 
@@ -71,7 +71,7 @@ impl Node {
 
     /// Gives the waiter back if the node is cancelled.
     pub(super) fn add(&self, waiter: Waiter) -> Result<Key, Waiter> {
-        let Inner { waiters, order, .. } = &mut *self.inner.locked();
+        let NodeState { waiters, order, .. } = &mut *self.inner.locked();
         if self.is_cancelled() {
             return Err(waiter);
         }
@@ -137,7 +137,7 @@ impl Node {
 
     fn remove_one(&self, place: Key) -> Option<(Arc<Self>, Key)> {
         let mut inner = self.inner.locked();
-        let Inner { waiters, order, .. } = &mut *inner;
+        let NodeState { waiters, order, .. } = &mut *inner;
         waiters.get(place)?;
         waiters.unlink(order, place);
         let _removed = waiters.remove(place);
@@ -148,14 +148,14 @@ impl Node {
 }
 
 /// Gives up a place, and that of each ancestor which this leaves unused.
-fn leave(mut place: Option<(Arc<Node>, Key)>) {
+fn leave(mut place: Option<(Arc<TokenNode>, Key)>) {
     while let Some((parent, key)) = place {
         place = parent.remove_one(key);
     }
 }
 
 /// Takes the tree apart in a loop, because a long line of descendants would overflow the stack.
-impl Drop for Node {
+impl Drop for TokenNode {
     fn drop(&mut self) {
         let mut orphans: Vec<Waiter> = self.inner.locked().take_waiters().collect();
         while let Some(orphan) = orphans.pop() {

@@ -3,6 +3,9 @@
 //!
 //! Code that has none of them is stored bare, so the only cost of not using them is a test.
 
+#[cfg(feature = "tracing")]
+mod span;
+
 use std::any::Any;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -31,7 +34,7 @@ impl Drop for Watched {
 pub(crate) struct AsyncContext {
     locals: Option<LocalValues>,
     #[cfg(feature = "tracing")]
-    span: tracing::Span,
+    span: span::InheritedSpan,
     watched: Option<Watched>,
 }
 
@@ -55,7 +58,7 @@ impl AsyncContext {
             End(&**observer)
         });
         #[cfg(feature = "tracing")]
-        let _entered = self.span.enter();
+        let body = || self.span.in_scope(body);
         State::with_locals(self.locals.clone(), body)
     }
 }
@@ -134,7 +137,7 @@ impl State {
         Box::new(AsyncContext {
             locals: self.locals(),
             #[cfg(feature = "tracing")]
-            span: tracing::Span::current(),
+            span: span::InheritedSpan::current(),
             watched: self.observers.of_work.clone().zip(origin).map(watch),
         })
     }

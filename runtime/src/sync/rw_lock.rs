@@ -1,0 +1,76 @@
+//! A lock for many readers or one writer.
+
+use std::fmt;
+
+use super::wait_list::WaitList;
+use super::{RwLockReadGuard, RwLockWriteGuard};
+
+/// A lock that many readers or one writer can hold across an await.
+///
+/// Readers and writers wait in one order, so neither starves the other. A task that reads again while
+/// it holds a read guard therefore deadlocks if a writer came in between. A panic does not poison it.
+///
+/// ```
+/// let settings = phaseloop::sync::RwLock::new("old");
+/// phaseloop::block_on(async {
+///     *settings.write().await = "new";
+///     let (one, other) = (settings.read().await, settings.read().await);
+///     assert_eq!((*one, *other), ("new", "new"));
+/// });
+/// ```
+#[derive(Default)]
+pub struct RwLock<T: ?Sized> {
+    waiters: WaitList,
+    inner: async_lock::RwLock<T>,
+}
+
+impl<T> RwLock<T> {
+    /// Creates an unlocked lock that holds `value`.
+    pub const fn new(value: T) -> Self {
+        Self { waiters: WaitList::new(), inner: async_lock::RwLock::new(value) }
+    }
+
+    /// Consumes the lock, and returns its value.
+    pub fn into_inner(self) -> T {
+        self.inner.into_inner()
+    }
+}
+
+impl<T: ?Sized> RwLock<T> {
+    /// Waits for shared access. Cancelling the wait gives up only its place in the order.
+    pub async fn read(&self) -> RwLockReadGuard<'_, T> {
+        self.waiters.acquire(|| self.inner.try_read(), || self.inner.read()).await
+    }
+
+    /// Waits for exclusive access. Cancelling the wait gives up only its place in the order.
+    pub async fn write(&self) -> RwLockWriteGuard<'_, T> {
+        self.waiters.acquire(|| self.inner.try_write(), || self.inner.write()).await
+    }
+
+    /// Takes shared access, if no writer has the lock and nobody waits for it.
+    pub fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
+        self.waiters.try_acquire(|| self.inner.try_read())
+    }
+
+    /// Takes exclusive access, if the lock is free and nobody waits for it.
+    pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
+        self.waiters.try_acquire(|| self.inner.try_write())
+    }
+
+    /// Returns the value without locking, which the exclusive borrow makes safe.
+    pub fn get_mut(&mut self) -> &mut T {
+        self.inner.get_mut()
+    }
+}
+
+impl<T> From<T> for RwLock<T> {
+    fn from(value: T) -> Self {
+        Self::new(value)
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for RwLock<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}

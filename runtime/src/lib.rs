@@ -23,6 +23,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `diagnostics` (default) | the watchdog, metrics, the timeline and `why_alive` |
+//! | `json` (default) | the message channel to a forked child, as in Node's `fork` |
 //! | `macros` (default) | the `main` and `test` attributes |
 //! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
 //! | `tls` | TLS on rustls, and with `http`, HTTPS |
@@ -51,6 +52,7 @@ pub mod process;
 mod promise;
 pub mod signal;
 pub mod stdio;
+pub mod sync;
 pub mod task;
 pub mod time;
 
@@ -104,7 +106,7 @@ pub use phaseloop_macros::main;
 /// ```
 #[cfg(feature = "macros")]
 pub use phaseloop_macros::test;
-pub use promise::{Promise, PromiseFuture, Resolver};
+pub use promise::{Promise, PromiseFuture, Resolver, SharedIoError};
 pub use runtime::{Builder, Closed, Handle, KeepAlive, Runtime, block_on, run};
 pub use task::{JoinError, JoinHandle, spawn, spawn_blocking, yield_now};
 

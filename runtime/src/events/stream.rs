@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::Stream;
 
 use super::{Emitter, ListenerId, Listeners};
-use crate::task::poll_cooperative;
+use crate::event_loop::state;
 
 /// The stream from [`Emitter::stream`]. It ends after the last event, once every clone of the
 /// emitter has been dropped. Dropping it removes its listener.
@@ -63,7 +63,8 @@ impl<T> Drop for EventSender<T> {
 
 impl<T> EventStream<T> {
     pub(super) fn new(emitter: &Emitter<T>, listen: impl FnOnce(EventSender<T>) -> ListenerId) -> Self {
-        let buffer = Rc::new(EventBuffer { events: RefCell::default(), reader: Cell::new(None), ended: Cell::new(false) });
+        let buffer =
+            Rc::new(EventBuffer { events: RefCell::default(), reader: Cell::new(None), ended: Cell::new(false) });
         Self { id: listen(EventSender(buffer.clone())), buffer, listeners: Rc::downgrade(&emitter.listeners) }
     }
 }
@@ -77,7 +78,8 @@ impl<T> Stream for EventStream<T> {
             buffer.reader.set(Some(cx.waker().clone()));
             return Poll::Pending;
         }
-        poll_cooperative(cx, |_| Poll::Ready(buffer.events.borrow_mut().pop_front()))
+        ready!(state::try_with(|state| state.spend_budget(cx)).unwrap_or(Poll::Ready(())));
+        Poll::Ready(buffer.events.borrow_mut().pop_front())
     }
 }
 

@@ -149,7 +149,9 @@ impl IdleQueue {
         let not_before = nested_in.map_or(0, |_| self.period_end.get());
         let (expires, created_at) = (state.clock().now().saturating_add(timeout), state.clock().created_at());
         self.by_expiry.borrow_mut().insert((expires, id));
-        self.waiting.borrow_mut().insert(id, IdleCallback { callback, not_before, expires, nested_in, site, created_at });
+        self.waiting
+            .borrow_mut()
+            .insert(id, IdleCallback { callback, not_before, expires, nested_in, site, created_at });
         id
     }
 

@@ -77,7 +77,11 @@ impl Future for NextFrame {
                 self.withdraw();
                 let renderer = Renderer::of(state);
                 let item_id = renderer.request(state, Action::Wake(waker), holds_loop, self.site);
-                self.request = Some(QueuedRequest { owner: state.id(), renderer_exists: Arc::downgrade(&renderer.exists), item_id });
+                self.request = Some(QueuedRequest {
+                    owner: state.id(),
+                    renderer_exists: Arc::downgrade(&renderer.exists),
+                    item_id,
+                });
             }
             Poll::Pending
         })

@@ -39,7 +39,16 @@ pub struct Command {
 /// [`output`](Command::output) leaves the input of such a command as it is, and collects both outputs.
 impl From<std::process::Command> for Command {
     fn from(inner: std::process::Command) -> Self {
-        Self { inner, kill_on_drop: false, chose_stdin: true, chose_stdout: false, chose_stderr: false, chose_process_group: false, detached: false, hook: SetupHook::default() }
+        Self {
+            inner,
+            kill_on_drop: false,
+            chose_stdin: true,
+            chose_stdout: false,
+            chose_stderr: false,
+            chose_process_group: false,
+            detached: false,
+            hook: SetupHook::default(),
+        }
     }
 }
 

@@ -37,7 +37,10 @@ pub struct PromiseFuture<T: 'static, E: 'static>(Awaiting<T, E>);
 enum Awaiting<T: 'static, E: 'static> {
     Unattached(Promise<T, E>),
     /// `waiter` is dropped first, so that withdrawing the reaction wakes nobody.
-    Attached { waiter: Rc<AwaitState<Result<T, E>>>, _reaction: Attachment<T, E> },
+    Attached {
+        waiter: Rc<AwaitState<Result<T, E>>>,
+        _reaction: Attachment<T, E>,
+    },
 }
 
 struct AwaitState<Outcome> {

@@ -117,7 +117,8 @@ impl<T: Clone, E: Clone> PromiseCell<T, E> {
             Some(origin) => state.capture(origin),
             None => state.watch(Origin { api: "promise job", queue: Queue::Microtask, site: self.site }),
         });
-        let step = || ReactionState { input: Cell::new(None), closure: Cell::new(Some(run)), context: Cell::new(context) };
+        let step =
+            || ReactionState { input: Cell::new(None), closure: Cell::new(Some(run)), context: Cell::new(context) };
         let derived = PromiseCell::new(origin.map_or(self.site, |origin| origin.site), step);
         let reaction: Rc<dyn Reaction<T, E>> = derived.clone();
         match (self.outcome.get(), self.handled.replace(true)) {

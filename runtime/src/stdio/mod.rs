@@ -16,11 +16,11 @@
 //! }
 //! ```
 
-mod reader;
 mod input;
 mod output;
-mod splitter;
+mod reader;
 mod ready_wait;
+mod splitter;
 
 pub use input::{Lines, Stdin, stdin};
 pub use output::{Stderr, Stdout, stderr, stdout};

@@ -71,7 +71,12 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(site: Site) -> Self {
-        Self { wait: ReadyWait::new(Direction::Read, Label { kind: &"stdin", site }), job: None, waiter_key: None, site }
+        Self {
+            wait: ReadyWait::new(Direction::Read, Label { kind: &"stdin", site }),
+            job: None,
+            waiter_key: None,
+            site,
+        }
     }
 
     /// Reads input until `take` finds what it wants. It must find something if there is an ending.

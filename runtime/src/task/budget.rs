@@ -48,6 +48,6 @@ pub async fn cooperative<F: IntoFuture>(future: F) -> F::Output {
 pub(crate) fn poll_cooperative<T>(cx: &mut Context<'_>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
     ready!(state::try_with(|state| state.poll_budget(cx)).unwrap_or(Poll::Ready(())));
     let output = ready!(poll(cx));
-    state::try_with(|state| state.charge_budget());
+    state::try_with(|state| state.charge_budget(cx));
     Poll::Ready(output)
 }

@@ -56,6 +56,31 @@ pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> Joi
     state::with("spawn_named", |state| JoinHandle::new(state.id(), state.spawn_task(body, site, name)))
 }
 
+/// Runs `future` as a task that does not hold the loop alive: [`spawn`], then [`unref`](JoinHandle::unref).
+///
+/// It suits work that never ends by itself, such as a sweeper. The task is dropped with the loop.
+///
+/// # Panics
+///
+/// Outside a runtime.
+///
+/// ```
+/// phaseloop::run(|| {
+///     phaseloop::task::spawn_background(async {
+///         loop {
+///             phaseloop::time::sleep(std::time::Duration::from_secs(60)).await;
+///             println!("sweeping");
+///         }
+///     });
+/// });
+/// ```
+#[track_caller]
+pub fn spawn_background<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    let task = spawn(future);
+    task.unref();
+    task
+}
+
 /// Not inlined, so that what is left of `spawn` is, and builds its future straight in the box.
 #[inline(never)]
 fn start(body: BoxedBody, site: Site) -> Key {

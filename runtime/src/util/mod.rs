@@ -1,6 +1,9 @@
 //! Plain containers, which know nothing of the loop.
 
+#[cfg(feature = "json")]
+pub(crate) mod json;
 pub(crate) mod list;
+pub(crate) mod nesting;
 #[allow(unsafe_code)]
 pub(crate) mod recycler;
 pub(crate) mod ring;

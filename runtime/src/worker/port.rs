@@ -9,7 +9,7 @@ use std::sync::mpsc::{SendError, TryRecvError, TrySendError};
 use std::task::{Context, Poll};
 
 use super::Subscription;
-use super::deliveries::{RecipientId, Recipient};
+use super::deliveries::{Recipient, RecipientId};
 use super::receiver::PortReceiver;
 use crate::event_loop::state;
 use crate::event_loop::work::Site;

@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::mpsc::TryRecvError;
 
-use super::deliveries::{RecipientId, Recipient};
+use super::deliveries::{Recipient, RecipientId};
 use super::receiver::PortReceiver;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
@@ -21,7 +21,11 @@ pub struct Subscription {
 
 impl Subscription {
     #[track_caller]
-    pub(super) fn start<R: 'static>(mut receiver: PortReceiver<R>, has_ref: bool, callback: impl FnMut(R) + 'static) -> Self {
+    pub(super) fn start<R: 'static>(
+        mut receiver: PortReceiver<R>,
+        has_ref: bool,
+        callback: impl FnMut(R) + 'static,
+    ) -> Self {
         let origin = Origin { api: "on_message", queue: Queue::Io, site: Location::caller() };
         state::with(origin.api, |state| {
             let (recipient_id, ambient) = (RecipientId::new(state), state.capture(origin));

@@ -33,7 +33,8 @@ fn an_earlier_handler_runs_beside_a_listener_and_is_put_back() {
 fn a_later_handler_stays_when_listeners_come_and_go() {
     in_own_process(|| {
         block_on(async {
-            let (earlier, mut listener, later) = (OtherHandler::<0>::install(false), listen(), OtherHandler::<1>::install(true));
+            let (earlier, mut listener, later) =
+                (OtherHandler::<0>::install(false), listen(), OtherHandler::<1>::install(true));
             raise_and_hear(&mut listener).await;
             drop(listener);
             os::raise(SIGUSR1);

@@ -72,6 +72,11 @@ impl Budget {
         left > 0
     }
 
+    #[inline]
+    pub(crate) fn has_operation(&self) -> bool {
+        self.operations.get() > 0
+    }
+
     pub(crate) fn count_foreign_refusal(&self) {
         let left = self.operations.get() - 1;
         self.operations.set(if left <= -REFUSALS_BEFORE_RENEWAL { OPERATIONS_PER_POLL } else { left });

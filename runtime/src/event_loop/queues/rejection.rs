@@ -21,7 +21,8 @@ pub(crate) type Rejection = Box<dyn FnOnce() -> Option<UnhandledRejection>>;
 /// ```
 pub struct UnhandledRejection {
     pub(crate) reason: Box<dyn Any>,
-    pub(crate) type_name: &'static str,
+    /// What to show if the reason is not text.
+    pub(crate) description: String,
     pub(crate) site: Site,
 }
 
@@ -40,10 +41,7 @@ impl UnhandledRejection {
 impl fmt::Display for UnhandledRejection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "unhandled rejection of the promise made at {}: ", self.site)?;
-        match text_of(&*self.reason) {
-            Some(text) => f.write_str(text),
-            None => write!(f, "a value of type {}", self.type_name),
-        }
+        f.write_str(text_of(&*self.reason).unwrap_or(&self.description))
     }
 }
 

@@ -17,6 +17,9 @@ pub(crate) trait Guest {
     /// Pays for an operation of the loop's that one of the guest's tasks makes.
     fn spend_budget(&self, cx: &Context<'_>) -> Poll<()>;
 
+    /// Whether the guest's running task could pay for one.
+    fn has_budget(&self) -> bool;
+
     /// Runs the guest's tasks and sleeps in the loop's place, until the loop's poller has events,
     /// the loop has been used, or `timeout` has passed. Even with no time, some tasks run.
     fn run(&self, state: &State, timeout: Option<Duration>);

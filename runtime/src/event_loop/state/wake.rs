@@ -2,6 +2,7 @@
 
 use std::task::{Context, Poll, Waker};
 
+use super::guest::Guest;
 use super::{State, try_with};
 use crate::event_loop::phase::Queue;
 use crate::event_loop::queues::Microtask;
@@ -133,10 +134,35 @@ impl State {
         self.over_budget(cx)
     }
 
+    /// Yields as [`spend_budget`](Self::spend_budget) does, but pays nothing: for an operation that may
+    /// turn out to wait.
+    #[inline]
+    pub(crate) fn poll_budget(&self, cx: &Context<'_>) -> Poll<()> {
+        if self.executor.budget.has_operation() || self.running_guest().is_some_and(Guest::has_budget) {
+            return Poll::Ready(());
+        }
+        self.over_budget(cx)
+    }
+
+    /// Pays for an operation that is already done.
+    #[inline]
+    pub(crate) fn charge_budget(&self, cx: &Context<'_>) {
+        if !self.executor.budget.spend_operation()
+            && let Some(guest) = self.running_guest()
+        {
+            let _ = guest.spend_budget(cx);
+        }
+    }
+
+    /// The guest, if one of its tasks is running. Only it knows where one poll of those ends and the
+    /// next begins.
+    fn running_guest(&self) -> Option<&dyn Guest> {
+        self.guest().filter(|_| self.executor.in_guest.get())
+    }
+
     #[cold]
     fn over_budget(&self, cx: &Context<'_>) -> Poll<()> {
-        // Only the guest knows where one poll of its tasks ends and the next begins.
-        if let Some(guest) = self.guest().filter(|_| self.executor.in_guest.get()) {
+        if let Some(guest) = self.running_guest() {
             return guest.spend_budget(cx);
         }
         if !WordWakers::<TaskWaker>::made(cx.waker()) {

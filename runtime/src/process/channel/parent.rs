@@ -51,7 +51,8 @@ fn adopt() -> io::Result<Option<UnixStream>> {
     let (fd, mode) = (own_fd(), env::var_os(MODE_VARIABLE));
     remove_variables_if_alone(&[FD_VARIABLE, MODE_VARIABLE]);
     let Some(inherited) = fd.and_then(InheritedSocket::find) else {
-        let message = format!("{FD_VARIABLE} is {number:?}, which is not a Unix stream socket that this process inherited");
+        let message =
+            format!("{FD_VARIABLE} is {number:?}, which is not a Unix stream socket that this process inherited");
         return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
     };
     let socket = inherited.adopt()?;

@@ -191,6 +191,10 @@ impl Guest for HostedTokio {
         tokio::task::coop::poll_proceed(&mut Context::from_waker(cx.waker())).map(|spent| spent.made_progress())
     }
 
+    fn has_budget(&self) -> bool {
+        tokio::task::coop::has_budget_remaining()
+    }
+
     fn run(&self, state: &State, timeout: Option<Duration>) {
         let until = match timeout {
             None => Until::Forever,

@@ -51,7 +51,8 @@ impl NodeState {
 
 impl TokenNode {
     pub(super) fn root() -> Arc<Self> {
-        let inner = NodeState { waiters: ListNodes::default(), order: LinkedList::EMPTY, has_tokens: true, parent: None };
+        let inner =
+            NodeState { waiters: ListNodes::default(), order: LinkedList::EMPTY, has_tokens: true, parent: None };
         Arc::new(Self { cancelled: AtomicBool::new(false), inner: Mutex::new(inner) })
     }
 

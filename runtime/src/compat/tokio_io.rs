@@ -1,11 +1,11 @@
 //! tokio's I/O traits, in terms of those of futures-io.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, SeekFrom};
 use std::os::fd::AsFd;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use futures_io::{AsyncRead, AsyncWrite};
+use futures_io::{AsyncBufRead, AsyncRead, AsyncWrite};
 use tokio::io::ReadBuf;
 
 use crate::io::AsyncFd;
@@ -89,3 +89,23 @@ writers!(vectored = true: crate::tls::TlsStream<S> where S: Unpin);
 readers!(crate::http::rt::Io<T> where T: Unpin);
 #[cfg(feature = "http")]
 writers!(vectored = false: crate::http::rt::Io<T> where T: Unpin);
+
+impl tokio::io::AsyncBufRead for fs::File {
+    fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+        AsyncBufRead::poll_fill_buf(self, cx)
+    }
+
+    fn consume(self: Pin<&mut Self>, count: usize) {
+        AsyncBufRead::consume(self, count);
+    }
+}
+
+impl tokio::io::AsyncSeek for fs::File {
+    fn start_seek(mut self: Pin<&mut Self>, target: SeekFrom) -> io::Result<()> {
+        self.request_seek(target)
+    }
+
+    fn poll_complete(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        self.poll_requested_seek(cx)
+    }
+}

@@ -1,19 +1,21 @@
 //! An open file as the pool sees it. Every call here may block.
 
+use std::fs::FileType;
 use std::io::{self, Seek, SeekFrom};
+use std::os::unix::fs::FileTypeExt;
 
-use super::lane::may_never_answer;
-use crate::event_loop::pool::JobKind;
-use crate::sys::cached_read;
-
-/// The most that is copied out of the page cache on the loop's thread, in one go.
-pub(super) const INLINE_LIMIT: usize = 256 * 1024;
+use super::mounts;
+use super::target::{FileId, Target};
 
 /// The most that one pool job reads or writes.
 pub(super) const JOB_LIMIT: usize = 2 * 1024 * 1024;
 
+pub(super) fn may_never_answer(file_type: FileType) -> bool {
+    file_type.is_fifo() || file_type.is_char_device() || file_type.is_socket()
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Nature {
+pub(super) enum FileKind {
     /// A regular file on a local disk, so a read of cached pages cannot block.
     Local,
     /// Any other file that answers in the end.
@@ -24,7 +26,7 @@ pub(super) enum Nature {
     Pipe,
 }
 
-impl Nature {
+impl FileKind {
     pub(super) fn may_never_answer(self) -> bool {
         matches!(self, Self::Device | Self::Pipe)
     }
@@ -33,26 +35,27 @@ impl Nature {
 #[derive(Debug)]
 pub(super) struct Descriptor {
     pub(super) file: std::fs::File,
-    pub(super) nature: Nature,
+    pub(super) kind: FileKind,
+    /// `None` for a file that may never answer, or that the loop opened for reading.
+    pub(super) id: Option<FileId>,
 }
 
 impl Descriptor {
     /// `uses_cache` is false where the file is not read, or may have `O_DIRECT`, whose reads always wait.
     pub(super) fn inspect(file: std::fs::File, uses_cache: bool) -> Self {
-        let nature = if uses_cache && cached_read::local_mount(&file).is_some() {
-            Nature::Local
-        } else if file.metadata().is_ok_and(|metadata| !may_never_answer(metadata.file_type())) {
-            Nature::Stored
-        } else if (&file).stream_position().is_ok() {
-            Nature::Device
-        } else {
-            Nature::Pipe
+        let metadata = file.metadata().ok().filter(|metadata| !may_never_answer(metadata.file_type()));
+        let kind = match &metadata {
+            Some(metadata) if uses_cache && metadata.is_file() && mounts::learn_from_file(&file) => FileKind::Local,
+            Some(_) => FileKind::Stored,
+            None if (&file).stream_position().is_ok() => FileKind::Device,
+            None => FileKind::Pipe,
         };
-        Self { file, nature }
+        Self { file, kind, id: metadata.as_ref().map(FileId::new) }
     }
 
-    pub(super) fn lane(&self, usual: JobKind) -> JobKind {
-        if self.nature.may_never_answer() { JobKind::Slow } else { usual }
+    /// What a change to this file touches.
+    pub(super) fn target(&self) -> Target {
+        self.id.map_or(Target::Unordered, Target::File)
     }
 
     /// Moves the cursor back over bytes that were read ahead. Returns whether it could.

@@ -13,8 +13,11 @@ use std::task::{Context, Poll, ready};
 
 use futures_core::Stream;
 
-use super::lane::{Job, on_path};
-use crate::event_loop::pool::JobKind::{FileRead, FileWrite};
+use super::error::naming;
+use super::job::FileJob;
+use super::path_call::on_path;
+use super::target::Access::{Change, ChangeTree, Read};
+use crate::event_loop::pool::JobKind::FileRead;
 use crate::event_loop::work::Site;
 use crate::task::offload;
 
@@ -22,29 +25,29 @@ const ENTRIES_PER_JOB: usize = 128;
 
 /// Creates a directory, whose parent must exist.
 #[track_caller]
-pub fn create_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, fs::create_dir)
+pub fn create_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    on_path("create the directory", Change, path, |path| fs::create_dir(path))
 }
 
 /// Creates a directory and its parents, as far as they are missing.
 #[track_caller]
-pub fn create_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, fs::create_dir_all)
+pub fn create_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    on_path("create the directory", Change, path, |path| fs::create_dir_all(path))
 }
 
 /// Removes an empty directory.
 #[track_caller]
-pub fn remove_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, fs::remove_dir)
+pub fn remove_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    on_path("remove the directory", ChangeTree, path, |path| fs::remove_dir(path))
 }
 
 /// Removes a directory and all that is in it. Symbolic links are removed, not followed.
 #[track_caller]
-pub fn remove_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, fs::remove_dir_all)
+pub fn remove_dir_all(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    on_path("remove the directory", ChangeTree, path, |path| fs::remove_dir_all(path))
 }
 
-/// Creates directories with chosen permissions.
+/// A builder that creates directories with chosen permissions.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -59,18 +62,18 @@ pub struct DirBuilder {
 }
 
 impl DirBuilder {
-    /// A builder that does what [`create_dir`] does.
+    /// Creates a builder that does what [`create_dir`] does.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Creates missing parents too, and accepts a directory that exists.
+    /// Sets whether missing parents are created too, and a directory that exists is accepted.
     pub fn recursive(&mut self, recursive: bool) -> &mut Self {
         self.recursive = recursive;
         self
     }
 
-    /// The permissions of new directories, before the umask. The default is `0o777`.
+    /// Sets the permissions of new directories, before the umask. The default is `0o777`.
     pub fn mode(&mut self, mode: u32) -> &mut Self {
         self.mode = Some(mode);
         self
@@ -78,10 +81,10 @@ impl DirBuilder {
 
     /// Creates the directory at `path`.
     #[track_caller]
-    pub fn create<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<()>> + Send + use<P> {
+    pub fn create<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<()>> + use<P> {
         let mut builder = fs::DirBuilder::new();
         builder.recursive(self.recursive).mode(self.mode.unwrap_or(0o777));
-        on_path(FileWrite, path, move |path| builder.create(path))
+        on_path("create the directory", Change, path, move |path| builder.create(path))
     }
 }
 
@@ -98,9 +101,11 @@ impl DirBuilder {
 /// # std::io::Result::Ok(())
 /// ```
 #[track_caller]
-pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> + Send {
+pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
     let site = Location::caller();
-    on_path(FileRead, path, move |path| Ok(ReadDir { batch: Batch::read(fs::read_dir(path)?, site), job: None, site }))
+    on_path("list", Read, path, move |path| {
+        Ok(ReadDir { batch: Batch::read(fs::read_dir(path)?, site), job: None, site })
+    })
 }
 
 /// The entries of a directory, from [`read_dir`], which has an example. It is a `Stream` too.
@@ -109,7 +114,7 @@ pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadD
 #[derive(Debug)]
 pub struct ReadDir {
     batch: Batch,
-    job: Option<Job<Batch>>,
+    job: Option<FileJob<Batch>>,
     site: Site,
 }
 
@@ -128,18 +133,18 @@ impl Batch {
 }
 
 impl ReadDir {
-    /// The next entry, or `None` after the last.
+    /// Returns the next entry of the directory, or `None` after the last.
     pub async fn next_entry(&mut self) -> io::Result<Option<DirEntry>> {
         std::future::poll_fn(|cx| self.poll_next_entry(cx)).await
     }
 
-    /// [`next_entry`](Self::next_entry), for a future that is written by hand.
+    /// Polls for the next entry of the directory, for a future that is written by hand.
     pub fn poll_next_entry(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<DirEntry>>> {
         let site = self.site;
         if self.batch.entries.is_empty()
             && let Some(rest) = self.batch.rest.take()
         {
-            self.job = Some(Job::start(FileRead, site, move || Batch::read(rest, site)));
+            self.job = Some(FileJob::start(FileRead, false, site, move || Batch::read(rest, site)));
         }
         if let Some(job) = &mut self.job {
             let batch = ready!(Pin::new(job).poll(cx));
@@ -167,28 +172,31 @@ pub struct DirEntry {
 }
 
 impl DirEntry {
-    /// The path that was given to [`read_dir`], joined with the name.
+    /// Returns the path of this entry: the one given to [`read_dir`], joined with its name.
     pub fn path(&self) -> PathBuf {
         self.entry.path()
     }
 
-    /// The name alone.
+    /// Returns the name of this entry, without its directory.
     pub fn file_name(&self) -> OsString {
         self.entry.file_name()
     }
 
-    /// The number of the inode.
+    /// Returns the inode number of this entry.
     pub fn ino(&self) -> u64 {
         self.entry.ino()
     }
 
-    /// The entry's metadata. A symbolic link is not followed.
+    /// Returns the metadata of this entry. A symbolic link is not followed.
     pub async fn metadata(&self) -> io::Result<Metadata> {
         let entry = self.entry.clone();
-        offload(FileRead, self.site, move || entry.metadata()).await
+        offload(FileRead, self.site, move || {
+            entry.metadata().map_err(|error| naming(error, "inspect", None, &entry.path()))
+        })
+        .await
     }
 
-    /// The entry's type, which usually came with the name. A symbolic link is not followed.
+    /// Returns the type of this entry, which usually came with the name. A symbolic link is not followed.
     pub async fn file_type(&self) -> io::Result<FileType> {
         match self.file_type {
             Some(file_type) => Ok(file_type),

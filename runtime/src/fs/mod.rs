@@ -21,31 +21,49 @@
 //! # Phase
 //!
 //! A call runs on the pool, holds the loop alive, and resumes in a later poll phase. On Linux 6.8 and
-//! later, a read of cached pages on a local disk skips the pool, and still resumes there. Pipes and
-//! devices take the pool's slow lane, so one that never answers delays no other file.
+//! later, [`metadata`], [`File::open`] and reads skip the pool if the kernel has the answer cached and
+//! the disk is local, and still resume there. Pipes and devices have threads of their own, so one that
+//! never answers delays no other file.
 //!
 //! # Cancel safety
 //!
 //! Nothing happens before a future's first poll. From then on, a change to the file system is
-//! finished even if its future or the runtime is dropped, in no fixed order with later calls. Only
-//! a call on a pipe or a device, which may never end, is left behind.
+//! finished even if its future or the runtime is dropped. Only a call on a pipe or a device, which
+//! may never end, is left behind. A cancelled call that only reads is withdrawn.
+//!
+//! # Order
+//!
+//! A loop's changes to one path, or to a directory and what is in it, happen in the order of their
+//! first polls. A cancelled change also goes before later reads of its path, and before later changes
+//! to the same file through a link or a [`File`].
+//!
+//! A future keeps the path that it was given, so a temporary file that is passed by value lasts as
+//! long as the call. [`read_file`] and [`ReadStream::open`] outlive their argument, and copy it.
 //!
 //! # Errors
 //!
-//! Those of the same call in [`std::fs`], with the OS's code.
+//! Those of the same call in [`std::fs`], with the same `ErrorKind`. An error about a path, such as
+//! `NotFound` or `PermissionDenied`, names the path, and has the OS's error as its `source`. Any other
+//! is the OS's error itself, with its code.
 //!
 //! # Panics
 //!
 //! If polled outside a runtime.
 
+mod cached;
 mod descriptor;
 mod directory;
+mod error;
 mod file;
-mod lane;
+mod job;
+mod mounts;
 mod open_options;
+mod order;
+mod path_call;
 mod paths;
 mod read_events;
 mod read_stream;
+mod target;
 mod watch;
 mod whole;
 

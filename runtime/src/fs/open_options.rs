@@ -3,15 +3,15 @@
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::panic::Location;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::File;
-use super::descriptor::Descriptor;
-use super::lane::opening;
-use crate::event_loop::pool::JobKind;
+use super::descriptor::{Descriptor, FileKind};
+use super::path_call::PathCall;
+use super::target::Access;
+use super::{File, cached};
 use crate::event_loop::work::Site;
 
-/// How to open a [`File`], with the options of [`std::fs::OpenOptions`].
+/// The options for opening a [`File`], which are those of [`std::fs::OpenOptions`].
 ///
 /// ```
 /// use futures::AsyncWriteExt;
@@ -31,62 +31,77 @@ pub struct OpenOptions {
     read: bool,
     write: bool,
     append: bool,
+    truncate: bool,
+    create: bool,
+    create_new: bool,
     /// It may have flags that are not known here.
     is_custom: bool,
 }
 
 impl OpenOptions {
-    /// Every option off.
+    /// Creates a set of options with every one off.
     pub fn new() -> Self {
-        Self { options: std::fs::OpenOptions::new(), read: false, write: false, append: false, is_custom: false }
+        Self {
+            options: std::fs::OpenOptions::new(),
+            read: false,
+            write: false,
+            append: false,
+            truncate: false,
+            create: false,
+            create_new: false,
+            is_custom: false,
+        }
     }
 
-    /// Allows reads.
+    /// Sets whether the file can be read.
     pub fn read(&mut self, read: bool) -> &mut Self {
         self.read = read;
         self.options.read(read);
         self
     }
 
-    /// Allows writes.
+    /// Sets whether the file can be written.
     pub fn write(&mut self, write: bool) -> &mut Self {
         self.write = write;
         self.options.write(write);
         self
     }
 
-    /// Allows writes, and puts each at the end of the file.
+    /// Sets whether the file can be written, with each write going to its end.
     pub fn append(&mut self, append: bool) -> &mut Self {
         self.append = append;
         self.options.append(append);
         self
     }
 
-    /// Empties a file that exists. It needs [`write`](Self::write).
+    /// Sets whether a file that exists is emptied. It needs [`write`](Self::write).
     pub fn truncate(&mut self, truncate: bool) -> &mut Self {
+        self.truncate = truncate;
         self.options.truncate(truncate);
         self
     }
 
-    /// Creates the file if it is missing. It needs [`write`](Self::write) or [`append`](Self::append).
+    /// Sets whether a missing file is created. It needs [`write`](Self::write) or [`append`](Self::append).
     pub fn create(&mut self, create: bool) -> &mut Self {
+        self.create = create;
         self.options.create(create);
         self
     }
 
-    /// Creates the file, and fails if the path exists.
+    /// Sets whether the file must be created, so that a path that exists is an error.
     pub fn create_new(&mut self, create_new: bool) -> &mut Self {
+        self.create_new = create_new;
         self.options.create_new(create_new);
         self
     }
 
-    /// The permissions of a file that is created, before the umask. The default is `0o666`.
+    /// Sets the permissions of a file that is created, before the umask. The default is `0o666`.
     pub fn mode(&mut self, mode: u32) -> &mut Self {
         self.options.mode(mode);
         self
     }
 
-    /// Further flags for `open(2)`. With any, all reads go through the pool.
+    /// Sets further flags for `open(2)`. With any, all reads go through the pool.
     pub fn custom_flags(&mut self, flags: i32) -> &mut Self {
         self.is_custom |= flags != 0;
         self.options.custom_flags(flags);
@@ -95,15 +110,24 @@ impl OpenOptions {
 
     /// Opens the file at `path`. Opening a FIFO waits for its other end.
     #[track_caller]
-    pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + Send + use<P> {
-        self.clone().open_for(path.as_ref().to_owned(), Location::caller())
+    pub fn open<P: AsRef<Path>>(&self, path: P) -> impl Future<Output = io::Result<File>> + use<P> {
+        self.clone().open_for(path, Location::caller())
     }
 
-    pub(super) fn open_for(self, path: PathBuf, site: Site) -> impl Future<Output = io::Result<File>> + Send {
-        let kind = if self.write || self.append || self.is_custom { JobKind::FileWrite } else { JobKind::FileRead };
-        opening(kind, site, path, move |path| {
-            Ok(File::new(Descriptor::inspect(self.options.open(path)?, self.read && !self.is_custom), site))
-        })
+    pub(super) async fn open_for(self, path: impl AsRef<Path>, site: Site) -> io::Result<File> {
+        let may_change = self.write || self.append || self.is_custom;
+        if self.read
+            && !(may_change || self.truncate || self.create || self.create_new)
+            && let Some(file) = cached::open(path.as_ref())
+        {
+            cached::next_poll_phase(site).await;
+            return Ok(File::new(Descriptor { file, kind: FileKind::Local, id: None }, site));
+        }
+        let open = move |call: &PathCall| {
+            Ok(File::new(Descriptor::inspect(self.options.open(call.path())?, self.read && !self.is_custom), site))
+        };
+        let access = if may_change { Access::Change } else { Access::Read };
+        PathCall::new("open", site, path.as_ref(), access).run_opening(open).await
     }
 }
 

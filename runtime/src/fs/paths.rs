@@ -2,107 +2,135 @@
 
 use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::panic::Location;
 use std::path::{Path, PathBuf};
 
-use super::lane::{on_path, opening};
-use crate::event_loop::pool::JobKind::{FileRead, FileWrite};
+use super::path_call::{PathCall, on_path};
+use super::target::Access::{Change, ChangeTree, Read};
+use super::target::FileId;
+use super::{cached, mounts};
 
-/// The size, type, permissions and times of what `path` leads to, through symbolic links.
+/// Returns the size, type, permissions and times of what `path` leads to, through symbolic links.
 #[track_caller]
-pub fn metadata(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Metadata>> + Send {
-    on_path(FileRead, path, fs::metadata)
+pub fn metadata(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Metadata>> {
+    inspect(path, true)
 }
 
-/// [`metadata`], but of a symbolic link itself.
+/// Returns the size, type, permissions and times of `path`, without following a symbolic link there.
 #[track_caller]
-pub fn symlink_metadata(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Metadata>> + Send {
-    on_path(FileRead, path, fs::symlink_metadata)
+pub fn symlink_metadata(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Metadata>> {
+    inspect(path, false)
 }
 
-/// Whether `path` leads to anything. It is an error if the OS will not say.
+/// Returns whether `path` leads to anything. It is an error if the OS will not say.
 #[track_caller]
-pub fn try_exists(path: impl AsRef<Path>) -> impl Future<Output = io::Result<bool>> + Send {
-    on_path(FileRead, path, fs::exists)
+pub fn try_exists(path: impl AsRef<Path>) -> impl Future<Output = io::Result<bool>> {
+    let metadata = metadata(path);
+    async {
+        match metadata.await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
 }
 
-/// The absolute form of `path`, with every symbolic link followed.
 #[track_caller]
-pub fn canonicalize(path: impl AsRef<Path>) -> impl Future<Output = io::Result<PathBuf>> + Send {
-    on_path(FileRead, path, fs::canonicalize)
+fn inspect(path: impl AsRef<Path>, follow_link: bool) -> impl Future<Output = io::Result<Metadata>> {
+    let site = Location::caller();
+    async move {
+        if let Some(metadata) = cached::metadata(path.as_ref(), follow_link) {
+            cached::next_poll_phase(site).await;
+            return Ok(metadata);
+        }
+        let inspect = move |call: &PathCall| {
+            let metadata = if follow_link { call.path().metadata() } else { call.path().symlink_metadata() };
+            metadata.inspect(|_| mounts::learn_from_path(call.path(), follow_link))
+        };
+        PathCall::new("inspect", site, path.as_ref(), Read).run(inspect).await
+    }
 }
 
-/// Where the symbolic link at `path` points.
+/// Returns the absolute form of `path`, with every symbolic link followed.
 #[track_caller]
-pub fn read_link(path: impl AsRef<Path>) -> impl Future<Output = io::Result<PathBuf>> + Send {
-    on_path(FileRead, path, fs::read_link)
+pub fn canonicalize(path: impl AsRef<Path>) -> impl Future<Output = io::Result<PathBuf>> {
+    on_path("resolve", Read, path, Path::canonicalize)
+}
+
+/// Returns the path that the symbolic link at `path` points to.
+#[track_caller]
+pub fn read_link(path: impl AsRef<Path>) -> impl Future<Output = io::Result<PathBuf>> {
+    on_path("read the link", Read, path, Path::read_link)
 }
 
 /// Changes the permissions of what `path` leads to.
 #[track_caller]
-pub fn set_permissions(
-    path: impl AsRef<Path>,
-    permissions: Permissions,
-) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, |path| fs::set_permissions(path, permissions))
+pub fn set_permissions(path: impl AsRef<Path>, permissions: Permissions) -> impl Future<Output = io::Result<()>> {
+    on_path("change the permissions of", ChangeTree, path, |path| fs::set_permissions(path, permissions))
 }
 
 /// Changes the owner, the group or both of what `path` leads to.
 #[track_caller]
-pub fn chown(
-    path: impl AsRef<Path>,
-    uid: Option<u32>,
-    gid: Option<u32>,
-) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, move |path| std::os::unix::fs::chown(path, uid, gid))
+pub fn chown(path: impl AsRef<Path>, uid: Option<u32>, gid: Option<u32>) -> impl Future<Output = io::Result<()>> {
+    on_path("change the owner of", ChangeTree, path, move |path| std::os::unix::fs::chown(path, uid, gid))
 }
 
 /// Removes a file or a symbolic link.
 #[track_caller]
-pub fn remove_file(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    on_path(FileWrite, path, fs::remove_file)
+pub fn remove_file(path: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    // A link may lead to a directory that an earlier call goes through.
+    on_path("remove", ChangeTree, path, |path| fs::remove_file(path))
 }
 
 /// Moves a file or a directory within one file system. A file at `to` is replaced in one step.
 #[track_caller]
-pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    let from = from.as_ref().to_owned();
-    on_path(FileWrite, to, |to| fs::rename(from, to))
+pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    let site = Location::caller();
+    async move {
+        let call = PathCall::between("rename", site, (from.as_ref(), ChangeTree), (to.as_ref(), ChangeTree));
+        call.run(|call| fs::rename(call.source(), call.path())).await
+    }
 }
 
 /// Gives the file at `original` the second name `link`.
 #[track_caller]
-pub fn hard_link(original: impl AsRef<Path>, link: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
-    let original = original.as_ref().to_owned();
-    on_path(FileWrite, link, |link| fs::hard_link(original, link))
+pub fn hard_link(original: impl AsRef<Path>, link: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
+    let site = Location::caller();
+    async move {
+        let call = PathCall::between("link", site, (original.as_ref(), Read), (link.as_ref(), Change));
+        call.run(|call| fs::hard_link(call.source(), call.path())).await
+    }
 }
 
 /// Makes `link` a symbolic link that points to `original`.
 #[track_caller]
-pub fn symlink(original: impl AsRef<Path>, link: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> + Send {
+pub fn symlink(original: impl AsRef<Path>, link: impl AsRef<Path>) -> impl Future<Output = io::Result<()>> {
     let original = original.as_ref().to_owned();
-    on_path(FileWrite, link, |link| std::os::unix::fs::symlink(original, link))
+    on_path("create the link", Change, link, |link| std::os::unix::fs::symlink(original, link))
 }
 
-/// Copies the content and permissions of the file `from` over `to`, and gives the number of bytes.
+/// Copies the content and permissions of the file `from` over `to`, and returns the number of bytes.
 ///
 /// # Errors
 ///
 /// `InvalidInput` if `from` is not a regular file, or if both paths lead to one file, which
 /// [`std::fs::copy`] would empty.
 #[track_caller]
-pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output = io::Result<u64>> + Send {
-    let from = from.as_ref().to_owned();
-    opening(FileWrite, Location::caller(), to.as_ref().to_owned(), move |to| {
-        let source = from.metadata()?;
-        let refusal = if !source.is_file() {
-            "the source of a copy must be a regular file"
-        } else if to.metadata().is_ok_and(|target| (target.dev(), target.ino()) == (source.dev(), source.ino())) {
-            "the source and the target of a copy are the same file"
-        } else {
-            return fs::copy(from, to);
-        };
-        Err(io::Error::new(io::ErrorKind::InvalidInput, refusal))
-    })
+pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> impl Future<Output = io::Result<u64>> {
+    let site = Location::caller();
+    async move {
+        let call = PathCall::between("copy", site, (from.as_ref(), Read), (to.as_ref(), Change));
+        call.run_opening(|call| copy_blocking(call.source(), call.path())).await
+    }
+}
+
+fn copy_blocking(from: &Path, to: &Path) -> io::Result<u64> {
+    let source = from.metadata()?;
+    let refusal = if !source.is_file() {
+        "the source must be a regular file"
+    } else if FileId::at(to) == Some(FileId::new(&source)) {
+        "they are the same file"
+    } else {
+        return fs::copy(from, to);
+    };
+    Err(io::Error::new(io::ErrorKind::InvalidInput, refusal))
 }

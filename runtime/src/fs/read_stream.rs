@@ -36,29 +36,29 @@ const DEFAULT_CHUNK_SIZE: usize = 64 * 1024;
 /// ```
 #[must_use = "a stream reads nothing unless it is polled, or `events` is called"]
 pub struct ReadStream {
-    stage: Stage,
+    state: StreamState,
     seek_to: Option<u64>,
     remaining: u64,
     pub(super) chunk_size: usize,
     pub(super) site: Site,
 }
 
-enum Stage {
+enum StreamState {
     Opening(Pin<Box<dyn Future<Output = io::Result<File>> + Send + Sync>>),
     Open(File),
     Closed,
 }
 
 impl ReadStream {
-    /// A stream of the file at `path`. A failure to open it is the stream's only item.
+    /// Creates a stream of the file at `path`. A failure to open it is the stream's only item.
     #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Self {
         let mut options = OpenOptions::new();
         options.read(true);
-        Self::new(Stage::Opening(Box::pin(options.open_for(path.as_ref().to_owned(), Location::caller()))))
+        Self::new(StreamState::Opening(Box::pin(options.open_for(path.as_ref().to_owned(), Location::caller()))))
     }
 
-    /// The most bytes in one chunk. The default is 64 KiB.
+    /// Sets the most bytes in one chunk. The default is 64 KiB.
     ///
     /// # Panics
     ///
@@ -70,7 +70,7 @@ impl ReadStream {
         self
     }
 
-    /// Reads only the bytes at these offsets, as far as the file has them. A range with no start
+    /// Limits the stream to the bytes at these offsets, as far as the file has them. A range with no start
     /// needs no seek, and counts from where the cursor is.
     pub fn range(mut self, range: impl RangeBounds<u64>) -> Self {
         self.seek_to = match range.start_bound() {
@@ -88,20 +88,20 @@ impl ReadStream {
     }
 
     #[track_caller]
-    fn new(stage: Stage) -> Self {
-        Self { stage, seek_to: None, remaining: u64::MAX, chunk_size: DEFAULT_CHUNK_SIZE, site: Location::caller() }
+    fn new(state: StreamState) -> Self {
+        Self { state, seek_to: None, remaining: u64::MAX, chunk_size: DEFAULT_CHUNK_SIZE, site: Location::caller() }
     }
 
-    /// Gives whether the file had to be opened.
+    /// Returns whether the file had to be opened.
     pub(super) fn poll_open(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
-        let Stage::Opening(opening) = &mut self.stage else { return Poll::Ready(Ok(false)) };
-        self.stage = Stage::Open(ready!(opening.as_mut().poll(cx))?);
+        let StreamState::Opening(opening) = &mut self.state else { return Poll::Ready(Ok(false)) };
+        self.state = StreamState::Open(ready!(opening.as_mut().poll(cx))?);
         Poll::Ready(Ok(true))
     }
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Vec<u8>>>> {
         ready!(self.poll_open(cx))?;
-        let (Stage::Open(file), 1..) = (&mut self.stage, self.remaining) else { return Poll::Ready(Ok(None)) };
+        let (StreamState::Open(file), 1..) = (&mut self.state, self.remaining) else { return Poll::Ready(Ok(None)) };
         if let Some(start) = self.seek_to {
             ready!(Pin::new(&mut *file).poll_seek(cx, SeekFrom::Start(start)))?;
             self.seek_to = None;
@@ -120,7 +120,7 @@ impl ReadStream {
 impl From<File> for ReadStream {
     #[track_caller]
     fn from(file: File) -> Self {
-        Self::new(Stage::Open(file))
+        Self::new(StreamState::Open(file))
     }
 }
 
@@ -130,7 +130,7 @@ impl Stream for ReadStream {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let item = ready!(self.poll_chunk(cx)).transpose();
         if !matches!(item, Some(Ok(_))) {
-            self.stage = Stage::Closed;
+            self.state = StreamState::Closed;
         }
         Poll::Ready(item)
     }
@@ -138,7 +138,7 @@ impl Stream for ReadStream {
 
 impl FusedStream for ReadStream {
     fn is_terminated(&self) -> bool {
-        matches!(self.stage, Stage::Closed)
+        matches!(self.state, StreamState::Closed)
     }
 }
 

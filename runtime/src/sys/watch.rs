@@ -1,10 +1,10 @@
-//! Reports of changes to a directory's entries, from inotify.
+//! Reports of changes to a directory's entries or to one file, from inotify.
 
 use std::ffi::OsString;
 
-pub(crate) use platform::{Notifier, WatchId};
+pub(crate) use platform::{WatchId, Watches, is_mount_point};
 
-/// What happened to a watched path.
+/// The kind of change that happened to a watched path.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub enum Change {
@@ -20,42 +20,52 @@ pub enum Change {
     Overflow,
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) enum Report {
-    /// A change to an entry, or with no name, to the directory itself.
+#[cfg_attr(not(all(target_os = "linux", not(phaseloop_portable))), allow(dead_code))]
+pub(crate) enum WatchReport {
+    /// A change to an entry, or with no name, to what is watched itself.
     Changed(WatchId, Option<OsString>, Change),
     /// The directory was removed, moved or unmounted.
     Gone(WatchId),
     Overflow,
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 mod platform {
-    use std::ffi::OsStr;
+    use std::ffi::{CString, OsStr};
     use std::io;
     use std::os::fd::{AsFd, BorrowedFd};
+    use std::os::unix::ffi::OsStrExt;
     use std::path::Path;
 
     use inotify::{Event, EventMask, Inotify, WatchMask};
 
-    use super::{Change, Report};
+    use super::{Change, WatchReport};
 
     pub(crate) type WatchId = inotify::WatchDescriptor;
 
     /// Non-blocking, and readable while it has reports.
     #[derive(Debug)]
-    pub(crate) struct Notifier(Inotify);
+    pub(crate) struct Watches(Inotify);
 
-    impl Notifier {
+    impl Watches {
         pub(crate) fn new() -> io::Result<Self> {
-            Inotify::init().map(Self)
+            Inotify::init().map(Self).map_err(|error| at_limit(error, libc::EMFILE, "max_user_instances or open files"))
         }
 
         /// A directory that is already watched, under any name, keeps its id.
         pub(crate) fn add(&self, directory: &Path) -> io::Result<WatchId> {
             let names = WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE | WatchMask::MOVE_SELF;
             let changes = WatchMask::MODIFY | WatchMask::ATTRIB;
-            self.0.watches().add(directory, names | changes | WatchMask::ONLYDIR | WatchMask::EXCL_UNLINK)
+            self.watch(directory, names | changes | WatchMask::ONLYDIR | WatchMask::EXCL_UNLINK)
+        }
+
+        /// Watches a file itself, under whatever name it is written.
+        pub(crate) fn add_file(&self, file: &Path) -> io::Result<WatchId> {
+            self.watch(file, WatchMask::MODIFY | WatchMask::ATTRIB)
+        }
+
+        fn watch(&self, path: &Path, mask: WatchMask) -> io::Result<WatchId> {
+            self.0.watches().add(path, mask).map_err(|error| at_limit(error, libc::ENOSPC, "max_user_watches"))
         }
 
         pub(crate) fn remove(&self, id: WatchId) {
@@ -64,12 +74,30 @@ mod platform {
         }
 
         /// Reads one batch, or fails with `WouldBlock`.
-        pub(crate) fn read(&mut self) -> io::Result<Vec<Report>> {
+        pub(crate) fn read(&mut self) -> io::Result<Vec<WatchReport>> {
             Ok(self.0.read_events(&mut [0; 4096])?.filter_map(report).collect())
         }
     }
 
-    fn report(event: Event<&OsStr>) -> Option<Report> {
+    /// The OS's own text for these, such as "No space left on device", points elsewhere.
+    fn at_limit(error: io::Error, code: i32, limit: &str) -> io::Error {
+        if error.raw_os_error() != Some(code) {
+            return error;
+        }
+        io::Error::new(error.kind(), format!("cannot watch more files: raise the limit on fs.inotify.{limit}: {error}"))
+    }
+
+    /// Whether something is mounted at `path` itself, as a single file often is in a container.
+    pub(crate) fn is_mount_point(path: &Path) -> bool {
+        let Ok(path) = CString::new(path.as_os_str().as_bytes()) else { return false };
+        // SAFETY: `statx` is plain integers, for which zero is a value.
+        let mut status: libc::statx = unsafe { std::mem::zeroed() };
+        // SAFETY: the path ends in a nul, and the pointer is to a whole `statx` that outlives the call.
+        let known = unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), 0, 0, &mut status) } == 0;
+        known && status.stx_attributes & libc::STATX_ATTR_MOUNT_ROOT as u64 != 0
+    }
+
+    fn report(event: Event<&OsStr>) -> Option<WatchReport> {
         let changes = [
             (EventMask::CREATE | EventMask::MOVED_TO, Change::Created),
             (EventMask::DELETE | EventMask::MOVED_FROM, Change::Removed),
@@ -77,37 +105,41 @@ mod platform {
             (EventMask::ATTRIB, Change::Metadata),
         ];
         if event.mask.contains(EventMask::Q_OVERFLOW) {
-            Some(Report::Overflow)
+            Some(WatchReport::Overflow)
         } else if event.mask.intersects(EventMask::IGNORED | EventMask::MOVE_SELF) {
-            Some(Report::Gone(event.wd))
+            Some(WatchReport::Gone(event.wd))
         } else {
             let (_, change) = changes.into_iter().find(|(mask, _)| event.mask.intersects(*mask))?;
-            Some(Report::Changed(event.wd, event.name.map(OsStr::to_owned), change))
+            Some(WatchReport::Changed(event.wd, event.name.map(OsStr::to_owned), change))
         }
     }
 
-    impl AsFd for Notifier {
+    impl AsFd for Watches {
         fn as_fd(&self) -> BorrowedFd<'_> {
             self.0.as_fd()
         }
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
 mod platform {
     use std::io;
     use std::os::fd::{AsFd, BorrowedFd};
     use std::path::Path;
 
-    use super::Report;
+    use super::WatchReport;
 
     #[derive(Clone, PartialEq, Eq, Hash, Debug)]
     pub(crate) struct WatchId;
 
     #[derive(Debug)]
-    pub(crate) enum Notifier {}
+    pub(crate) enum Watches {}
 
-    impl Notifier {
+    pub(crate) fn is_mount_point(_: &Path) -> bool {
+        false
+    }
+
+    impl Watches {
         pub(crate) fn new() -> io::Result<Self> {
             Err(io::Error::new(io::ErrorKind::Unsupported, "file watching needs Linux"))
         }
@@ -116,16 +148,20 @@ mod platform {
             match *self {}
         }
 
+        pub(crate) fn add_file(&self, _: &Path) -> io::Result<WatchId> {
+            match *self {}
+        }
+
         pub(crate) fn remove(&self, _: WatchId) {
             match *self {}
         }
 
-        pub(crate) fn read(&mut self) -> io::Result<Vec<Report>> {
+        pub(crate) fn read(&mut self) -> io::Result<Vec<WatchReport>> {
             match *self {}
         }
     }
 
-    impl AsFd for Notifier {
+    impl AsFd for Watches {
         fn as_fd(&self) -> BorrowedFd<'_> {
             match *self {}
         }

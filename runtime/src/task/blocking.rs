@@ -10,17 +10,17 @@ use super::JoinHandle;
 use crate::event_loop::executor::{Body, JoinError, Kind, deliver};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
-use crate::event_loop::pool::{Job, JobKind, Order};
+use crate::event_loop::pool::{Job, JobKind, QueuedJob};
 use crate::event_loop::state::{self, State};
 use crate::event_loop::work::{Callback, Site};
 use crate::util::slab::Key;
 
 /// Runs `work` on a thread of the pool. Its handle resumes in the poll phase.
 ///
-/// It takes the slow lane, which grows to [`blocking_threads`](crate::Builder::blocking_threads)
-/// threads and shrinks again, so it never delays files. The job holds the loop alive. Dropping the
-/// runtime does not wait for it: await a job that must finish. If the OS refuses a thread and the
-/// lane has none, the handle gives that error.
+/// The pool starts up to [`blocking_threads`](crate::Builder::blocking_threads) threads for such jobs,
+/// apart from those for files, and ends them when they are idle. The job holds the loop alive. Dropping
+/// the runtime does not wait for it: await a job that must finish. If the OS refuses the first of these
+/// threads, the handle gives that error.
 ///
 /// # Panics
 ///
@@ -40,6 +40,14 @@ pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
         let span = tracing::Span::current();
         move || span.in_scope(work)
     };
+    #[cfg(feature = "tokio")]
+    let work = {
+        let hosted = tokio::runtime::Handle::try_current().ok();
+        move || {
+            let _entered = hosted.as_ref().map(tokio::runtime::Handle::enter);
+            work()
+        }
+    };
     state::with("spawn_blocking", |state| submit(state, JobKind::Slow, site, work))
 }
 
@@ -52,13 +60,22 @@ pub(crate) fn submit<T: Send + 'static>(
     JoinHandle::new(state.id(), queue(state, kind, site, Arc::new(Job::new(Box::new(work))), None))
 }
 
-/// Runs an I/O call on the pool, from the future's first poll on. Cancelling it does not stop the call.
+/// Runs a call that changes nothing on the pool, from the future's first poll on. Cancelling the
+/// future withdraws a call that has not started.
 pub(crate) async fn offload<T: Send + 'static>(
     kind: JobKind,
     site: Site,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    state::with("a phaseloop file or name operation", |state| submit(state, kind, site, work)).await?
+    struct AbortOnDrop<T>(JoinHandle<T>);
+    impl<T> Drop for AbortOnDrop<T> {
+        fn drop(&mut self) {
+            self.0.abort();
+        }
+    }
+    let mut job =
+        AbortOnDrop(state::with("a phaseloop file or name operation", |state| submit(state, kind, site, work)));
+    (&mut job.0).await?
 }
 
 /// Runs an I/O call on the pool for the public function `api`, and `callback` in the poll phase.
@@ -86,7 +103,7 @@ fn queue<T: Send + 'static>(
     let body = Box::pin(JobBody { job: job.clone(), callback });
     let slot_kind = if kind.is_file() { Kind::FileJob } else { Kind::BlockingJob };
     let key = state.insert_task(slot_kind, Some(body), site);
-    let submitted = state.submit_job(Order { key, kind, job: job.clone(), observer: state.observe_job(key) });
+    let submitted = state.submit_job(QueuedJob { key, kind, job: job.clone(), observer: state.observe_job(key) });
     if let Err(error) = submitted {
         job.fail(JoinError::no_thread(error));
         state.report_job(key);

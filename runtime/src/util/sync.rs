@@ -7,9 +7,9 @@ use std as backend;
 use loom as backend;
 
 #[cfg(all(test, phaseloop_loom))]
-pub(crate) use crate::testing::models::channel;
+pub(crate) use crate::testing::models::condvar::Condvar;
 #[cfg(not(all(test, phaseloop_loom)))]
-pub(crate) use crossbeam_channel as channel;
+pub(crate) use std::sync::Condvar;
 
 pub(crate) use backend::sync::Mutex;
 pub(crate) use backend::sync::atomic::{AtomicBool, AtomicUsize, Ordering};

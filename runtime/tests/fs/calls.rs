@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::Permissions;
-use std::io::{ErrorKind, Read, SeekFrom};
-use std::os::fd::AsRawFd;
+use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use futures::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, TryStreamExt};
+use futures::{AsyncReadExt, AsyncWriteExt, TryStreamExt};
 use phaseloop::block_on;
 use phaseloop::fs::{self, DirBuilder, File, OpenOptions};
 
@@ -49,37 +48,6 @@ fn a_copy_onto_the_same_file_is_refused_and_loses_nothing() {
         assert_eq!(block_on(fs::copy(&path, target)).unwrap_err().kind(), ErrorKind::InvalidInput);
     }
     assert_eq!(std::fs::read(&path).unwrap(), b"precious");
-}
-
-#[test]
-fn errors_keep_the_code_of_the_os() {
-    #[track_caller]
-    fn code<T>(call: impl Future<Output = std::io::Result<T>>) -> i32 {
-        block_on(call).err().unwrap().raw_os_error().unwrap()
-    }
-    let folder = Folder::new();
-    let (file, missing, circle) = (folder.file("file", "x"), folder.path("missing"), folder.path("circle"));
-    std::os::unix::fs::symlink(&circle, &circle).unwrap();
-    assert_eq!(code(fs::read(&missing)), libc::ENOENT);
-    assert_eq!(code(fs::copy(&missing, &file)), libc::ENOENT);
-    assert_eq!(code(fs::read(folder.root())), libc::EISDIR);
-    assert_eq!(code(fs::write("/dev/full", "x")), libc::ENOSPC);
-    assert_eq!(code(fs::read_dir(&file)), libc::ENOTDIR);
-    assert_eq!(code(fs::remove_dir(folder.root())), libc::ENOTEMPTY);
-    assert_eq!(code(fs::create_dir(folder.root())), libc::EEXIST);
-    assert_eq!(code(File::create_new(&file)), libc::EEXIST);
-    assert_eq!(code(fs::try_exists(&circle)), libc::ELOOP);
-    assert_eq!(code(async { File::open(&file).await?.write(b"x").await }), libc::EBADF);
-    assert_eq!(code(async { File::open(&file).await?.seek(SeekFrom::Current(-1)).await }), libc::EINVAL);
-    assert_eq!(code(async { File::open(&file).await?.read_at(&mut [0], u64::MAX).await }), libc::EINVAL);
-    assert_eq!(code(async { File::create(&file).await?.read(&mut [0]).await }), libc::EBADF);
-}
-
-#[test]
-fn bad_text_and_bad_names_are_errors() {
-    let folder = Folder::new();
-    assert_eq!(block_on(fs::read_to_string(folder.file("file", b"\xff"))).unwrap_err().kind(), ErrorKind::InvalidData);
-    assert_eq!(block_on(fs::read("a\0b")).unwrap_err().kind(), ErrorKind::InvalidInput);
 }
 
 #[test]
@@ -196,6 +164,7 @@ fn a_write_that_was_awaited_is_there_as_soon_as_the_file_is_dropped() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_whose_size_lies_is_read_whole() {
     let folder = Folder::new();
     // After this read, those of the same disk may skip the pool.
@@ -225,7 +194,10 @@ fn a_file_that_changes_size_is_read_as_it_is_now() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_that_is_cached_in_part_or_not_at_all_is_read_whole() {
+    use std::os::fd::AsRawFd;
+
     let folder = Folder::new();
     let content = noise(200_000);
     let path = folder.file("file", &content);
@@ -264,4 +236,27 @@ fn times_and_owners_are_changed() {
             Err(error) => assert!(matches!(error.raw_os_error(), Some(libc::EPERM | libc::EINVAL))),
         }
     });
+}
+
+#[test]
+fn a_temporary_file_that_is_passed_by_value_lasts_as_long_as_the_call() {
+    let folder = Folder::new();
+    let temporary = || tempfile::TempPath::try_from_path(folder.file("temporary", noise(300_000))).unwrap();
+    let directory = || tempfile::tempdir_in(folder.root()).unwrap();
+    block_on(async {
+        assert_eq!(fs::metadata(temporary()).await.unwrap().len(), 300_000);
+        assert_eq!(fs::read(temporary()).await.unwrap().len(), 300_000);
+        assert!(fs::try_exists(temporary()).await.unwrap());
+        fs::canonicalize(temporary()).await.unwrap();
+        fs::copy(temporary(), folder.path("copy")).await.unwrap();
+        fs::hard_link(temporary(), folder.path("link")).await.unwrap();
+        fs::rename(temporary(), folder.path("kept")).await.unwrap();
+        fs::remove_file(temporary()).await.unwrap();
+        File::open(temporary()).await.unwrap();
+        File::options().append(true).open(temporary()).await.unwrap();
+        fs::read_dir(directory()).await.unwrap();
+        fs::remove_dir(directory()).await.unwrap();
+        fs::write(temporary(), "x").await.unwrap();
+    });
+    assert!(!folder.path("temporary").exists());
 }

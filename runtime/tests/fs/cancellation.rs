@@ -10,6 +10,7 @@ use phaseloop::{Runtime, block_on};
 use crate::{Folder, cancel, noise};
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failing_write_reports_its_own_error() {
     block_on(async {
         let mut full = File::create("/dev/full").await.unwrap();
@@ -19,12 +20,37 @@ fn a_failing_write_reports_its_own_error() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_error_of_a_cancelled_write_is_reported_once() {
     block_on(async {
         let mut full = File::create("/dev/full").await.unwrap();
         cancel(full.write(b"x"));
         assert_eq!(full.flush().await.unwrap_err().raw_os_error(), Some(libc::ENOSPC));
         full.flush().await.unwrap();
+    });
+}
+
+#[test]
+fn the_next_sync_flush_or_close_reports_any_cancelled_change_that_failed() {
+    let folder = Folder::new();
+    block_on(async {
+        for (change, report) in (0..3).flat_map(|change| (0..4).map(move |report| (change, report))) {
+            let mut read_only = File::open(folder.file("file", "")).await.unwrap();
+            match change {
+                0 => cancel(read_only.write(b"x")),
+                1 => cancel(read_only.write_all_at(b"x", 0)),
+                _ => cancel(read_only.set_len(1)),
+            }
+            let reported = match report {
+                0 => read_only.sync_all().await,
+                1 => read_only.sync_data().await,
+                2 => read_only.flush().await,
+                _ => read_only.close().await,
+            };
+            assert!(matches!(reported.unwrap_err().raw_os_error(), Some(libc::EBADF | libc::EINVAL)));
+            read_only.flush().await.unwrap();
+            read_only.sync_all().await.unwrap();
+        }
     });
 }
 

@@ -1,14 +1,19 @@
 //! Files, directories, watching and `ReadStream`.
 
+mod cached;
 mod calls;
 mod cancellation;
+mod errors;
+mod lease;
 mod model;
+mod order;
 mod pipes;
 mod read_events;
 mod read_stream;
 mod scheduling;
 #[path = "../support/mod.rs"]
 mod support;
+mod tokio_io;
 mod watch;
 
 use std::path::{Path, PathBuf};

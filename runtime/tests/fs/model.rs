@@ -3,7 +3,7 @@
 use std::io::{Cursor, Seek, SeekFrom, Write};
 
 use fastrand::Rng;
-use futures::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, FutureExt};
+use futures::{AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, FutureExt};
 use phaseloop::fs::File;
 
 use crate::{Folder, cancel};
@@ -38,7 +38,7 @@ impl Pair {
 
     async fn step(&mut self) {
         let (mut bytes, offset) = (self.new_bytes(), self.rng.u64(0..2000));
-        match self.rng.u8(0..13) {
+        match self.rng.u8(0..14) {
             0 | 1 => {
                 let count = self.file.read(&mut bytes).await.unwrap();
                 self.note_read(&bytes[..count]);
@@ -90,6 +90,12 @@ impl Pair {
             11 => {
                 self.file.set_len(offset).await.unwrap();
                 self.model.get_mut().resize(offset as usize, 0);
+            }
+            12 => {
+                let buffered = self.file.fill_buf().await.unwrap().to_vec();
+                let taken = &buffered[..buffered.len().min(bytes.len())];
+                self.file.consume_unpin(taken.len());
+                self.note_read(taken);
             }
             _ => phaseloop::yield_now().await,
         }

@@ -146,7 +146,7 @@ fn listeners_that_hold_their_own_stream_are_dropped_by_its_close_or_by_a_shutdow
 }
 
 #[test]
-#[should_panic(expected = "has no `on_error` listener: No such file")]
+#[should_panic(expected = "has no `on_error` listener: cannot open")]
 fn an_error_that_nobody_hears_is_a_panic() {
     run(|| drop(ReadStream::open(Folder::new().path("missing")).events()));
 }

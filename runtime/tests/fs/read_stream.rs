@@ -51,9 +51,11 @@ fn a_stream_takes_over_the_bytes_of_a_cancelled_read() {
 #[test]
 fn an_error_is_the_last_item() {
     let folder = Folder::new();
-    for (path, code) in [(folder.path("missing"), libc::ENOENT), (folder.path(""), libc::EISDIR)] {
-        let codes: Vec<_> = block_on(ReadStream::open(path).map(|item| item.unwrap_err().raw_os_error()).collect());
-        assert_eq!(codes, [Some(code)]);
+    for (path, kind) in
+        [(folder.path("missing"), std::io::ErrorKind::NotFound), (folder.path(""), std::io::ErrorKind::IsADirectory)]
+    {
+        let kinds: Vec<_> = block_on(ReadStream::open(path).map(|item| item.unwrap_err().kind()).collect());
+        assert_eq!(kinds, [kind]);
     }
 }
 

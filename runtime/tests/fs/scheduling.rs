@@ -127,6 +127,14 @@ fn handles_and_futures_are_send(file: File, mut entries: fs::ReadDir, entry: fs:
     fn shared<T: Send + Sync + Unpin>() {}
     shared::<(File, fs::OpenOptions, fs::ReadDir, fs::DirEntry, fs::ReadStream, fs::Watcher)>();
     send((fs::read(""), fs::read_to_string(""), fs::write("", ""), entries.next_entry(), watcher.next_event()));
+    send((
+        fs::metadata(""),
+        fs::try_exists(""),
+        fs::rename("", ""),
+        fs::copy("", ""),
+        fs::read_dir(""),
+        File::open(""),
+    ));
     send((entry.metadata(), entry.file_type(), file.metadata(), file.try_clone(), file.set_len(0), file.sync_all()));
     send((file.read_exact_at(&mut [], 0), file.write_at(&[], 0), file.write_all_at(&[], 0)));
     send(file.into_std());

@@ -1,18 +1,19 @@
 //! File watching.
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", not(phaseloop_portable)))]
 
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use futures::{StreamExt, TryStreamExt};
 use phaseloop::fs::Change::{Created, Metadata, Modified, Overflow, Removed};
 use phaseloop::fs::{self, Change, Watcher};
 use phaseloop::{Phase, Promise, block_on, current_phase, run};
 
-use crate::support::Log;
+use crate::support::{Log, has_tool, is_rerun, rerun};
 use crate::{Folder, cancel};
 
 async fn take(watcher: &mut Watcher, count: usize) -> Vec<(Change, PathBuf)> {
@@ -58,7 +59,7 @@ fn paths_are_added_and_removed_and_the_stream_ends_with_the_last() {
     block_on(async {
         let mut watcher = fs::watch(&one).unwrap();
         watcher.add(&two).unwrap();
-        assert_eq!(watcher.add(folder.path("missing")).unwrap_err().raw_os_error(), Some(libc::ENOENT));
+        assert_eq!(watcher.add(folder.path("missing")).unwrap_err().kind(), std::io::ErrorKind::NotFound);
         assert!(watcher.remove(&one) && !watcher.remove(&one));
         [&one, &two].into_iter().for_each(|path| std::fs::remove_file(path).unwrap());
         assert_eq!(take(&mut watcher, 1).await, [(Removed, two.clone())]);
@@ -126,4 +127,29 @@ fn a_cancelled_wait_lets_go_of_the_loop() {
     let mut watcher = runtime.block_on(async { fs::watch(folder.root()).unwrap() });
     runtime.run_script(|| crate::cancel(watcher.next_event()));
     assert!(!runtime.is_alive());
+}
+
+#[test]
+fn a_file_that_is_mounted_on_its_own_reports_writes_under_either_name() {
+    if is_rerun() {
+        let folder = Folder::new();
+        let (outside, inside) = (folder.file("outside", ""), folder.file("inside", ""));
+        assert!(Command::new("mount").arg("--bind").args([&outside, &inside]).status().unwrap().success());
+        block_on(async {
+            let mut watcher = fs::watch(&inside).unwrap();
+            for path in [&outside, &inside] {
+                std::fs::File::options().append(true).open(path).unwrap().write_all(b"more").unwrap();
+                assert_eq!(take(&mut watcher, 1).await, [(Modified, inside.clone())]);
+            }
+        });
+        return assert!(Command::new("umount").arg(&inside).status().unwrap().success());
+    }
+    // The mount lives only in a namespace of the child's own.
+    if !has_tool("unshare") || !Command::new("unshare").args(["-Urm", "true"]).status().unwrap().success() {
+        return eprintln!("skipped: this system gives a process no mounts of its own");
+    }
+    let (test, mut isolated) = (rerun(), Command::new("unshare"));
+    isolated.arg("-Urm").arg(test.get_program()).args(test.get_args());
+    let output = isolated.envs(test.get_envs().map(|(name, value)| (name, value.unwrap()))).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"), "{output:?}");
 }

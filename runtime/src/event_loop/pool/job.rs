@@ -6,7 +6,7 @@ use crate::util::sync::{Lock, Mutex};
 
 type Work<T> = Box<dyn FnOnce() -> T + Send>;
 
-enum Stage<T> {
+enum JobState<T> {
     Queued(Work<T>),
     /// Running, withdrawn, or the result was taken.
     Empty,
@@ -14,19 +14,19 @@ enum Stage<T> {
 }
 
 /// Whoever takes the closure first has it: it runs once, or is withdrawn and never runs.
-pub(crate) struct Job<T>(Mutex<Stage<T>>);
+pub(crate) struct Job<T>(Mutex<JobState<T>>);
 
 impl<T> Job<T> {
     pub(crate) fn new(work: Work<T>) -> Self {
-        Self(Mutex::new(Stage::Queued(work)))
+        Self(Mutex::new(JobState::Queued(work)))
     }
 
     pub(crate) fn withdraw(&self) -> Option<Work<T>> {
-        let mut stage = self.0.locked();
-        match std::mem::replace(&mut *stage, Stage::Empty) {
-            Stage::Queued(work) => Some(work),
+        let mut state = self.0.locked();
+        match std::mem::replace(&mut *state, JobState::Empty) {
+            JobState::Queued(work) => Some(work),
             other => {
-                *stage = other;
+                *state = other;
                 None
             }
         }
@@ -35,29 +35,29 @@ impl<T> Job<T> {
     /// Ends a job that no thread could be started for.
     pub(crate) fn fail(&self, error: JoinError) {
         discard(self.withdraw());
-        *self.0.locked() = Stage::Finished(Err(error));
+        *self.0.locked() = JobState::Finished(Err(error));
     }
 
     /// The result of a job that has been reported as done.
     pub(crate) fn take_result(&self) -> Result<T, JoinError> {
-        let stage = std::mem::replace(&mut *self.0.locked(), Stage::Empty);
-        match stage {
-            Stage::Finished(result) => result,
+        let state = std::mem::replace(&mut *self.0.locked(), JobState::Empty);
+        match state {
+            JobState::Finished(result) => result,
             _ => Err(JoinError::cancelled()),
         }
     }
 }
 
 /// A job without its type.
-pub(crate) trait Runnable: Send + Sync {
+pub(crate) trait AnyJob: Send + Sync {
     fn run(&self);
 }
 
-impl<T: Send> Runnable for Job<T> {
+impl<T: Send> AnyJob for Job<T> {
     fn run(&self) {
         if let Some(work) = self.withdraw() {
             let result = catch(work).map_err(JoinError::panic);
-            *self.0.locked() = Stage::Finished(result);
+            *self.0.locked() = JobState::Finished(result);
         }
     }
 }

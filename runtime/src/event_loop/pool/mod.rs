@@ -1,17 +1,18 @@
-//! The threads that run blocking calls: a lane for files, and one for calls that may never return.
+//! The threads that run blocking calls: one queue for files, and one for calls that may never return.
 
-mod crew;
 mod job;
-mod lane;
-mod order;
+mod queue;
+mod queued;
+mod spin;
+mod threads;
 
 use std::io;
 use std::sync::Arc;
 
 pub(crate) use job::Job;
-pub(crate) use lane::Lane;
-use lane::Report;
-pub(crate) use order::{JobKind, Order};
+pub(crate) use queue::JobQueue;
+use queue::ReportDone;
+pub(crate) use queued::{JobKind, QueuedJob};
 
 use crate::event_loop::remote::Remote;
 use crate::event_loop::remote::inbox::Message;
@@ -22,11 +23,11 @@ pub(crate) struct PoolLimits {
     pub(crate) blocking_threads: usize,
 }
 
-/// A lane exists from its first job on.
+/// A queue exists from its first job on.
 pub(crate) struct Pool {
     limits: PoolLimits,
-    files: Option<Lane>,
-    slow: Option<Lane>,
+    files: Option<JobQueue>,
+    slow: Option<JobQueue>,
 }
 
 impl Pool {
@@ -34,28 +35,28 @@ impl Pool {
         Self { limits, files: None, slow: None }
     }
 
-    /// Queues a job, which will be reported to `home`. Fails if no thread can be had for it.
-    pub(crate) fn submit(&mut self, order: Order, home: &Arc<Remote>) -> io::Result<()> {
-        let (lane, name, limit) = if order.kind.is_file() {
+    /// Queues a job, which will be reported to `owner`. Fails if no thread can be had for it.
+    pub(crate) fn submit(&mut self, job: QueuedJob, owner: &Arc<Remote>) -> io::Result<()> {
+        let (queue, name, limit) = if job.kind.is_file() {
             (&mut self.files, "phaseloop-file", self.limits.file_threads)
         } else {
             (&mut self.slow, "phaseloop-slow", self.limits.blocking_threads)
         };
-        lane.get_or_insert_with(|| Lane::new(name, limit, reporting_to(home))).submit(order)
+        queue.get_or_insert_with(|| JobQueue::new(name, limit, reporting_to(owner))).submit(job)
     }
 
-    /// Gives up the lanes, for the caller to close. Later jobs start new ones.
-    pub(crate) fn take_lanes(&mut self) -> Vec<Lane> {
+    /// Gives up the queues, for the caller to close. Later jobs start new ones.
+    pub(crate) fn take_queues(&mut self) -> Vec<JobQueue> {
         self.files.take().into_iter().chain(self.slow.take()).collect()
     }
 }
 
-fn reporting_to(home: &Arc<Remote>) -> Report {
-    // A stuck worker must not keep the descriptors of a loop that is gone.
-    let home = Arc::downgrade(home);
-    Arc::new(move |job| {
-        if let Some(home) = home.upgrade() {
-            let _ = home.inbox.send(Message::JobDone(job));
+fn reporting_to(owner: &Arc<Remote>) -> ReportDone {
+    // A stuck thread must not keep the descriptors of a loop that is gone.
+    let owner = Arc::downgrade(owner);
+    Box::new(move |job| {
+        if let Some(owner) = owner.upgrade() {
+            let _ = owner.inbox.send(Message::JobDone(job));
         }
     })
 }

@@ -12,7 +12,7 @@ use crate::event_loop::executor::budget::Budget;
 use crate::event_loop::executor::{BoxedBody, JoinError, Kind, Task, Tasks};
 use crate::event_loop::observer::{JobObserver, TaskOrigin};
 use crate::event_loop::phase::Queue;
-use crate::event_loop::pool::{Lane, Order};
+use crate::event_loop::pool::{JobQueue, QueuedJob};
 use crate::event_loop::queues::Microtask;
 use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::work::{Site, catch, discard};
@@ -73,8 +73,8 @@ impl State {
     }
 
     /// Queues a job on the pool. Fails if no thread can be had for it.
-    pub(crate) fn submit_job(&self, order: Order) -> io::Result<()> {
-        self.pool.borrow_mut().submit(order, &self.remote)
+    pub(crate) fn submit_job(&self, job: QueuedJob) -> io::Result<()> {
+        self.pool.borrow_mut().submit(job, &self.remote)
     }
 
     /// Has the next poll phase deliver a job that the pool will not report.
@@ -206,8 +206,8 @@ impl State {
     }
 
     /// Gives up the pool's threads, for the caller to close. Later jobs start new ones.
-    pub(in crate::event_loop) fn take_pool_lanes(&self) -> Vec<Lane> {
-        self.pool.borrow_mut().take_lanes()
+    pub(in crate::event_loop) fn take_pool_queues(&self) -> Vec<JobQueue> {
+        self.pool.borrow_mut().take_queues()
     }
 }
 

@@ -46,7 +46,7 @@ fn drop_messages(state: &State) -> usize {
 }
 
 fn close_pool(state: &State) -> usize {
-    state.take_pool_lanes().into_iter().map(|lane| lane.close()).count()
+    state.take_pool_queues().into_iter().map(|queue| queue.close()).count()
 }
 
 fn empty_queue(state: &State, phase: QueuedFor) -> usize {

@@ -10,24 +10,28 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
-use futures_io::{AsyncRead, AsyncSeek, AsyncWrite};
+use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::File;
 use super::halves::Halves;
-use super::order::Earlier;
-use crate::callbacks::{PhaseWait, Slot};
+use crate::callbacks::PhaseWait;
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::reactor::Direction;
-use crate::fs::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
-use crate::fs::lane::Job;
+use crate::fs::cached::{self, INLINE_LIMIT};
+use crate::fs::descriptor::{Descriptor, FileKind, JOB_LIMIT, fill, uninterrupted};
+use crate::fs::job::FileJob;
+use crate::fs::order::Place;
 use crate::sys::cached_read;
+
+/// How far `AsyncBufRead` reads ahead.
+const BUFFER_SIZE: usize = 64 * 1024;
 
 #[derive(Default)]
 pub(super) struct Cursor {
     /// A read of the page cache waits for the poll phase first, and so reports where a job would.
     turn: Option<PhaseWait>,
     /// By [`Track`].
-    jobs: [Option<Job<Finished>>; 2],
+    jobs: [Option<FileJob<Finished>>; 2],
     halves: Option<Arc<Halves>>,
     /// A write that a read found finished. If its caller is the other half of a split file, that comes
     /// for it before the read ends.
@@ -38,14 +42,24 @@ pub(super) struct Cursor {
     taken: usize,
     /// The content has been changed since the last job began, so what that found or wrote is stale.
     edited: AtomicBool,
-    /// The error of a write that was cancelled.
-    write_error: Option<io::Error>,
+    /// A seek in tokio's two steps, and where the last of those led.
+    requested_seek: Option<SeekFrom>,
+    sought: u64,
 }
 
 enum Finished {
     Read(io::Result<Vec<u8>>),
-    Write { bytes: Vec<u8>, written: io::Result<usize>, rewound: bool },
-    Seek { target: SeekFrom, position: io::Result<u64>, rewound: bool },
+    /// The error of one that failed is with the file's unawaited changes.
+    Write {
+        bytes: Vec<u8>,
+        written: Option<usize>,
+        rewound: bool,
+    },
+    Seek {
+        target: SeekFrom,
+        position: io::Result<u64>,
+        rewound: bool,
+    },
 }
 
 /// A sequence of jobs, of which one runs at a time.
@@ -89,21 +103,12 @@ impl Cursor {
         }
         Poll::Ready(Ok(Some(finished)))
     }
-
-    /// Keeps the error of a write whose caller is gone.
-    fn file_away(&mut self, finished: Option<Finished>) {
-        for finished in [self.unclaimed.take().map(|write| *write), finished] {
-            if let Some(Finished::Write { written: Err(error), .. }) = finished {
-                self.write_error = Some(error);
-            }
-        }
-    }
 }
 
 impl File {
     /// Reads up to `length` bytes into a vector of their own, which is empty at the end of the file.
     pub(in crate::fs) fn poll_chunk(&mut self, cx: &mut Context<'_>, length: usize) -> Poll<io::Result<Vec<u8>>> {
-        let from_cache = |file: &std::fs::File| cached_read::read_new(file, length.min(INLINE_LIMIT));
+        let from_cache = |file: &std::fs::File| cached_read::read_new(file, length.min(INLINE_LIMIT), None);
         if let Some(chunk) = ready!(self.poll_fill(cx, length, from_cache))? {
             return Poll::Ready(Ok(chunk));
         }
@@ -129,7 +134,7 @@ impl File {
         Ok(())
     }
 
-    /// Gives what `from_cache` read, or `None` when the answer is in `unread`.
+    /// Returns what `from_cache` read, or `None` when the answer is in `unread`.
     #[inline]
     fn poll_fill<T>(
         &mut self,
@@ -137,8 +142,9 @@ impl File {
         length: usize,
         from_cache: impl FnOnce(&std::fs::File) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
+        ready!(self.poll_requested_seek(cx))?;
         let filled = ready!(self.poll_fetch(cx, length, from_cache));
-        self.cursor.file_away(None);
+        self.cursor.unclaimed = None;
         Poll::Ready(filled)
     }
 
@@ -149,7 +155,7 @@ impl File {
         length: usize,
         from_cache: impl FnOnce(&std::fs::File) -> Option<T>,
     ) -> Poll<io::Result<Option<T>>> {
-        let mut from_cache = Some(from_cache).filter(|_| self.descriptor.nature == Nature::Local);
+        let mut from_cache = Some(from_cache);
         loop {
             let answered = match ready!(self.cursor.poll_job(cx, Track::Main, Direction::Read))? {
                 Some(Finished::Read(result)) => result.map(|_| true)?,
@@ -163,8 +169,8 @@ impl File {
                 return Poll::Ready(Ok(None));
             }
             let unread = self.cursor.unread().len();
-            if let Some(from_cache) = from_cache.take().filter(|_| unread == 0 && self.earlier().is_empty()) {
-                let turn = self.cursor.turn.get_or_insert_with(|| PhaseWait::new(Slot::Poll, self.site));
+            if let Some(from_cache) = from_cache.take().filter(|_| unread == 0 && self.may_skip_pool()) {
+                let turn = self.cursor.turn.get_or_insert_with(|| cached::next_poll_phase(self.site));
                 ready!(Pin::new(turn).poll(cx));
                 self.cursor.turn = None;
                 if let Some(output) = from_cache(&self.descriptor.file) {
@@ -173,7 +179,7 @@ impl File {
             }
             let buffer = std::mem::take(&mut self.cursor.read);
             self.cursor.taken = 0;
-            self.start_on(Track::Main, JobKind::FileRead, self.earlier(), move |descriptor| {
+            self.start_on(Track::Main, JobKind::FileRead, move |descriptor| {
                 descriptor.rewind(unread);
                 Finished::Read(fill(buffer, length.min(JOB_LIMIT), |bytes| (&descriptor.file).read(bytes)))
             });
@@ -182,25 +188,60 @@ impl File {
 
     /// Whether the result of the last job still holds.
     fn is_current(&mut self) -> bool {
-        !*self.cursor.edited.get_mut() || self.descriptor.nature.may_never_answer()
+        !*self.cursor.edited.get_mut() || self.descriptor.kind.may_never_answer()
     }
 
     fn write_track(&self) -> Track {
-        if self.descriptor.nature == Nature::Pipe { Track::PipeWrites } else { Track::Main }
+        if self.descriptor.kind == FileKind::Pipe { Track::PipeWrites } else { Track::Main }
     }
 
-    fn start_on(
-        &mut self,
-        track: Track,
-        kind: JobKind,
-        earlier: Earlier,
-        work: impl FnOnce(&Descriptor) -> Finished + Send + 'static,
-    ) {
+    fn start_on(&mut self, track: Track, kind: JobKind, work: impl FnOnce(&Descriptor) -> Finished + Send + 'static) {
         self.cursor.turn = None;
         if std::mem::take(self.cursor.edited.get_mut()) {
-            self.cursor.file_away(None);
+            self.cursor.unclaimed = None;
         }
-        self.cursor.jobs[track as usize] = Some(self.start(kind, earlier, work));
+        self.cursor.jobs[track as usize] = Some(self.start(kind, work));
+    }
+
+    fn start_seek_job(&mut self, target: SeekFrom) {
+        let unread = self.cursor.unread().len();
+        self.start_on(Track::Main, JobKind::FileRead, move |descriptor| {
+            let rewound = descriptor.rewind(unread);
+            Finished::Seek { target, position: (&descriptor.file).seek(target), rewound }
+        });
+    }
+
+    fn poll_seek_to(&mut self, cx: &mut Context<'_>, wanted: SeekFrom) -> Poll<io::Result<u64>> {
+        loop {
+            match ready!(self.cursor.poll_job(cx, Track::Main, Direction::Read))? {
+                Some(Finished::Seek { target, position, .. }) if target == wanted && self.is_current() => {
+                    return Poll::Ready(position);
+                }
+                _ => self.cursor.unclaimed = None,
+            }
+            self.start_seek_job(wanted);
+        }
+    }
+
+    /// Begins a seek the way tokio's `AsyncSeek` does. It happens before any later call at the cursor.
+    #[cfg(feature = "tokio-io")]
+    pub(crate) fn request_seek(&mut self, target: SeekFrom) -> io::Result<()> {
+        if self.cursor.requested_seek.is_some() {
+            return Err(io::Error::other("a seek is under way: call `poll_complete` before `start_seek`"));
+        }
+        self.cursor.requested_seek = Some(target);
+        Ok(())
+    }
+
+    /// Finishes the requested seek, if there is one. Returns the position that the last one led to.
+    #[inline]
+    pub(crate) fn poll_requested_seek(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        if let Some(target) = self.cursor.requested_seek {
+            let position = ready!(self.poll_seek_to(cx, target));
+            self.cursor.requested_seek = None;
+            self.cursor.sought = position?;
+        }
+        Poll::Ready(Ok(self.cursor.sought))
     }
 }
 
@@ -220,26 +261,41 @@ impl AsyncRead for File {
     }
 }
 
+impl AsyncBufRead for File {
+    fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+        let this = self.get_mut();
+        if let Some(chunk) =
+            ready!(this.poll_fill(cx, BUFFER_SIZE, |file| cached_read::read_new(file, BUFFER_SIZE, None)))?
+        {
+            (this.cursor.read, this.cursor.taken, *this.cursor.edited.get_mut()) = (chunk, 0, false);
+        }
+        Poll::Ready(Ok(this.cursor.unread()))
+    }
+
+    fn consume(mut self: Pin<&mut Self>, count: usize) {
+        self.cursor.taken += count.min(self.cursor.unread().len());
+    }
+}
+
 impl AsyncWrite for File {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, new: &[u8]) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
+        ready!(this.poll_requested_seek(cx))?;
         let track = this.write_track();
         loop {
             let finished = match this.cursor.unclaimed.take() {
                 None => ready!(this.cursor.poll_job(cx, track, Direction::Write))?,
                 Some(write) => Some(*write),
             };
-            match finished {
-                // Buffered writers and copy loops add to their buffer while a write is pending. If this
-                // is another caller, the file is as if the cancelled write had never begun.
-                Some(Finished::Write { bytes, written, .. }) if new.starts_with(&bytes) && this.is_current() => {
-                    return Poll::Ready(written);
-                }
-                other => this.cursor.file_away(other),
+            // Buffered writers and copy loops add to their buffer while a write is pending. If this
+            // is another caller, the file is as if the cancelled write had never begun.
+            if let Some(Finished::Write { bytes, written: Some(count), .. }) = finished
+                && new.starts_with(&bytes)
+                && this.is_current()
+            {
+                return Poll::Ready(Ok(count));
             }
-            if let Some(error) = this.cursor.write_error.take() {
-                return Poll::Ready(Err(error));
-            }
+            this.unawaited.check()?;
             if this.cursor.jobs[track as usize].is_some() {
                 continue;
             }
@@ -247,19 +303,30 @@ impl AsyncWrite for File {
                 return Poll::Ready(Ok(0));
             }
             let (bytes, unread) = (new[..new.len().min(JOB_LIMIT)].to_vec(), this.cursor.unread().len());
-            let (earlier, ending) = (this.earlier(), this.unfinished.add());
-            this.start_on(track, JobKind::FileWrite, earlier, move |descriptor| {
-                let (_ending, rewound) = (ending, track == Track::Main && descriptor.rewind(unread));
-                Finished::Write { written: uninterrupted(|| (&descriptor.file).write(&bytes)), bytes, rewound }
+            let place = Place::take(this.descriptor.target());
+            let change = place.call();
+            this.start_on(track, JobKind::FileWrite, move |descriptor| {
+                let rewound = track == Track::Main && descriptor.rewind(unread);
+                let written = place.run(|| uninterrupted(|| (&descriptor.file).write(&bytes))).ok();
+                Finished::Write { written, bytes, rewound }
             });
+            this.unawaited.push(change);
         }
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let track = self.write_track();
-        let finished = ready!(self.cursor.poll_job(cx, track, Direction::Write))?;
-        self.cursor.file_away(finished);
-        Poll::Ready(self.cursor.write_error.take().map_or(Ok(()), Err))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        ready!(this.poll_requested_seek(cx))?;
+        let track = this.write_track();
+        loop {
+            ready!(this.cursor.poll_job(cx, track, Direction::Write))?;
+            this.cursor.unclaimed = None;
+            if track == Track::PipeWrites || this.unawaited.is_empty() {
+                return Poll::Ready(this.unawaited.check());
+            }
+            // Any job waits for the cancelled changes, and this one does nothing else.
+            this.start_seek_job(SeekFrom::Current(0));
+        }
     }
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -268,20 +335,8 @@ impl AsyncWrite for File {
 }
 
 impl AsyncSeek for File {
-    fn poll_seek(self: Pin<&mut Self>, cx: &mut Context<'_>, wanted: SeekFrom) -> Poll<io::Result<u64>> {
-        let this = self.get_mut();
-        loop {
-            match ready!(this.cursor.poll_job(cx, Track::Main, Direction::Read))? {
-                Some(Finished::Seek { target, position, .. }) if target == wanted && this.is_current() => {
-                    return Poll::Ready(position);
-                }
-                other => this.cursor.file_away(other),
-            }
-            let unread = this.cursor.unread().len();
-            this.start_on(Track::Main, JobKind::FileRead, this.earlier(), move |descriptor| {
-                let rewound = descriptor.rewind(unread);
-                Finished::Seek { target: wanted, position: (&descriptor.file).seek(wanted), rewound }
-            });
-        }
+    fn poll_seek(mut self: Pin<&mut Self>, cx: &mut Context<'_>, target: SeekFrom) -> Poll<io::Result<u64>> {
+        ready!(self.poll_requested_seek(cx))?;
+        self.poll_seek_to(cx, target)
     }
 }

@@ -14,7 +14,9 @@ impl Halves {
     /// Notes `waker`, and returns one that wakes both halves.
     pub(super) fn join(self: &Arc<Self>, half: Direction, waker: &Waker) -> Waker {
         let waker = waker.clone();
-        let _displaced = self.0.locked()[half as usize].replace(waker);
+        let replaced = self.0.locked()[half as usize].replace(waker);
+        // A waker's destructor is foreign code, so it runs after the lock has been released.
+        drop(replaced);
         self.clone().into()
     }
 }

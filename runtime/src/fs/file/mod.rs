@@ -2,7 +2,7 @@
 
 mod cursor;
 mod halves;
-mod order;
+mod unawaited;
 
 use std::fs::{FileTimes, Metadata, Permissions};
 use std::io;
@@ -14,18 +14,20 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use cursor::Cursor;
-use order::{Earlier, Unfinished};
+use unawaited::Unawaited;
 
 use super::OpenOptions;
-use super::descriptor::{Descriptor, INLINE_LIMIT, JOB_LIMIT, Nature, fill, uninterrupted};
-use super::lane::Job;
-use crate::callbacks::{PhaseWait, Slot};
+use super::cached::{self, INLINE_LIMIT};
+use super::descriptor::{Descriptor, FileKind, JOB_LIMIT, fill, uninterrupted};
+use super::job::FileJob;
+use super::order::{Call, Place};
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::work::Site;
 use crate::io::ref_methods;
 use crate::sys::cached_read;
 
-/// An open file. It implements `AsyncRead`, `AsyncWrite` and `AsyncSeek`, and resumes in the poll phase.
+/// An open file. It implements `AsyncRead`, `AsyncBufRead`, `AsyncWrite` and `AsyncSeek`, and resumes in
+/// the poll phase.
 ///
 /// Nothing is written behind: when a write returns, the OS has the bytes, so there is no need to
 /// flush. Each call costs a turn, so put a `BufReader` or `BufWriter` around many small ones.
@@ -39,8 +41,8 @@ use crate::sys::cached_read;
 /// A cancelled read loses nothing: the next read gets its bytes. A cancelled change that had begun
 /// still happens, before any later call on this `File`, and keeps the descriptor open until then.
 /// If the very next call repeats a cancelled `write` or `seek`, perhaps with more bytes at the end,
-/// it takes that result and nothing happens twice. Otherwise the error of a cancelled `write` goes
-/// to the next write or flush.
+/// it takes that result and nothing happens twice. Otherwise the error of a cancelled change goes,
+/// once, to the next `write`, `flush`, `close` or sync.
 ///
 /// ```
 /// use futures::{AsyncReadExt, AsyncWriteExt};
@@ -65,7 +67,7 @@ pub struct File {
     descriptor: Arc<Descriptor>,
     site: Site,
     cursor: Cursor,
-    unfinished: Unfinished,
+    unawaited: Arc<Unawaited>,
 }
 
 ref_methods!(File, cursor);
@@ -73,23 +75,23 @@ ref_methods!(File, cursor);
 impl File {
     /// Opens a file for reading.
     #[track_caller]
-    pub fn open(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> + Send {
+    pub fn open(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> {
         OpenOptions::new().read(true).open(path)
     }
 
     /// Creates a file for writing, or empties the one that is there.
     #[track_caller]
-    pub fn create(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> + Send {
+    pub fn create(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> {
         OpenOptions::new().write(true).create(true).truncate(true).open(path)
     }
 
     /// Creates a file for reading and writing, and fails if the path exists.
     #[track_caller]
-    pub fn create_new(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> + Send {
+    pub fn create_new(path: impl AsRef<Path>) -> impl Future<Output = io::Result<Self>> {
         OpenOptions::new().read(true).write(true).create_new(true).open(path)
     }
 
-    /// The same as [`OpenOptions::new`].
+    /// Creates a set of options for opening a file, as [`OpenOptions::new`] does.
     pub fn options() -> OpenOptions {
         OpenOptions::new()
     }
@@ -104,22 +106,26 @@ impl File {
     ///
     /// # Errors
     ///
-    /// That of a cancelled write, or of a pipe that cannot take back a cancelled read.
+    /// That of a cancelled change, or of a pipe that cannot take back a cancelled read.
     pub async fn into_std(mut self) -> io::Result<std::fs::File> {
         self.settle().await?;
         // A cancelled positional call may still be using the descriptor.
         Arc::try_unwrap(self.descriptor).map_or_else(|shared| shared.file.try_clone(), |only| Ok(only.file))
     }
 
-    /// A second handle to the same open file. The two share one cursor.
+    /// Returns a second handle to the same open file. The two share one cursor.
     pub async fn try_clone(&self) -> io::Result<Self> {
-        let file = self.call(JobKind::FileRead, |file| file.try_clone()).await?;
-        Ok(Self::new(Descriptor { file, nature: self.descriptor.nature }, self.site))
+        let file = self.query(|file| file.try_clone()).await?;
+        Ok(Self::new(Descriptor { file, kind: self.descriptor.kind, id: self.descriptor.id }, self.site))
     }
 
-    /// The file's size, type, permissions and times.
+    /// Returns the file's size, type, permissions and times.
     pub async fn metadata(&self) -> io::Result<Metadata> {
-        self.call(JobKind::FileRead, |file| file.metadata()).await
+        if self.may_skip_pool() {
+            cached::next_poll_phase(self.site).await;
+            return self.descriptor.file.metadata();
+        }
+        self.query(|file| file.metadata()).await
     }
 
     /// Changes the file's permissions.
@@ -142,21 +148,21 @@ impl File {
         self.edit(move |file| file.set_len(size)).await
     }
 
-    /// Waits until the file's content and metadata are on the device.
+    /// Waits until the file's content and metadata are on the device. It also fails if a cancelled change has.
     pub async fn sync_all(&self) -> io::Result<()> {
-        self.call(JobKind::FileWrite, |file| file.sync_all()).await
+        self.sync(std::fs::File::sync_all).await
     }
 
-    /// Waits until the file's content is on the device.
+    /// Waits until the file's content is on the device. It also fails if a cancelled change has.
     pub async fn sync_data(&self) -> io::Result<()> {
-        self.call(JobKind::FileWrite, |file| file.sync_data()).await
+        self.sync(std::fs::File::sync_data).await
     }
 
-    /// Reads from `offset`, and leaves the cursor alone. It may read less than there is; zero means
+    /// Reads from the file at `offset`, and leaves the cursor alone. It may read less than there is; zero means
     /// the end of the file. Any number of tasks can call it at once, and cancelling it loses nothing.
     pub async fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if self.descriptor.nature == Nature::Local && self.earlier().is_empty() {
-            PhaseWait::new(Slot::Poll, self.site).await;
+        if self.may_skip_pool() {
+            cached::next_poll_phase(self.site).await;
             let length = buffer.len().min(INLINE_LIMIT);
             if let Some(count) = cached_read::read(&self.descriptor.file, &mut buffer[..length], Some(offset)) {
                 return Ok(count);
@@ -164,12 +170,12 @@ impl File {
         }
         let length = buffer.len().min(JOB_LIMIT);
         let read = move |file: &std::fs::File| fill(Vec::new(), length, |bytes| file.read_at(bytes, offset));
-        let bytes = self.call(JobKind::FileRead, read).await?;
+        let bytes = self.query(read).await?;
         buffer[..bytes.len()].copy_from_slice(&bytes);
         Ok(bytes.len())
     }
 
-    /// Fills `buffer` from `offset`, or fails with `UnexpectedEof`.
+    /// Fills `buffer` from the file at `offset`, or fails with `UnexpectedEof`.
     pub async fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let mut filled = 0;
         while filled < buffer.len() {
@@ -186,7 +192,7 @@ impl File {
         Ok(())
     }
 
-    /// Writes at `offset`, perhaps less than all of `bytes`, and leaves the cursor alone. On Linux, a
+    /// Writes to the file at `offset`, perhaps less than all of `bytes`, and leaves the cursor alone. On Linux, a
     /// file that was opened to append takes the bytes at its end instead.
     pub async fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
         let bytes = bytes[..bytes.len().min(JOB_LIMIT)].to_vec();
@@ -200,25 +206,25 @@ impl File {
     }
 
     pub(super) fn new(descriptor: Descriptor, site: Site) -> Self {
-        Self { descriptor: Arc::new(descriptor), site, cursor: Cursor::default(), unfinished: Unfinished::default() }
+        Self { descriptor: Arc::new(descriptor), site, cursor: Cursor::default(), unawaited: Arc::default() }
     }
 
-    fn earlier(&self) -> Earlier {
-        self.unfinished.snapshot()
+    /// Whether the loop may ask the kernel's caches, with no change to wait for.
+    fn may_skip_pool(&self) -> bool {
+        self.descriptor.kind == FileKind::Local && self.unawaited.is_empty()
     }
 
     fn start<T: Send + 'static>(
         &self,
         kind: JobKind,
-        earlier: Earlier,
         work: impl FnOnce(&Descriptor) -> T + Send + 'static,
-    ) -> Job<T> {
+    ) -> FileJob<T> {
         let descriptor = self.descriptor.clone();
-        let job = Job::start(descriptor.lane(kind), self.site, move || {
-            // A write to a full pipe may be waiting for this very call.
-            if descriptor.nature != Nature::Pipe {
-                earlier.wait();
-            }
+        // A write to a full pipe may be waiting for this very call.
+        let mark = self.unawaited.mark().filter(|_| descriptor.kind != FileKind::Pipe);
+        let earlier = mark.map(|mark| (self.unawaited.clone(), mark));
+        let job = FileJob::start(kind, descriptor.kind.may_never_answer(), self.site, move || {
+            earlier.inspect(|(changes, mark)| changes.wait(*mark));
             work(&descriptor)
         });
         if !self.has_ref() {
@@ -227,25 +233,35 @@ impl File {
         job
     }
 
-    async fn call<T: Send + 'static>(
+    /// A call that changes nothing.
+    async fn query<T: Send + 'static>(
         &self,
-        kind: JobKind,
         call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        self.start(kind, self.earlier(), move |descriptor| call(&descriptor.file)).await?
+        self.start(JobKind::FileRead, move |descriptor| call(&descriptor.file)).await?
     }
 
-    /// A call that later ones must not overtake if it is cancelled.
+    /// A call that later ones must not overtake, and whose error must not be lost, if it is cancelled.
     async fn change<T: Send + 'static>(
         &self,
         call: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let (ending, _guard) = self.unfinished.add_if_abandoned();
-        let call = move |file: &std::fs::File| {
-            let _ending = ending;
-            call(file)
-        };
-        self.call(JobKind::FileWrite, call).await
+        struct PushOnDrop<'a>(&'a Unawaited, Option<Arc<Call>>);
+        impl Drop for PushOnDrop<'_> {
+            fn drop(&mut self) {
+                self.1.take().into_iter().for_each(|change| self.0.push(change));
+            }
+        }
+        let place = Place::take(self.descriptor.target());
+        let mut if_cancelled = PushOnDrop(&self.unawaited, Some(place.call()));
+        let result = self.start(JobKind::FileWrite, move |descriptor| place.run(|| call(&descriptor.file))).await;
+        if_cancelled.1.take();
+        result?
+    }
+
+    async fn sync(&self, call: fn(&std::fs::File) -> io::Result<()>) -> io::Result<()> {
+        let synced = self.change(call).await;
+        self.unawaited.check().and(synced)
     }
 
     /// A change to the content.

@@ -13,15 +13,14 @@ use std::task::{Context, Poll, Waker, ready};
 
 use futures_core::Stream;
 
-use crate::callbacks::{PhaseWait, Slot};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::state::{self, AsyncContext, State, WakeCause};
 use crate::event_loop::work::{Site, catch};
-use crate::fs::ReadStream;
+use crate::fs::{ReadStream, cached};
 use crate::promise::Promise;
 
-pub(super) enum Event {
+pub(super) enum ReadEvent {
     Open,
     Data(Vec<u8>),
     End,
@@ -29,17 +28,17 @@ pub(super) enum Event {
     Close,
 }
 
-type OnEvent = Box<dyn FnMut(&Event)>;
+type OnEvent = Box<dyn FnMut(&ReadEvent)>;
 
-struct Listener {
-    wants: fn(&Event) -> bool,
-    ambient: Option<Box<AsyncContext>>,
+struct ReadListener {
+    wants: fn(&ReadEvent) -> bool,
+    context: Option<Box<AsyncContext>>,
     /// Events come only from ticks, so a listener is never called from inside itself.
     call: RefCell<OnEvent>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum FlowMode {
     Unstarted,
     Flowing,
     Paused,
@@ -47,8 +46,8 @@ enum Mode {
 
 pub(super) struct Flow {
     site: Site,
-    listeners: RefCell<Vec<Rc<Listener>>>,
-    mode: Cell<Mode>,
+    listeners: RefCell<Vec<Rc<ReadListener>>>,
+    mode: Cell<FlowMode>,
     /// Data has been asked for, so the stream reads ahead even while it is paused.
     wanted: Cell<bool>,
     /// Chunks that have been read, and not yet emitted.
@@ -63,9 +62,9 @@ pub(super) struct Flow {
 }
 
 /// Listeners often hold a handle of their own stream. This breaks that cycle, also in a shutdown.
-struct Running(Rc<Flow>);
+struct CloseOnDrop(Rc<Flow>);
 
-impl Drop for Running {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.destroyed.set(true);
         self.0.closed.set(true);
@@ -80,7 +79,7 @@ impl Flow {
         let flow = Rc::new(Self {
             site: stream.site,
             listeners: RefCell::default(),
-            mode: Cell::new(Mode::Unstarted),
+            mode: Cell::new(FlowMode::Unstarted),
             wanted: Cell::new(false),
             held: RefCell::default(),
             held_bytes: Cell::new(0),
@@ -90,7 +89,7 @@ impl Flow {
             closed: Cell::new(false),
             reader: Cell::new(None),
         });
-        let running = Running(flow.clone());
+        let running = CloseOnDrop(flow.clone());
         Promise::<()>::from_async(async move {
             let error = running.0.read_all(stream).await.err();
             running.0.destroyed.set(true);
@@ -100,25 +99,25 @@ impl Flow {
         flow
     }
 
-    pub(super) fn listen(&self, wants: fn(&Event) -> bool, ambient: Option<Box<AsyncContext>>, call: OnEvent) {
+    pub(super) fn listen(&self, wants: fn(&ReadEvent) -> bool, context: Option<Box<AsyncContext>>, call: OnEvent) {
         if !self.closed.get() {
-            self.listeners.borrow_mut().push(Rc::new(Listener { wants, ambient, call: RefCell::new(call) }));
+            self.listeners.borrow_mut().push(Rc::new(ReadListener { wants, context, call: RefCell::new(call) }));
         }
     }
 
     pub(super) fn pause(&self) {
-        self.mode.set(Mode::Paused);
+        self.mode.set(FlowMode::Paused);
     }
 
     pub(super) fn resume(self: &Rc<Self>) {
-        if self.mode.replace(Mode::Flowing) != Mode::Flowing && !self.destroyed.get() {
+        if self.mode.replace(FlowMode::Flowing) != FlowMode::Flowing && !self.destroyed.get() {
             self.wanted.set(true);
             self.emit_held_soon();
         }
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        self.mode.get() == Mode::Paused
+        self.mode.get() == FlowMode::Paused
     }
 
     pub(super) fn destroy(&self) {
@@ -137,19 +136,19 @@ impl Flow {
 
     async fn read_all(self: &Rc<Self>, mut stream: ReadStream) -> io::Result<()> {
         if poll_fn(|cx| stream.poll_open(cx)).await? {
-            self.in_a_tick(|flow| _ = flow.emit(&Event::Open));
+            self.in_a_tick(|flow| _ = flow.emit(&ReadEvent::Open));
         }
         let outcome = poll_fn(|cx| self.poll_read(&mut stream, cx)).await;
         self.destroyed.set(true);
         drop(stream);
         // Node closes the file on its pool, and so hears of it in the next poll phase.
-        PhaseWait::new(Slot::Poll, self.site).await;
+        cached::next_poll_phase(self.site).await;
         outcome
     }
 
     /// Ready when there is nothing more to read, or nobody left who could ask for it.
     fn poll_read(self: &Rc<Self>, stream: &mut ReadStream, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if self.destroyed.get() || (self.handles_lost.get() && self.mode.get() != Mode::Flowing) {
+        if self.destroyed.get() || (self.handles_lost.get() && self.mode.get() != FlowMode::Flowing) {
             return Poll::Ready(Ok(()));
         }
         self.reader.set(Some(cx.waker().clone()));
@@ -182,7 +181,7 @@ impl Flow {
     fn emit_held(self: &Rc<Self>) {
         // First, so that the stream outlives a listener's panic. The reader runs after this tick.
         self.wake_reader();
-        while self.mode.get() == Mode::Flowing && !self.destroyed.get() {
+        while self.mode.get() == FlowMode::Flowing && !self.destroyed.get() {
             let chunk = self.held.borrow_mut().pop_front();
             if self.exhausted.get() && self.held.borrow().is_empty() {
                 // As in Node, the end is a tick ahead of any that the last chunk's listeners queue.
@@ -190,7 +189,7 @@ impl Flow {
             }
             let Some(chunk) = chunk else { return };
             self.held_bytes.set(self.held_bytes.get() - chunk.len());
-            if let Err(payload) = catch(|| self.emit(&Event::Data(chunk))) {
+            if let Err(payload) = catch(|| self.emit(&ReadEvent::Data(chunk))) {
                 self.emit_held_soon();
                 std::panic::resume_unwind(payload);
             }
@@ -200,36 +199,34 @@ impl Flow {
     fn emit_end(&self) {
         if !self.destroyed.get() {
             self.destroy();
-            self.emit(&Event::End);
+            self.emit(&ReadEvent::End);
         }
     }
 
-    /// The wake burns no fuel: there is one for each read, and each read takes a turn.
+    /// The wake spends no budget: there is one for each read, and each read takes a turn.
     fn wake_reader(&self) {
         let Some(reader) = self.reader.take() else { return };
-        if state::try_with(|state| state.wake_for(WakeCause::Event, reader.clone())).is_none() {
-            reader.wake();
-        }
+        if state::is_inside_runtime() { state::wake_from_callback(WakeCause::Event, reader) } else { reader.wake() }
     }
 
     fn finish(&self, error: Option<io::Error>) {
-        let failure = error.map(Event::Error);
-        if let Some(event @ Event::Error(error)) = &failure {
+        let failure = error.map(ReadEvent::Error);
+        if let Some(event @ ReadEvent::Error(error)) = &failure {
             assert!(self.emit(event), "a `ReadStream` failed, and has no `on_error` listener: {error}");
         }
-        self.emit(&Event::Close);
+        self.emit(&ReadEvent::Close);
     }
 
     /// Returns whether anyone listened.
-    fn emit(&self, event: &Event) -> bool {
+    fn emit(&self, event: &ReadEvent) -> bool {
         let count = self.listeners.borrow().len();
         let mut heard = false;
         for listener in (0..count).map_while(|index| self.listeners.borrow().get(index).cloned()) {
             if (listener.wants)(event) {
                 heard = true;
                 let call = || listener.call.borrow_mut()(event);
-                match &listener.ambient {
-                    Some(ambient) => ambient.run(call),
+                match &listener.context {
+                    Some(context) => context.run(call),
                     None => State::with_locals(None, call),
                 }
             }

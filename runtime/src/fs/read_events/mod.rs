@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::{fmt, io};
 
-use flow::{Event, Flow};
+use flow::{Flow, ReadEvent};
 
 use super::ReadStream;
 use crate::event_loop::observer::Origin;
@@ -64,18 +64,18 @@ impl ReadEvents {
     /// Calls `listener` when the file has been opened. A stream made from a `File` has no such event.
     #[track_caller]
     pub fn on_open(&self, listener: impl FnOnce() + 'static) -> &Self {
-        self.once("on_open", |event| matches!(event, Event::Open), listener)
+        self.once("on_open", |event| matches!(event, ReadEvent::Open), listener)
     }
 
     /// Calls `listener` with each chunk, and starts the flow unless the stream was paused.
     #[track_caller]
     pub fn on_data(&self, mut listener: impl FnMut(&[u8]) + 'static) -> &Self {
-        let on_event = move |event: &Event| {
-            if let Event::Data(chunk) = event {
+        let on_event = move |event: &ReadEvent| {
+            if let ReadEvent::Data(chunk) = event {
                 listener(chunk);
             }
         };
-        self.listen("on_data", |event| matches!(event, Event::Data(_)), on_event);
+        self.listen("on_data", |event| matches!(event, ReadEvent::Data(_)), on_event);
         if !self.is_paused() {
             self.resume();
         }
@@ -85,7 +85,7 @@ impl ReadEvents {
     /// Calls `listener` after the last chunk. A stream that failed or was destroyed has no end.
     #[track_caller]
     pub fn on_end(&self, listener: impl FnOnce() + 'static) -> &Self {
-        self.once("on_end", |event| matches!(event, Event::End), listener)
+        self.once("on_end", |event| matches!(event, ReadEvent::End), listener)
     }
 
     /// Calls `listener` if the open or a read fails, just before `close`. With no such listener, the
@@ -93,18 +93,18 @@ impl ReadEvents {
     #[track_caller]
     pub fn on_error(&self, listener: impl FnOnce(&io::Error) + 'static) -> &Self {
         let mut listener = Some(listener);
-        let on_event = move |event: &Event| {
-            if let (Event::Error(error), Some(listener)) = (event, listener.take()) {
+        let on_event = move |event: &ReadEvent| {
+            if let (ReadEvent::Error(error), Some(listener)) = (event, listener.take()) {
                 listener(error);
             }
         };
-        self.listen("on_error", |event| matches!(event, Event::Error(_)), on_event)
+        self.listen("on_error", |event| matches!(event, ReadEvent::Error(_)), on_event)
     }
 
     /// Calls `listener` when the file has been closed: in a poll phase, not in the close phase.
     #[track_caller]
     pub fn on_close(&self, listener: impl FnOnce() + 'static) -> &Self {
-        self.once("on_close", |event| matches!(event, Event::Close), listener)
+        self.once("on_close", |event| matches!(event, ReadEvent::Close), listener)
     }
 
     /// Holds back `data` until [`resume`](Self::resume).
@@ -117,7 +117,7 @@ impl ReadEvents {
         self.flow().resume();
     }
 
-    /// Whether [`pause`](Self::pause) is in force.
+    /// Returns whether the stream has been paused.
     pub fn is_paused(&self) -> bool {
         self.flow().is_paused()
     }
@@ -127,7 +127,7 @@ impl ReadEvents {
         self.flow().destroy();
     }
 
-    /// Whether the stream has been destroyed, has failed or has ended.
+    /// Returns whether the stream has been destroyed, has failed or has ended.
     pub fn is_destroyed(&self) -> bool {
         self.flow().is_destroyed()
     }
@@ -137,13 +137,18 @@ impl ReadEvents {
     }
 
     #[track_caller]
-    fn once(&self, api: &'static str, wants: fn(&Event) -> bool, listener: impl FnOnce() + 'static) -> &Self {
+    fn once(&self, api: &'static str, wants: fn(&ReadEvent) -> bool, listener: impl FnOnce() + 'static) -> &Self {
         let mut listener = Some(listener);
         self.listen(api, wants, move |_| listener.take().into_iter().for_each(|listener| listener()))
     }
 
     #[track_caller]
-    fn listen(&self, api: &'static str, wants: fn(&Event) -> bool, listener: impl FnMut(&Event) + 'static) -> &Self {
+    fn listen(
+        &self,
+        api: &'static str,
+        wants: fn(&ReadEvent) -> bool,
+        listener: impl FnMut(&ReadEvent) + 'static,
+    ) -> &Self {
         let origin = Origin { api, queue: Queue::Tick, site: Location::caller() };
         self.flow().listen(wants, state::with(api, |state| state.capture(origin)), Box::new(listener));
         self

@@ -1,9 +1,9 @@
-//! Model checks: loom runs the real inbox, job and lane through every interleaving.
+//! Model checks: loom runs the real inbox, job and queue through every interleaving.
 //!
-//! Only the OS's wake-up and crossbeam's channel, which loom cannot see into, have stand-ins.
+//! Only the OS's wake-up and the timeout of a wait, which loom cannot see into, have stand-ins.
 //! `.ci/models` runs the checks, and shows that each one fails when its code is weakened.
 
-pub(crate) mod channel;
+pub(crate) mod condvar;
 mod inbox;
 mod pool;
 

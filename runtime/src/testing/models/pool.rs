@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use loom::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Signal, channel};
-use crate::event_loop::pool::{Job, JobKind, Lane, Order};
+use super::{Signal, condvar};
+use crate::event_loop::pool::{Job, JobKind, JobQueue, QueuedJob};
 use crate::util::slab::Key;
 
-/// A lane of one thread, and the signal that it raises for each job that is done.
-fn lane(timeouts: u32) -> (Lane, Signal) {
-    channel::TIMEOUTS.set(timeouts);
+/// A queue of one thread, and the signal that it raises for each job that is done.
+fn queue(timeouts: u32) -> (JobQueue, Signal) {
+    condvar::TIMEOUTS.set(timeouts);
     let done = Signal::default();
     let report = done.clone();
-    (Lane::new("model", 1, Arc::new(move |_| report.raise())), done)
+    (JobQueue::new("model", 1, Box::new(move |_| report.raise())), done)
 }
 
-fn submit(lane: &Lane, kind: JobKind, work: impl FnOnce() + Send + 'static) -> Arc<Job<()>> {
+fn submit(queue: &JobQueue, kind: JobKind, work: impl FnOnce() + Send + 'static) -> Arc<Job<()>> {
     let job = Arc::new(Job::new(Box::new(work)));
-    lane.submit(Order { key: Key::from_bits(0), kind, job: job.clone(), observer: None }).unwrap();
+    queue.submit(QueuedJob { key: Key::from_bits(0), kind, job: job.clone(), observer: None }).unwrap();
     job
 }
 
@@ -30,35 +30,35 @@ fn counter() -> (Arc<AtomicUsize>, impl Fn() + Send + Clone) {
 #[test]
 fn a_cancelled_job_either_runs_and_keeps_its_result_or_never_runs() {
     loom::model(|| {
-        let ((lane, done), (runs, work)) = (lane(0), counter());
-        let job = submit(&lane, JobKind::Slow, work);
+        let ((queue, done), (runs, work)) = (queue(0), counter());
+        let job = submit(&queue, JobKind::Slow, work);
         let withdrawn = job.withdraw().is_some();
         done.wait();
         assert_eq!(runs.load(Ordering::Relaxed), usize::from(!withdrawn));
         assert_eq!(job.take_result().is_ok(), !withdrawn);
-        lane.close();
+        queue.close();
     });
 }
 
 #[test]
 fn a_job_is_not_stranded_by_a_thread_that_retires() {
     loom::model(|| {
-        let (lane, done) = lane(2);
-        for _ in 0..2 {
-            submit(&lane, JobKind::Slow, || ());
+        let (queue, done) = queue(2);
+        for _ in 0..3 {
+            submit(&queue, JobKind::Slow, || ());
             done.wait();
         }
-        lane.close();
+        queue.close();
     });
 }
 
 #[test]
 fn a_shutdown_finishes_every_write() {
     loom::model(|| {
-        let ((lane, _), (writes, write)) = (lane(0), counter());
-        submit(&lane, JobKind::FileWrite, write.clone());
-        submit(&lane, JobKind::FileWrite, write);
-        lane.close();
+        let ((queue, _), (writes, write)) = (queue(0), counter());
+        submit(&queue, JobKind::FileWrite, write.clone());
+        submit(&queue, JobKind::FileWrite, write);
+        queue.close();
         assert_eq!(writes.load(Ordering::Relaxed), 2);
     });
 }
@@ -66,11 +66,11 @@ fn a_shutdown_finishes_every_write() {
 #[test]
 fn a_shutdown_never_waits_for_a_stuck_read() {
     loom::model(|| {
-        let ((lane, _), (writes, write), input) = (lane(0), counter(), Signal::default());
+        let ((queue, _), (writes, write), input) = (queue(0), counter(), Signal::default());
         let stuck = input.clone();
-        submit(&lane, JobKind::FileRead, move || stuck.wait());
-        submit(&lane, JobKind::FileWrite, write);
-        lane.close();
+        submit(&queue, JobKind::FileRead, move || stuck.wait());
+        submit(&queue, JobKind::FileWrite, write);
+        queue.close();
         assert_eq!(writes.load(Ordering::Relaxed), 1);
         input.raise();
     });

@@ -1,13 +1,13 @@
-//! What a lane is asked to do.
+//! A job as it waits in a queue.
 
 use std::sync::Arc;
 
-use super::job::Runnable;
+use super::job::AnyJob;
 use crate::event_loop::observer::JobObserver;
 use crate::event_loop::work::discard;
 use crate::util::slab::Key;
 
-/// What a job does, which decides its lane and what a shutdown does with it.
+/// What a job does, which decides its queue and what a shutdown does with it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum JobKind {
     /// Looks at the file system. A shutdown leaves it behind.
@@ -28,14 +28,14 @@ impl JobKind {
     }
 }
 
-pub(crate) struct Order {
+pub(crate) struct QueuedJob {
     pub(crate) key: Key,
     pub(crate) kind: JobKind,
-    pub(crate) job: Arc<dyn Runnable>,
+    pub(crate) job: Arc<dyn AnyJob>,
     pub(crate) observer: Option<Box<dyn JobObserver>>,
 }
 
-impl Order {
+impl QueuedJob {
     pub(super) fn run(mut self) {
         self.observer.iter_mut().for_each(|observer| observer.started());
         self.job.run();

@@ -17,7 +17,7 @@ use crate::task::{cooperative, poll_cooperative};
 /// assert_eq!(phaseloop::block_on(receiver), Ok("from a thread"));
 /// ```
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    // A bound of one takes a single slot, where the shared queue would take a block of them.
+    // A bound of one allocates for one value, where an unbounded queue would for dozens.
     let (sender, receiver) = async_channel::bounded(1);
     (Sender(sender), Receiver(Box::pin(receiver)))
 }

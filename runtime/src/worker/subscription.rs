@@ -28,7 +28,7 @@ impl Subscription {
     ) -> Self {
         let origin = Origin { api: "on_message", queue: Queue::Io, site: Location::caller() };
         state::with(origin.api, |state| {
-            let (recipient_id, ambient) = (RecipientId::new(state), state.capture(origin));
+            let (recipient_id, context) = (RecipientId::new(state), state.capture(origin));
             receiver.watch(recipient_id);
             // A step never runs inside another, so these borrows are never contended.
             let (callback, receiver) = (RefCell::new(callback), RefCell::new(receiver));
@@ -37,8 +37,8 @@ impl Subscription {
                     // First, so that the next message still comes if the callback panics.
                     receiver.watch(recipient_id);
                     let call = || callback.borrow_mut()(message);
-                    match &ambient {
-                        Some(ambient) => ambient.run(call),
+                    match &context {
+                        Some(context) => context.run(call),
                         None => call(),
                     }
                 }

@@ -120,14 +120,14 @@ fn run_loop<T: 'static>(
 ) -> Result<T, WorkerError> {
     let runtime = builder.build().map_err(WorkerError::no_loop)?;
     let result = Rc::new(Cell::new(None));
-    let slot = result.clone();
+    let shared_result = result.clone();
     let main = async move {
         let mut main = pin!(async move { main().await });
         let polled = poll_fn(|cx| match catch(|| main.as_mut().poll(cx)) {
             Ok(poll) => poll.map(Ok),
             Err(payload) => Poll::Ready(Err(WorkerError::panic(payload))),
         });
-        slot.set(Some(polled.await.inspect_err(|_| end_this_loop())));
+        shared_result.set(Some(polled.await.inspect_err(|_| end_this_loop())));
     };
     if terminator.connect(runtime.handle()) {
         runtime.run(|| drop(spawn_at(site, main)));

@@ -93,3 +93,33 @@ fn a_span_closes_when_its_last_work_has_run() {
         set_timeout(ms(3), move || assert!(!is_open(), "kept open by {handles:?}"));
     });
 }
+
+#[test]
+fn a_job_that_schedules_its_own_next_run_does_not_nest_its_spans_without_end() {
+    fn depth() -> usize {
+        let id = Span::current().id().unwrap();
+        tracing::dispatcher::get_default(|it| it.downcast_ref::<Registry>().unwrap().span(&id).unwrap().scope().count())
+    }
+    fn job(runs_left: u32, depths: mpsc::Sender<usize>) {
+        let _entered = info_span!("job").entered();
+        depths.send(depth()).unwrap();
+        match runs_left {
+            0 => {}
+            _ if runs_left.is_multiple_of(2) => drop(spawn(async move { job(runs_left - 1, depths) })),
+            _ => drop(set_timeout(ms(1), move || job(runs_left - 1, depths))),
+        }
+    }
+    let (sender, depths) = mpsc::channel();
+    traced(|| job(20_000, sender));
+    assert_eq!(depths.iter().max(), Some(33));
+}
+
+#[test]
+fn one_span_follows_a_chain_of_any_length() {
+    fn step(left: u32, log: Log) {
+        if left == 0 { log.push(current()) } else { next_tick(move || step(left - 1, log)) }
+    }
+    let log = Log::default();
+    traced(|| info_span!("request").in_scope(|| step(1_000, log.clone())));
+    assert_eq!(log.take(), ["request"]);
+}

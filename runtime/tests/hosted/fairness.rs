@@ -67,3 +67,18 @@ async fn tokios_yield_resumes_a_task_of_the_loop() {
     }
     both_runtimes_make_progress().await;
 }
+
+#[phaseloop::test(tokio)]
+async fn the_loops_channels_spend_the_budget_of_tokios_task_only_when_they_are_ready() {
+    tokio::spawn(async {
+        let (sender, receiver) = phaseloop::sync::unbounded();
+        while sender.try_send(()).is_ok() {
+            receiver.recv().await;
+        }
+    });
+    let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..1_000).map(|_| phaseloop::sync::oneshot()).unzip();
+    let any = tokio::spawn(futures::future::select_all(receivers));
+    both_runtimes_make_progress().await;
+    senders.pop().unwrap().send(()).unwrap();
+    assert_eq!(any.await.unwrap().1, 999);
+}

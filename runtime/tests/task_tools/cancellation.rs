@@ -178,3 +178,47 @@ fn tokens_and_their_futures_are_send(token: CancellationToken) {
     shared((token.cancelled(), token.clone().cancelled_owned(), token.run_until_cancelled(async {})));
     shared((token.on_cancel(|| ()), token));
 }
+
+#[test]
+fn a_long_chain_of_listeners_is_cancelled_within_the_first_call_and_dropped_without_recursion() {
+    /// Each token's listener owns the next token. Returns the first.
+    fn chain(last: CancellationToken, with_guard: bool) -> CancellationToken {
+        (0..100_000).fold(last, |next, _| {
+            let token = CancellationToken::new();
+            if with_guard {
+                let guard = next.drop_guard();
+                token.on_cancel(|| drop(guard));
+            } else {
+                token.on_cancel(move || next.cancel());
+            }
+            token
+        })
+    }
+    block_on(async {
+        for with_guard in [false, true] {
+            let last = CancellationToken::new();
+            chain(last.clone(), with_guard).cancel();
+            assert!(last.is_cancelled());
+
+            let last = CancellationToken::new();
+            drop(chain(last.clone(), with_guard));
+            assert_eq!(last.is_cancelled(), with_guard);
+        }
+    });
+}
+
+#[test]
+fn a_listener_that_cancels_another_token_runs_that_ones_listeners_at_once() {
+    let (log, outer, inner) = (Log::default(), CancellationToken::new(), CancellationToken::new());
+    run(|| {
+        let after = log.say("after the inner cancel");
+        inner.on_cancel(log.say("inner"));
+        outer.on_cancel(move || {
+            inner.cancel();
+            after();
+        });
+        outer.on_cancel(log.say("second"));
+        outer.cancel();
+    });
+    assert_eq!(log.take(), ["inner", "after the inner cancel", "second"]);
+}

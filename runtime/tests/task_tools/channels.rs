@@ -1,121 +1,154 @@
-//! The channels and locks of `futures` and `tokio::sync` work here, with no tokio runtime.
+//! The channels of `phaseloop::sync`.
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::thread;
 
-use futures::{SinkExt, StreamExt};
+use futures::{FutureExt, StreamExt, poll};
+use phaseloop::sync::{self, RecvError, SendError, TryRecvError, TrySendError};
 use phaseloop::task::JoinSet;
-use phaseloop::{Phase, block_on, current_phase, current_turn, run, spawn, time, yield_now};
-use tokio::sync;
-
-use crate::support::{Log, ms};
-
-/// Several times the polls that one turn allows.
-const MANY: u32 = 5000;
+use phaseloop::{Phase, block_on, current_phase, spawn, spawn_blocking, yield_now};
 
 #[test]
-fn bounded_channels_carry_everything_in_order_between_two_loops() {
-    let (mut there, mut arrived) = futures::channel::mpsc::channel(8);
-    let (back, mut returned) = sync::mpsc::channel(8);
-    let echo = std::thread::spawn(move || {
-        block_on(async {
-            while let Some(number) = arrived.next().await {
-                back.send(number).await.unwrap();
-            }
-        });
-    });
+fn a_full_channel_serves_its_senders_in_order_and_a_cancelled_one_makes_way() {
+    let (sender, receiver) = sync::channel(1);
     block_on(async {
-        spawn(async move { there.send_all(&mut futures::stream::iter(0..MANY).map(Ok)).await.unwrap() });
-        for expected in (0..MANY).map(Some).chain([None]) {
-            assert_eq!(returned.recv().await, expected);
+        sender.send(0).await.unwrap();
+        let mut sends: Vec<_> = (1..=3).map(|number| Box::pin(sender.send(number))).collect();
+        for send in &mut sends {
+            assert!(poll!(send).is_pending());
         }
-    });
-    echo.join().unwrap();
-}
-
-#[test]
-fn endless_ping_pong_loses_nothing_at_the_fuel_limit_and_lets_timers_run() {
-    let (ping, mut pinged) = sync::mpsc::channel(1);
-    let (mut pong, mut ponged) = futures::channel::mpsc::channel(0);
-    let count = Rc::new(Cell::new(0));
-    block_on(async {
-        spawn(async move {
-            while pong.send(pinged.recv().await?).await.is_ok() {}
-            Some(())
-        });
-        let counter = count.clone();
-        let player = spawn(async move {
-            while ping.send(counter.get()).await.is_ok() {
-                assert_eq!(ponged.next().await, Some(counter.replace(counter.get() + 1)));
-            }
-        });
-        while count.get() < MANY && !player.is_finished() {
-            time::sleep(ms(1)).await;
-        }
-        assert!(!player.is_finished() && current_turn() > 2);
+        assert_eq!(receiver.recv().await, Some(0));
+        assert_eq!(sender.try_send(9), Err(TrySendError::Full(9)));
+        assert!(poll!(&mut sends[2]).is_pending());
+        drop(sends.remove(0));
+        sends.reverse();
+        let received = futures::join!(futures::future::join_all(sends), receiver.clone().take(2).collect::<Vec<_>>()).1;
+        assert_eq!((received, receiver.try_recv()), (vec![2, 3], Err(TryRecvError::Empty)));
     });
 }
 
 #[test]
-fn locks_exclude_tasks_of_several_loops() {
-    let locks = Arc::new((futures::lock::Mutex::new(0), sync::Mutex::new(0), sync::RwLock::new(0)));
-    async fn add_slowly(count: &mut u32) {
-        let before = *count;
+fn closing_fails_every_sender_that_waits_and_keeps_what_was_sent() {
+    block_on(async {
+        let (sender, receiver) = sync::channel(1);
+        sender.try_send(0).unwrap();
+        let send = |number| (sender.clone(), number);
+        let waiting = JoinSet::from_iter((1..=5_000).map(send).map(async |(sender, number)| sender.send(number).await));
         yield_now().await;
-        *count = before + 1;
+        receiver.close();
+        assert_eq!(sender.try_send(7), Err(TrySendError::Disconnected(7)));
+        sender.closed().await;
+        let mut returned: Vec<_> = waiting.join_all().await.into_iter().map(|sent| sent.unwrap_err().0).collect();
+        returned.sort();
+        assert!(returned.into_iter().eq(1..=5_000));
+        assert_eq!((receiver.recv().await, receiver.recv().await), (Some(0), None));
+    });
+}
+
+#[test]
+fn dropping_the_last_receiver_drops_the_unread_messages_so_that_no_reply_is_awaited_in_vain() {
+    let ((sender, receiver), (reply, mut answer)) = (sync::unbounded(), sync::oneshot::<()>());
+    sender.try_send(reply).unwrap();
+    let other = receiver.clone();
+    drop(receiver);
+    assert_eq!((answer.try_recv(), other.len()), (Err(TryRecvError::Empty), 1));
+    drop(other);
+    assert_eq!(block_on(answer), Err(RecvError));
+    assert!(matches!(block_on(sender.send(sync::oneshot().0)), Err(SendError(_))));
+}
+
+#[test]
+fn a_capacity_costs_nothing_until_it_is_used() {
+    for capacity in [1 << 50, usize::MAX] {
+        let (sender, receiver) = sync::channel(capacity);
+        sender.try_send([7_u8; 1024]).unwrap();
+        receiver.close();
+        assert_eq!(receiver.try_recv(), Ok([7; 1024]));
     }
-    let add_to_each = || {
-        let locks = locks.clone();
-        async move {
-            add_slowly(&mut *locks.0.lock().await).await;
-            add_slowly(&mut *locks.1.lock().await).await;
-            add_slowly(&mut *locks.2.write().await).await;
+}
+
+#[test]
+fn threads_and_loops_that_cancel_at_random_get_each_message_once_and_in_order() {
+    const EACH: u32 = 20_000;
+    let (sender, receiver) = sync::channel::<(usize, u32)>(4);
+    let receive = |receiver: sync::Receiver<_>| async move {
+        let mut received = Vec::new();
+        loop {
+            // A wait that is polled once and dropped may have been chosen for a message.
+            let hasty = if fastrand::bool() { receiver.recv().now_or_never() } else { None };
+            match if let Some(message) = hasty { message } else { receiver.recv().await } {
+                Some(message) => received.push(message),
+                None => return received,
+            }
         }
     };
-    std::thread::scope(|scope| {
-        for _ in 0..2 {
-            scope.spawn(|| block_on(async { JoinSet::from_iter((0..200).map(|_| add_to_each())).join_all().await }));
-        }
-    });
-    let counts = block_on(async { (*locks.0.lock().await, *locks.1.lock().await, *locks.2.read().await) });
-    assert_eq!(counts, (400, 400, 400));
-}
-
-#[test]
-fn one_signal_wakes_more_waiters_than_a_turn_has_fuel_for() {
-    let (level, alarm) = (sync::watch::Sender::new(0), sync::broadcast::Sender::new(1));
-    let gate = Rc::new((sync::Semaphore::new(0), sync::Barrier::new(MANY as usize)));
-    let outputs = block_on(async {
-        let waiters = JoinSet::from_iter((0..MANY).map(|_| {
-            let (mut level, mut alarm, gate) = (level.subscribe(), alarm.subscribe(), gate.clone());
-            async move {
-                drop(level.wait_for(|&level| level == 1).await.unwrap());
-                gate.1.wait().await;
-                drop(gate.0.acquire().await.unwrap());
-                alarm.recv().await.unwrap()
-            }
-        }));
-        yield_now().await;
-        level.send(1).unwrap();
-        gate.0.add_permits(1);
-        alarm.send(1).unwrap();
-        waiters.join_all().await
-    });
-    assert_eq!(outputs.iter().sum::<u32>(), MANY);
-}
-
-#[test]
-fn a_task_that_waits_on_a_thread_holds_the_loop_and_resumes_in_poll() {
-    let (log, (sender, receiver)) = (Log::default(), sync::oneshot::channel());
-    let seen = log.clone();
-    run(|| {
-        spawn(async move {
-            seen.push(receiver.await.unwrap());
-            assert_eq!(current_phase(), Phase::Poll);
-            seen.push("in poll");
+    let lists = thread::scope(|scope| {
+        let (plain, on_loop) = (sender.clone(), sender);
+        scope.spawn(move || (0..EACH).for_each(|number| plain.blocking_send((0, number)).unwrap()));
+        scope.spawn(move || {
+            block_on(async {
+                for number in 0..EACH {
+                    if on_loop.send((1, number)).now_or_never().is_none() {
+                        on_loop.send((1, number)).await.unwrap();
+                    }
+                }
+            });
         });
-        phaseloop::set_immediate(|| _ = std::thread::spawn(|| sender.send("sent")));
+        let receivers = [(); 2].map(|()| scope.spawn(|| block_on(receive(receiver.clone()))));
+        receivers.map(|thread| thread.join().unwrap())
     });
-    assert_eq!(log.take(), ["sent", "in poll"]);
+    for from in 0..2 {
+        let numbers = lists.each_ref().map(|list| Vec::from_iter(list.iter().filter(|it| it.0 == from).map(|it| it.1)));
+        assert!(numbers.iter().all(|numbers| numbers.is_sorted()));
+        let mut all = numbers.concat();
+        all.sort();
+        assert!(all.into_iter().eq(0..EACH));
+    }
+}
+
+#[test]
+fn a_value_from_another_thread_resumes_in_the_poll_phase_after_a_cancelled_wait() {
+    block_on(async {
+        let ((question, asked), (reply, mut answer)) = (sync::oneshot(), sync::oneshot());
+        spawn_blocking(|| reply.send(asked.blocking_recv().unwrap()));
+        assert!(poll!(&mut answer).is_pending());
+        phaseloop::set_immediate(|| question.send(7).unwrap());
+        assert_eq!((answer.await, current_phase()), (Ok(7), Phase::Poll));
+    });
+}
+
+#[test]
+fn a_oneshot_sender_learns_that_its_receiver_is_gone() {
+    block_on(async {
+        let ((sender, receiver), returned) = (sync::oneshot(), Rc::new(Cell::new(None)));
+        let result = returned.clone();
+        let task = spawn(async move {
+            sender.closed().await;
+            result.set(sender.send(7).err());
+        });
+        yield_now().await;
+        drop(receiver);
+        task.await.unwrap();
+        assert_eq!(returned.get(), Some(7));
+    });
+}
+
+#[test]
+#[should_panic(expected = "`blocking_recv` would block the loop")]
+fn a_blocking_call_on_a_loop_says_so() {
+    block_on(async { sync::unbounded::<()>().1.blocking_recv() });
+}
+
+#[test]
+fn handles_and_futures_are_send_and_a_port_is_sync_for_any_message_that_is_send() {
+    fn handle<T: Send + Sync + Unpin + std::fmt::Debug>() {}
+    fn send(_: impl Future + Send) {}
+    type Message = Cell<std::marker::PhantomPinned>;
+    handle::<(sync::Sender<Message>, sync::Receiver<Message>, phaseloop::worker::Port<Message, Message>)>();
+    handle::<(sync::oneshot::Sender<Message>, sync::oneshot::Receiver<Message>)>();
+    let (sender, receiver) = sync::channel(1);
+    send(async { (sender.send(Cell::new(1)).await, receiver.recv().await) });
+    let locks = (sync::Mutex::new(Cell::new(1)), sync::RwLock::new(1), sync::Semaphore::new(1));
+    send(async { (locks.0.lock().await, locks.1.read().await, locks.1.write().await, locks.2.acquire().await) });
 }

@@ -49,7 +49,7 @@ const CARRIERS: [(&str, Carrier); 21] = [
     ("finally", |probe| _ = Promise::<()>::resolved(()).finally(probe)),
     ("async call", |probe| call_async(Promise::<()>::resolved(()).into_future().map(move |_| probe()))),
     ("read_file", |probe| fs::read_file(MANIFEST, move |_| fs::read_file(MANIFEST, move |_| probe()))),
-    ("read_file on the slow lane", |probe| fs::read_file("/dev/null", move |_| probe())),
+    ("read_file of a device", |probe| fs::read_file("/dev/null", move |_| probe())),
     ("await of the pool", |probe| call_async(fs::metadata(MANIFEST).map(move |_| probe()))),
     ("stream", |probe| fs::ReadStream::open(MANIFEST).events().on_close(probe).resume()),
     ("close", |probe| fs::File::from_std(tempfile::tempfile().unwrap()).close_then(probe)),

@@ -1,8 +1,12 @@
-//! `JoinSet`, cancellation, task-local values, and other crates' channels and locks.
+//! `JoinSet`, cancellation, task-local values, channels, locks, the budget and promises.
 
+mod budget;
 mod cancellation;
 mod channels;
 mod join_set;
 mod locals;
+mod locks;
+mod other_crates;
+mod promises;
 #[path = "../support/mod.rs"]
 mod support;

@@ -22,36 +22,43 @@
 //! }
 //! ```
 //!
-//! The loop that awaits [`Cluster::serve`] accepts, and deals the connections to the workers in
-//! turn, so keep that loop free of blocking work. A connection that a worker has left waiting for
-//! 25 to 50 ms goes to another. There is one listening socket, without `SO_REUSEPORT`, so no other
-//! process can bind its port.
+//! Each worker accepts its own connections, from one listening socket. It leaves a client to another
+//! worker if that one has clearly fewer connections, and takes it after all if the other has not
+//! answered within 10 ms. A client stays in the kernel's backlog until then, so a worker that blocks or
+//! dies loses none that it had not accepted. The socket has no `SO_REUSEPORT`, so no other process can
+//! bind its port.
+//!
+//! The loop that awaits [`Cluster::serve`] replaces workers, stops them, and wakes them if clients wait
+//! while none is accepted. Connections do not pass through it.
 
+mod balance;
+mod count;
 mod death;
-mod post;
+mod listener;
+mod socket;
+mod supervisor;
 
 use std::future::{pending, poll_fn};
-use std::num::NonZero;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
 pub use death::Death;
-use post::{Configure, Staffing};
+use socket::SharedSocket;
+use supervisor::{Configure, Supervisor, Work};
 
 use crate::event_loop::work::Site;
 use crate::net::TcpListener;
-use crate::net::tcp::Dealer;
 use crate::task::{CancellationToken, JoinSet};
 use crate::time::timeout;
 use crate::{Builder, signal};
 
-/// How long a stop waits for the workers to take the connections that were already accepted.
-const LAST_CALL: Duration = Duration::from_secs(1);
+/// How long a stop waits for the workers to take the clients that were in the backlog.
+const BACKLOG_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Stop = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -59,7 +66,7 @@ type Stop = Pin<Box<dyn Future<Output = ()>>>;
 #[must_use = "a cluster does nothing until `serve` is awaited"]
 pub struct Cluster {
     listener: TcpListener,
-    workers: usize,
+    workers: Option<usize>,
     configure: Configure,
     on_death: Box<dyn Fn(&Death)>,
     stop: Option<Stop>,
@@ -67,11 +74,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// A cluster that serves `listener`, which may be bound or [inherited](TcpListener::inherit).
+    /// Makes a cluster that serves `listener`, which may be bound or [inherited](TcpListener::inherit).
     pub fn new(listener: TcpListener) -> Self {
         Self {
             listener,
-            workers: thread::available_parallelism().map_or(1, NonZero::get),
+            workers: None,
             configure: Arc::new(|_, runtime| runtime),
             on_death: Box::new(Death::print),
             stop: None,
@@ -79,9 +86,12 @@ impl Cluster {
         }
     }
 
-    /// The number of workers, from 1 to 1,024. The default is one for each core that the process may use.
+    /// Sets the number of workers, from 1 to 1,024.
+    ///
+    /// The default is one for each core that the process may use, but at most one for every 16
+    /// descriptors that it may open. A worker's loop takes four.
     pub fn workers(mut self, count: usize) -> Self {
-        self.workers = count;
+        self.workers = Some(count);
         self
     }
 
@@ -91,19 +101,21 @@ impl Cluster {
         self
     }
 
-    /// Is told of each worker that ends before the stop. The default writes a line to standard error.
+    /// Sets what is told of each worker that ends before the stop.
+    ///
+    /// The default writes a line to standard error.
     pub fn on_death(mut self, report: impl Fn(&Death) + 'static) -> Self {
         self.on_death = Box::new(report);
         self
     }
 
-    /// Stops when `stop` ends. The default is [`signal::termination`].
+    /// Makes the cluster stop when `stop` ends. The default is [`signal::termination`].
     pub fn stop_on(mut self, stop: impl IntoFuture + 'static) -> Self {
         self.stop = Some(Box::pin(async { _ = stop.await }));
         self
     }
 
-    /// How long the workers have to end once they are told to stop. The default is 60 seconds.
+    /// Sets how long the workers have to end once they are told to stop. The default is 60 seconds.
     pub fn stop_timeout(mut self, timeout: Duration) -> Self {
         self.stop_timeout = timeout;
         self
@@ -116,15 +128,19 @@ impl Cluster {
     /// replaced, after a pause that grows from 50 ms to 5 s while it keeps dying. Connections that
     /// it had not accepted go to the others, or wait for its replacement.
     ///
-    /// At the stop, the cluster accepts no more, lets the workers take what it had accepted, cancels
-    /// their signal, and waits for them. The default stop listens from this call on, before the
-    /// future is awaited. Dropping the future terminates the workers.
+    /// A failed `accept` is reported on standard error, and the workers go on after a pause.
+    ///
+    /// At the stop, the cluster closes the socket, lets the workers take the clients that had connected,
+    /// cancels their signal, and waits for them. The default stop listens from this call on, before the
+    /// future is awaited. Dropping the future terminates the workers. Workers that host tokio keep their
+    /// loops running until the last has finished, because they may drive connections of a shared pool.
     ///
     /// # Errors
     ///
-    /// If the number of workers is out of range, if the listener fails, or if a worker fails while
-    /// it stops. `TimedOut` if workers outlive the [`stop_timeout`](Self::stop_timeout); they are then
-    /// terminated.
+    /// If the number of workers is out of range or needs more descriptors than the process may open, if
+    /// a worker cannot start its loop at first, if the socket no longer listens, or if a worker fails
+    /// while it stops. `TimedOut` if workers outlive the [`stop_timeout`](Self::stop_timeout); they are
+    /// then terminated.
     #[track_caller]
     pub fn serve<W>(mut self, work: W) -> impl Future<Output = io::Result<()>> + use<W>
     where
@@ -138,51 +154,54 @@ impl Cluster {
         async move { self.supervise(work, stop?, site).await }
     }
 
-    async fn supervise<W: post::Work>(self, work: W, stop: Stop, site: Site) -> io::Result<()> {
+    async fn supervise<W: Work>(self, work: W, stop: Stop, site: Site) -> io::Result<()> {
         let Self { listener, workers, configure, on_death, stop_timeout, .. } = self;
-        if !(1..=1024).contains(&workers) {
-            let message = format!("a cluster needs from 1 to 1024 workers, not {workers}");
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-        }
-        let (listener, dealer, stopping) = (Rc::new(listener), Dealer::new(workers), CancellationToken::new());
-        let staffing = Rc::new(Staffing {
-            listener: Rc::downgrade(&listener),
-            dealer: dealer.clone(),
+        let workers = count::choose(workers)?;
+        let socket = Arc::new(SharedSocket::new(listener.into_std()?, workers)?);
+        let _close = CloseOnDrop(&socket);
+        let (stopping, all_drained) = (CancellationToken::new(), CancellationToken::new());
+        let draining = Arc::new(all_drained.clone().drop_guard());
+        let supervisor = Rc::new(Supervisor {
+            socket: socket.clone(),
             work: Arc::new(work),
             configure,
             on_death,
             stopping: stopping.clone(),
+            draining: Arc::downgrade(&draining),
+            all_drained,
             site,
         });
-        let mut posts = JoinSet::new();
+        let mut tasks = JoinSet::new();
         for index in 0..workers {
-            posts.spawn(staffing.clone().keep_filled(index));
+            tasks.spawn(supervisor.clone().keep_running(index));
         }
 
         let stopped = async {
             stop.await;
             Ok(())
         };
-        // A post ends before the stop only if `on_death` panics.
-        let post_failed = async {
-            match posts.join_next().await {
+        // One of these ends before the stop only if its worker cannot start, or `on_death` panics.
+        let supervision_failed = async {
+            match tasks.join_next().await {
                 Some(joined) => joined?,
                 None => pending().await,
             }
         };
-        let dealing = async { Err(dealer.deal_from(&listener).await) };
-        let mut outcome = sweeping(&dealer, first(first(stopped, post_failed), dealing)).await;
+        let socket_failed = async { Err(socket.failure().await) };
+        let watching = async { match socket.watch_backlog(site).await {} };
+        let mut outcome = first(first(stopped, supervision_failed), first(socket_failed, watching)).await;
 
-        drop(listener);
-        let _ = sweeping(&dealer, timeout(LAST_CALL, dealer.all_taken())).await;
+        socket.close();
+        let _ = timeout(BACKLOG_TIMEOUT, socket.all_taken()).await;
         stopping.cancel();
+        drop(draining);
         let all_ended = async {
-            while let Some(joined) = posts.join_next().await {
+            while let Some(joined) = tasks.join_next().await {
                 outcome = std::mem::replace(&mut outcome, Ok(())).and(joined.unwrap_or_else(|error| Err(error.into())));
             }
         };
         if timeout(stop_timeout, all_ended).await.is_err() {
-            let message = format!("{} of {workers} workers had not stopped after {stop_timeout:?}", posts.len());
+            let message = format!("{} of {workers} workers had not stopped after {stop_timeout:?}", tasks.len());
             return outcome.and(Err(io::Error::new(io::ErrorKind::TimedOut, message)));
         }
         outcome
@@ -198,8 +217,12 @@ impl fmt::Debug for Cluster {
     }
 }
 
-async fn sweeping<T>(dealer: &Dealer, future: impl Future<Output = T>) -> T {
-    first(future, async { match dealer.keep_sweeping().await {} }).await
+struct CloseOnDrop<'a>(&'a SharedSocket);
+
+impl Drop for CloseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
 }
 
 /// The output of whichever ends first. `one` is polled before `other`.

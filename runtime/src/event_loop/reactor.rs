@@ -18,8 +18,11 @@ use crate::util::slab::{FIRST_RESERVED_INDEX, Key, Slab};
 /// For the notifier and the alarm, which only end the wait. No source has this index.
 const WAKE_UP: Token = Token(FIRST_RESERVED_INDEX as usize);
 
-/// The event buffer always has room for all the sources, the notifier and the alarm.
+/// The event buffer always has room for the events of all the sources, the notifier and the alarm.
 const SPARE_EVENTS: usize = 64;
+
+/// epoll counts its timeout in 32 bits of milliseconds, and macOS refuses one of a few years.
+const LONGEST_WAIT: Duration = Duration::from_millis(i32::MAX as u64);
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Direction {
@@ -47,6 +50,13 @@ impl Readiness {
             irregular: ended || event.is_priority(),
         }
     }
+}
+
+/// What the poll phase has yet to deliver to a source.
+enum Delivery {
+    Event(Readiness),
+    /// An event has woken one future, and the next is due if the source is still ready in this direction.
+    NextWaiter(usize),
 }
 
 /// Those who wait on one direction of a source.
@@ -99,7 +109,7 @@ pub(crate) struct Reactor {
     sources: Slab<SourceState>,
     queued: ListNodes<Waker>,
     /// Events that the poll phase has yet to deliver.
-    batch: VecDeque<(Key, Readiness)>,
+    batch: VecDeque<(Key, Delivery)>,
     holding: usize,
 }
 
@@ -131,14 +141,14 @@ impl Reactor {
     /// Collects events. Returns whether it has all that there were, which only a signal prevents.
     #[inline(always)]
     pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> bool {
-        match self.poll.poll(&mut self.events, timeout) {
+        match self.poll.poll(&mut self.events, timeout.map(|timeout| timeout.min(LONGEST_WAIT))) {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return false,
             Err(error) => panic!("the loop's own poll descriptor failed; was it closed by other code? {error}"),
         }
         for event in &self.events {
             if event.token() != WAKE_UP {
-                self.batch.push_back((Key::from_bits(event.token().0 as u64), Readiness::of(event)));
+                self.batch.push_back((Key::from_bits(event.token().0 as u64), Delivery::Event(Readiness::of(event))));
             }
         }
         true
@@ -146,7 +156,7 @@ impl Reactor {
 
     /// Adds an event of the loop's own making to the next poll phase.
     pub(crate) fn inject(&mut self, key: Key, readiness: Readiness) {
-        self.batch.push_back((key, readiness));
+        self.batch.push_back((key, Delivery::Event(readiness)));
     }
 
     #[inline]
@@ -155,15 +165,36 @@ impl Reactor {
     }
 
     /// Applies the next event, and adds whom it concerns to `woken`. Returns whether there was one.
+    ///
+    /// Futures are woken one at a time, with a checkpoint after each, until one finds nothing. Waking
+    /// all of them for each event would take quadratic time.
     #[inline]
     pub(crate) fn deliver_next(&mut self, woken: &mut Vec<Waker>) -> bool {
-        let Some((key, event)) = self.batch.pop_front() else { return false };
+        let Some((key, delivery)) = self.batch.pop_front() else { return false };
         // The source may have been dropped by an earlier handler of this batch.
         let Some(source) = self.sources.get_mut(key) else { return true };
-        source.readiness.irregular |= event.irregular;
-        for direction in (0..2).filter(|&direction| event.ready[direction]) {
-            source.readiness.ready[direction] = true;
-            Self::take_waiters(&mut source.waiters[direction], &mut self.queued, woken);
+        let mut wake_first = |waiters: &mut Waiters, direction, woken: &mut Vec<Waker>| {
+            if let Some((first, _)) = self.queued.front(waiters.queued) {
+                self.queued.unlink(&mut waiters.queued, first);
+                woken.extend(self.queued.remove(first));
+                if !waiters.queued.is_empty() {
+                    self.batch.push_front((key, Delivery::NextWaiter(direction)));
+                }
+            }
+        };
+        match delivery {
+            Delivery::Event(event) => {
+                source.readiness.irregular |= event.irregular;
+                for direction in (0..2).filter(|&direction| event.ready[direction]) {
+                    source.readiness.ready[direction] = true;
+                    woken.extend(source.waiters[direction].polling.take());
+                    wake_first(&mut source.waiters[direction], direction, woken);
+                }
+            }
+            Delivery::NextWaiter(direction) if source.readiness.ready[direction] => {
+                wake_first(&mut source.waiters[direction], direction, woken);
+            }
+            Delivery::NextWaiter(_) => {}
         }
         source.recount(&mut self.holding);
         true
@@ -185,7 +216,7 @@ impl Reactor {
             label,
             created_at,
         });
-        if self.events.capacity() < self.sources.len() + SPARE_EVENTS {
+        if self.events.capacity() < self.sources.len() * sys::poll::EVENTS_PER_SOURCE + SPARE_EVENTS {
             self.events = Events::with_capacity(2 * self.events.capacity());
         }
         let registered = self.poll.registry().register(&mut SourceFd(&fd), Token(key.to_bits() as usize), interest);
@@ -231,7 +262,8 @@ impl Reactor {
         displaced
     }
 
-    /// Queues a future, or renews the waker of one that `waiter` shows to be still queued.
+    /// Queues a future, or renews the waker of one that `waiter` shows to be still queued. One that
+    /// was woken in vain is first again.
     pub(crate) fn enqueue(
         &mut self,
         key: Key,
@@ -243,8 +275,11 @@ impl Reactor {
             return Some(std::mem::replace(queued, waker));
         }
         let Some(source) = self.sources.get_mut(key) else { return Some(waker) };
-        let queued = *waiter.insert(self.queued.insert(waker));
-        self.queued.push_back(&mut source.waiters[direction as usize].queued, queued);
+        let (list, queued) = (&mut source.waiters[direction as usize].queued, self.queued.insert(waker));
+        match waiter.replace(queued) {
+            Some(_) => self.queued.push_front(list, queued),
+            None => self.queued.push_back(list, queued),
+        }
         source.recount(&mut self.holding);
         None
     }
@@ -283,13 +318,32 @@ impl Reactor {
             detail: HoldDetail::Descriptor(source.fd),
         })
     }
+}
 
-    #[inline]
-    fn take_waiters(waiters: &mut Waiters, queued: &mut ListNodes<Waker>, woken: &mut Vec<Waker>) {
-        woken.extend(waiters.polling.take());
-        let mut list = std::mem::replace(&mut waiters.queued, LinkedList::EMPTY);
-        while let Some((waiter, _)) = queued.drain_next(&mut list) {
-            woken.extend(queued.remove(waiter));
-        }
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+    use crate::event_loop::clock::Clock;
+
+    #[test]
+    fn one_wait_of_any_length_collects_the_events_of_every_source() {
+        let (mut reactor, _notifier) = Reactor::new().unwrap();
+        let (label, now) =
+            (Label { kind: &"test", site: std::panic::Location::caller() }, Clock::new(false).created_at());
+        let pairs: Vec<_> = (0..100).map(|_| UnixStream::pair().unwrap()).collect();
+        let register = |(near, far): &(UnixStream, UnixStream)| {
+            (&*far).write_all(b"x").unwrap();
+            reactor.register(near.as_raw_fd(), Interest::READABLE | Interest::WRITABLE, label, now).unwrap()
+        };
+        let keys: Vec<_> = pairs.iter().map(register).collect();
+        assert!(reactor.wait(Some(Duration::MAX)));
+        while reactor.deliver_next(&mut Vec::new()) {}
+        assert!(
+            keys.iter().all(|&key| reactor.is_ready(key, Direction::Read) && reactor.is_ready(key, Direction::Write))
+        );
     }
 }

@@ -5,11 +5,12 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
-use mio::{Interest, unix::SourceFd};
+use mio::{Interest, Token, unix::SourceFd};
 
 use crate::event_loop::reactor::{Direction, Label, Readiness};
 use crate::event_loop::remote::{self, LoopId};
 use crate::event_loop::state::{self, State};
+use crate::sys;
 use crate::util::slab::Key;
 
 /// Owns `T`, which must be non-blocking. It is `Send` and `Sync` if `T` is.
@@ -50,6 +51,12 @@ impl<T: AsFd> Source<T> {
     pub(crate) fn writable(io: T, interest: Interest, label: Label) -> io::Result<Self> {
         Self::new(io, interest, label).inspect(|source| source.set_ready(Direction::Write, true))
     }
+
+    /// A source for a listening socket that is not in the poll set, so that only injected events reach it.
+    pub(crate) fn unwatched(listener: T, label: Label) -> io::Result<Self> {
+        // A listener is never writable, so no event comes in between.
+        Self::new(listener, Interest::WRITABLE, label).inspect(Self::unwatch)
+    }
 }
 
 impl<T> Source<T> {
@@ -87,6 +94,19 @@ impl<T> Source<T> {
     pub(crate) fn read_again_later(&self) -> impl Fn() + Send + Sync + use<T> {
         let Registration { owner, key, .. } = self.registration;
         move || state::on_loop(owner, move |state| state.inject_event(key, Readiness::READABLE))
+    }
+
+    /// Takes the descriptor out of the poll set. It works on any thread.
+    pub(crate) fn unwatch(&self) {
+        self.registration.deregister();
+    }
+
+    /// Puts an unwatched listener into the poll set, as one of several loops that watch it.
+    pub(crate) fn watch_exclusively(&self) -> io::Result<()> {
+        let fd = self.registration.fd;
+        self.on_own_loop(|state, key| {
+            sys::poll::register_exclusively(&state.remote().registry, fd, Token(key.to_bits() as usize))
+        })?
     }
 
     /// Ready if a call in `direction` may succeed. Only the last caller's waker is kept.
@@ -147,7 +167,9 @@ impl<T> Source<T> {
     ) -> Poll<io::Result<R>> {
         self.on_own_loop(|state, _| {
             let result = ready!(self.attempt(state, cx, queued.direction, &mut operation));
-            result.map_or_else(|| queued.wait(state, cx), Poll::Ready)
+            let Some(result) = result else { return queued.wait(state, cx) };
+            queued.leave();
+            Poll::Ready(result)
         })?
     }
 
@@ -198,9 +220,9 @@ impl<T> Source<T> {
     }
 }
 
-impl Drop for Registration {
-    fn drop(&mut self) {
-        let Self { owner, key, fd, .. } = *self;
+impl Registration {
+    fn deregister(&self) {
+        let Self { owner, fd, .. } = *self;
         // This fails only if the descriptor is already out of the set.
         let leave = |registry: &mio::Registry| _ = registry.deregister(&mut SourceFd(&fd));
         if state::with_current_if(owner, |state| leave(&state.remote().registry)).is_none()
@@ -208,6 +230,13 @@ impl Drop for Registration {
         {
             leave(&remote.registry);
         }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.deregister();
+        let Self { owner, key, .. } = *self;
         state::on_loop(owner, move |state| state.remove_source(key));
     }
 }
@@ -225,14 +254,19 @@ impl Queued<'_> {
         state.enqueue_waiter(self.registration.key, self.direction, &mut self.place, cx.waker());
         Poll::Pending
     }
+
+    #[inline]
+    fn leave(&mut self) {
+        let (Registration { owner, key, .. }, direction) = (self.registration, self.direction);
+        if let Some(place) = self.place.take() {
+            let key = *key;
+            state::on_loop(*owner, move |state| state.dequeue_waiter(key, direction, place));
+        }
+    }
 }
 
 impl Drop for Queued<'_> {
     fn drop(&mut self) {
-        let (Registration { owner, key, .. }, direction) = (self.registration, self.direction);
-        if let Some(place) = self.place {
-            let key = *key;
-            state::on_loop(*owner, move |state| state.dequeue_waiter(key, direction, place));
-        }
+        self.leave();
     }
 }

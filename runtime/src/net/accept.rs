@@ -14,6 +14,14 @@ use crate::sys;
 /// How long a listener that is out of descriptors waits before it tries again.
 const RETRY_AFTER: Duration = Duration::from_millis(25);
 
+/// How long a server accepts nothing after an [`AcceptFailure::Other`].
+pub(crate) const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// The report of an [`AcceptFailure::Other`].
+pub(crate) fn cannot_accept(error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot accept a connection: {error}"))
+}
+
 /// A non-blocking listening socket that knows of no loop.
 pub(super) trait RawListener: AsFd + 'static {
     /// A connection that is on no loop yet.
@@ -58,7 +66,7 @@ impl<L: RawListener> Acceptor<L> {
     }
 
     /// Turns the errors that will pass into those on which a `Source` goes on.
-    pub(super) fn accept_now(&self) -> io::Result<L::Accepted> {
+    fn accept_now(&self) -> io::Result<L::Accepted> {
         self.source.get_ref().accept().map_err(|error| match AcceptFailure::of(&error) {
             AcceptFailure::Connection => io::ErrorKind::Interrupted.into(),
             AcceptFailure::Exhaustion => {

@@ -13,7 +13,7 @@ use crate::task::offload;
 ///
 /// It takes what std's trait of this name does, and cannot be implemented elsewhere.
 ///
-/// A name is looked up on the pool's slow lane, so it delays neither the loop nor files. A literal
+/// A name is looked up on the pool's slow queue, so it delays neither the loop nor files. A literal
 /// address needs no thread. See [`lookup_host`] for an example.
 pub trait ToSocketAddrs: sealed::Address {}
 

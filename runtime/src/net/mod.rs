@@ -24,8 +24,9 @@
 //!   on at once. A `connect` that fails at once reports in the pending phase, as in Node.
 //! - **Cancel safety.** Each accept, read, write, send and receive is one system call, so one that is
 //!   cancelled has moved no data. Helpers that make several, such as `write_all`, may have.
-//! - **Waiters.** Any number of tasks can wait in the `async` methods of one socket. The `poll_`
-//!   methods, and so `AsyncRead` and `AsyncWrite`, wake only the last reader and the last writer.
+//! - **Waiters.** Any number of tasks can wait in the `async` methods of one socket. They are woken
+//!   oldest first, for as long as the socket stays ready. The `poll_` methods, and so `AsyncRead` and
+//!   `AsyncWrite`, wake only the last reader and the last writer.
 //! - **Liveness.** A socket holds the loop alive while something waits on it, unless it is unref'd.
 //!   A cancelled `AsyncRead` or `AsyncWrite` call cannot tell the socket so, and counts as waiting
 //!   until the next event or until the socket is dropped.
@@ -34,7 +35,7 @@
 //! - **Errors** keep the code of the OS. A write to a closed peer is an error, and never a `SIGPIPE`.
 //! - **Panics.** Making a socket outside a runtime panics.
 
-mod accept;
+pub(crate) mod accept;
 mod address;
 mod connect;
 mod halves;

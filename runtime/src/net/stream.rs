@@ -2,19 +2,26 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::Shutdown;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 
 use mio::Interest;
 
 use super::raw::RawSocket;
+use crate::callbacks::current_turn;
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::io::Source;
 use crate::sys;
 
+const NO_TURN: u64 = u64::MAX;
+
 #[derive(Debug)]
 pub(super) struct Stream<S> {
     pub(super) source: Source<S>,
+    /// The turn that accepted it, until its first read. After that turn, events tell what there is to read.
+    accepted_in: AtomicU64,
 }
 
 impl<S: RawSocket> Stream<S> {
@@ -23,7 +30,8 @@ impl<S: RawSocket> Stream<S> {
     pub(super) fn connecting(socket: S, site: Site) -> io::Result<Self> {
         let interest = Interest::READABLE | Interest::WRITABLE;
         let interest = if S::SHORT_READ_DRAINS { sys::poll::with_urgent_data(interest) } else { interest };
-        Ok(Self { source: Source::new(socket, interest, Label { kind: S::KIND, site })? })
+        let source = Source::new(socket, interest, Label { kind: S::KIND, site })?;
+        Ok(Self { source, accepted_in: AtomicU64::new(NO_TURN) })
     }
 
     /// Registers a connection. Its first write waits for no event.
@@ -34,6 +42,12 @@ impl<S: RawSocket> Stream<S> {
         Ok(stream)
     }
 
+    /// Registers a connection from a listener. Its first read waits for no event either, since a
+    /// request often arrives with its connection.
+    pub(super) fn accepted(socket: S, site: Site) -> io::Result<Self> {
+        Ok(Self { accepted_in: AtomicU64::new(current_turn()), ..Self::connected(socket, site)? })
+    }
+
     #[inline]
     pub(super) fn try_read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.try_io(Direction::Read, |socket| socket.recv(buffer))?;
@@ -42,7 +56,7 @@ impl<S: RawSocket> Stream<S> {
 
     #[inline]
     pub(super) fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        let read = self.source.poll_io(cx, Direction::Read, |socket| socket.recv(buffer));
+        let read = self.source_to_read().poll_io(cx, Direction::Read, |socket| socket.recv(buffer));
         read.map_ok(|count| self.note_read(count, buffer.len()))
     }
 
@@ -51,11 +65,11 @@ impl<S: RawSocket> Stream<S> {
         cx: &mut Context<'_>,
         buffers: &mut [IoSliceMut<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.source.poll_io(cx, Direction::Read, |socket| socket.recv_vectored(buffers))
+        self.source_to_read().poll_io(cx, Direction::Read, |socket| socket.recv_vectored(buffers))
     }
 
     pub(super) async fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.source.io(Direction::Read, |socket| socket.peek(buffer)).await
+        self.source_to_read().io(Direction::Read, |socket| socket.peek(buffer)).await
     }
 
     #[inline]
@@ -86,6 +100,18 @@ impl<S: RawSocket> Stream<S> {
             Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),
             result => result,
         }
+    }
+
+    /// The guess is made only for a call that tests it, so that `readable` still waits for data.
+    #[inline]
+    pub(super) fn source_to_read(&self) -> &Source<S> {
+        if self.accepted_in.load(Ordering::Relaxed) != NO_TURN
+            && state::is_inside_runtime()
+            && self.accepted_in.swap(NO_TURN, Ordering::Relaxed) == current_turn()
+        {
+            self.source.set_ready(Direction::Read, true);
+        }
+        &self.source
     }
 
     /// A short read saves the call that would only say `WouldBlock`.

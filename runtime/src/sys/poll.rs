@@ -1,22 +1,52 @@
 //! What the platform's poller can report.
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
-use mio::Interest;
+use mio::{Interest, Registry, Token};
 
 use super::check;
 
+const USES_EPOLL_FEATURES: bool = cfg!(all(target_os = "linux", not(phaseloop_portable)));
+
 /// Adds to `interest` the report of TCP urgent data, where the poller has one.
 pub(crate) fn with_urgent_data(interest: Interest) -> Interest {
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(phaseloop_portable)))]
     let interest = interest | Interest::PRIORITY;
     interest
 }
 
 /// Whether a short read proves that a TCP socket is drained. It takes a poller that reports
 /// urgent data, because a read also stops short at the urgent mark.
-pub(crate) const SHORT_READ_DRAINS: bool = cfg!(target_os = "linux");
+pub(crate) const SHORT_READ_DRAINS: bool = USES_EPOLL_FEATURES;
+
+/// The most events that one wait reports for one descriptor. kqueue has one for each direction.
+pub(crate) const EVENTS_PER_SOURCE: usize = if USES_EPOLL_FEATURES { 1 } else { 2 };
+
+/// Whether a client wakes only one of the loops that [`register_exclusively`] a listener: the first to
+/// have registered of those that are asleep. Otherwise it wakes all of them.
+pub(crate) const WAKES_ONE_WATCHER: bool = USES_EPOLL_FEATURES;
+
+/// Watches a listener that other loops watch too, edge-triggered. mio has no `EPOLLEXCLUSIVE`.
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
+pub(crate) fn register_exclusively(registry: &Registry, fd: RawFd, token: Token) -> io::Result<()> {
+    let events = (libc::EPOLLIN | libc::EPOLLET | libc::EPOLLEXCLUSIVE) as u32;
+    let mut event = libc::epoll_event { events, u64: token.0 as u64 };
+    // SAFETY: `event` outlives the call, and a descriptor that is not open is only an error.
+    check(unsafe { libc::epoll_ctl(registry.as_raw_fd(), libc::EPOLL_CTL_ADD, fd, &mut event) }).map(drop)
+}
+
+#[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
+pub(crate) fn register_exclusively(registry: &Registry, fd: RawFd, token: Token) -> io::Result<()> {
+    registry.register(&mut mio::unix::SourceFd(&fd), token, Interest::READABLE)
+}
+
+/// Whether a read or an accept would return at once. If the OS cannot tell, it is worth trying.
+pub(crate) fn is_readable(fd: BorrowedFd<'_>) -> bool {
+    let mut request = libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the pointer and the count describe `request`.
+    unsafe { libc::poll(&mut request, 1, 0) != 0 }
+}
 
 /// Whether calls on any kind of descriptor fail with `WouldBlock` where they would wait. Its duplicates
 /// share that mode, even in other programs.

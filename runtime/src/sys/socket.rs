@@ -53,9 +53,9 @@ pub(crate) fn peek(socket: &impl AsFd, buffer: &mut [u8]) -> io::Result<usize> {
 
 /// A new socket that does not block, and that child processes do not inherit.
 pub(crate) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(phaseloop_portable)))]
     return Socket::new(domain, kind.nonblocking(), None);
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(all(target_os = "linux", not(phaseloop_portable))))]
     Socket::new(domain, kind, None).and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
 }
 
@@ -94,13 +94,30 @@ pub(crate) fn limit_unsent(socket: &impl AsFd, bytes: u32) -> io::Result<()> {
     Ok(_ = (socket, bytes))
 }
 
+/// Closes `socket` and leaves a duplicate of `placeholder` under its number, which other threads may
+/// therefore go on using.
+pub(crate) fn close_in_place(socket: &impl AsFd, placeholder: &impl AsFd) -> io::Result<()> {
+    // SAFETY: both descriptors are open, and the call is atomic, so the number of `socket` is never free.
+    check(unsafe { libc::dup2(placeholder.as_fd().as_raw_fd(), socket.as_fd().as_raw_fd()) })?;
+    SockRef::from(socket).set_cloexec(true)
+}
+
+/// The soft limit on open descriptors.
+pub(crate) fn descriptor_limit() -> io::Result<u64> {
+    descriptor_limits().map(|limit| limit.rlim_cur)
+}
+
+fn descriptor_limits() -> io::Result<libc::rlimit> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writes.
+    check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) }).map(|_| limit)
+}
+
 /// Raises the soft limit on open descriptors to the hard one, and returns it.
 pub(crate) fn raise_descriptor_limit() -> io::Result<u64> {
     /// macOS reports no hard limit, but refuses a soft one over its `OPEN_MAX`.
     const CEILING: libc::rlim_t = if cfg!(target_os = "macos") { 10_240 } else { libc::RLIM_INFINITY };
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is valid for writes.
-    check(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) })?;
+    let mut limit = descriptor_limits()?;
     limit.rlim_cur = limit.rlim_max.clamp(0, CEILING).max(limit.rlim_cur);
     // SAFETY: `limit` is valid for reads.
     check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) })?;

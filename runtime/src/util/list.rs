@@ -78,6 +78,16 @@ impl<T> ListNodes<T> {
         list.tail = key.index();
     }
 
+    pub(crate) fn push_front(&mut self, list: &mut LinkedList, key: Key) {
+        let node = self.node(key.index());
+        (node.previous, node.next) = (NONE, list.head);
+        match list.head {
+            NONE => list.tail = key.index(),
+            head => self.node(head).previous = key.index(),
+        }
+        list.head = key.index();
+    }
+
     #[inline(always)]
     pub(crate) fn unlink(&mut self, list: &mut LinkedList, key: Key) {
         let Node { previous, next, .. } = *self.node(key.index());

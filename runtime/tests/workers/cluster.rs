@@ -18,7 +18,7 @@ use crate::support::{in_own_process, ms};
 use crate::waiting::{settle, test};
 
 /// A cluster that stops with the token, and in which no worker may die.
-fn cluster(workers: usize) -> io::Result<(Cluster, SocketAddr, CancellationToken)> {
+pub(crate) fn cluster(workers: usize) -> io::Result<(Cluster, SocketAddr, CancellationToken)> {
     let (listener, stop) = (TcpListener::bind("127.0.0.1:0")?, CancellationToken::new());
     let address = listener.local_addr()?;
     let cluster = Cluster::new(listener).workers(workers).on_death(|death| panic!("{death}"));
@@ -26,7 +26,7 @@ fn cluster(workers: usize) -> io::Result<(Cluster, SocketAddr, CancellationToken
 }
 
 /// Tells each client the worker's index, and then echoes one byte.
-async fn greet(listener: TcpListener, index: usize, stop: CancellationToken) -> io::Result<()> {
+pub(crate) async fn greet(listener: TcpListener, index: usize, stop: CancellationToken) -> io::Result<()> {
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let mut client = accepted?.0;
         spawn(async move {
@@ -39,12 +39,12 @@ async fn greet(listener: TcpListener, index: usize, stop: CancellationToken) -> 
     Ok(())
 }
 
-async fn next_byte(mut client: &TcpStream) -> io::Result<u8> {
+pub(crate) async fn next_byte(mut client: &TcpStream) -> io::Result<u8> {
     let mut byte = [0];
     client.read_exact(&mut byte).await.map(|()| byte[0])
 }
 
-async fn ask(address: SocketAddr) -> io::Result<usize> {
+pub(crate) async fn ask(address: SocketAddr) -> io::Result<usize> {
     next_byte(&TcpStream::connect(address).await?).await.map(usize::from)
 }
 
@@ -60,7 +60,7 @@ fn bursts_and_single_clients_spread_over_all_workers() {
                 answers.into_iter().for_each(|index| served[index] += 1);
             }
             // An even share is 50, but a worker that the OS keeps waiting rightly gets less.
-            assert!(served.iter().all(|&count| count >= 10), "{served:?}");
+            assert!(served.iter().all(|&count| count >= 10), "{at_once} at once: {served:?}");
         }
         stop.cancel();
         serving.await?
@@ -68,7 +68,7 @@ fn bursts_and_single_clients_spread_over_all_workers() {
 }
 
 #[test]
-fn a_blocked_worker_keeps_no_client_waiting_and_is_dealt_to_again_later() {
+fn a_blocked_worker_keeps_no_client_waiting_and_gets_clients_again_later() {
     test(async {
         let (cluster, address, stop) = cluster(2)?;
         let (release, blocked) = std::sync::mpsc::channel::<()>();
@@ -101,7 +101,7 @@ fn clients_past_what_the_workers_take_stay_in_the_kernels_backlog() {
             let descriptors = crate::support::count_own("fd");
             let clients = try_join_all((0..300).map(|_| TcpStream::connect(address))).await?;
             settle().await;
-            assert!(crate::support::count_own("fd") < descriptors + 300 + 140);
+            assert!(crate::support::count_own("fd") < descriptors + 300 + 16);
             open.cancel();
             try_join_all(clients.iter().map(next_byte)).await?;
             drop(clients);
@@ -185,7 +185,7 @@ fn a_stop_refuses_new_clients_and_finishes_with_those_it_has() {
 }
 
 #[test]
-fn a_stop_lets_workers_take_the_clients_that_were_already_accepted() {
+fn a_stop_lets_workers_take_the_clients_that_had_connected() {
     test(async {
         let (cluster, address, stop) = cluster(1)?;
         let gate = stop.clone();
@@ -274,4 +274,33 @@ fn a_number_of_workers_out_of_range_is_an_error() {
             Ok(())
         });
     }
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_hosting_worker_that_has_finished_drives_its_tokio_tasks_until_the_others_have() {
+    use futures::channel::oneshot;
+
+    test(async {
+        let (cluster, _, stop) = cluster(2)?;
+        let (requests, received) = mpsc::unbounded::<oneshot::Sender<()>>();
+        let (received, first_is_idle) = (Mutex::new(Some(received)), CancellationToken::new());
+        let serving = spawn(cluster.runtime(|_, runtime| runtime.tokio(true)).serve(async move |_, index, stop| {
+            stop.cancelled().await;
+            if index == 0 {
+                let received = received.lock().unwrap().take().unwrap();
+                tokio::spawn(received.for_each(async |reply| reply.send(()).unwrap()));
+                let first_is_idle = first_is_idle.clone();
+                phaseloop::before_exit(move || first_is_idle.cancel());
+                return Ok(());
+            }
+            first_is_idle.cancelled().await;
+            let (reply, answer) = oneshot::channel();
+            requests.unbounded_send(reply).map_err(io::Error::other)?;
+            answer.await.map_err(io::Error::other)
+        }));
+        settle().await;
+        stop.cancel();
+        serving.await?
+    });
 }

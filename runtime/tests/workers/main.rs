@@ -6,5 +6,6 @@ mod support;
 mod waiting;
 
 mod cluster;
+mod cluster_accepts;
 mod ports;
 mod threads;

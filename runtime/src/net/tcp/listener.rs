@@ -2,14 +2,15 @@
 
 use std::io;
 use std::net::{self, SocketAddr};
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use mio::Interest;
 use socket2::{Domain, SockRef};
 
-use super::listening::{Accepted, ListeningSocket};
+use super::listening::ListeningSocket;
 use super::shared::SharedListener;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
@@ -139,19 +140,12 @@ impl TcpListener {
     }
 
     /// A listener of a cluster's worker. `shared` says when there is a connection for it.
-    pub(crate) fn shared(shared: Box<dyn SharedListener>, site: Site) -> io::Result<Self> {
-        // A listener is never writable, so a client does not wake every worker.
-        let source = Source::new(ListeningSocket::Shared(shared), Interest::WRITABLE, Label { kind: KIND, site })?;
-        if let ListeningSocket::Shared(shared) = source.get_ref() {
-            shared.wake_with(Box::new(source.read_again_later()));
-        }
+    pub(crate) fn shared(shared: Arc<dyn SharedListener>, site: Site) -> io::Result<Self> {
+        let socket = ListeningSocket::Shared(AssertUnwindSafe(shared.clone()));
+        let source = Source::unwatched(socket, Label { kind: KIND, site })?;
+        shared.wake_with(Box::new(source.read_again_later()));
         source.set_ready(Direction::Read, true);
         Ok(Self { acceptor: Acceptor::new(source, site) })
-    }
-
-    /// Accepts a connection that is meant for another loop.
-    pub(super) async fn accept_unregistered(&self) -> io::Result<Accepted> {
-        self.acceptor.source.io(Direction::Read, |_| self.acceptor.accept_now()).await
     }
 }
 

@@ -4,10 +4,11 @@ use std::io;
 use std::net::{self, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 
-use super::shared::{OpenConnection, SharedListener};
+use super::shared::{DynSharedListener, OpenConnection};
 use crate::event_loop::work::Site;
 use crate::net::TcpStream;
 use crate::net::accept::RawListener;
+use crate::net::stream::Stream;
 use crate::sys;
 
 /// A connection that is on no loop yet.
@@ -27,14 +28,14 @@ impl Accepted {
 #[derive(Debug)]
 pub(super) enum ListeningSocket {
     Own(mio::net::TcpListener),
-    Shared(Box<dyn SharedListener>),
+    Shared(DynSharedListener),
 }
 
 impl ListeningSocket {
     pub(super) fn local_addr(&self) -> io::Result<SocketAddr> {
         match self {
             Self::Own(socket) => socket.local_addr(),
-            Self::Shared(shared) => shared.local_addr(),
+            Self::Shared(shared) => Ok(shared.local_addr()),
         }
     }
 
@@ -58,7 +59,7 @@ impl RawListener for ListeningSocket {
     }
 
     fn register(Accepted { stream, peer, counted }: Accepted, site: Site) -> io::Result<Self::Connection> {
-        Ok((TcpStream { _counted: counted, ..TcpStream::connected(stream, site)? }, peer))
+        Ok((TcpStream { _counted: counted, inner: Stream::accepted(stream, site)? }, peer))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
 use crate::io::{Queued, Source, impl_as_fd, ref_methods};
 use crate::net::accept::{Acceptor, RawListener};
+use crate::net::stream::Stream;
 use crate::net::{UnixStream, options};
 use crate::sys;
 
@@ -151,6 +152,6 @@ impl RawListener for mio::net::UnixListener {
     }
 
     fn register((stream, peer): Self::Accepted, site: Site) -> io::Result<Self::Connection> {
-        Ok((UnixStream::connected(stream.into(), site)?, peer))
+        Ok((UnixStream { inner: Stream::accepted(stream.into(), site)? }, peer))
     }
 }

@@ -1,12 +1,12 @@
 //! Binding, accepting and connecting.
 
 use std::cell::Cell;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::pin::pin;
 use std::process::Stdio;
 use std::rc::Rc;
 
-use futures::StreamExt;
+use futures::{AsyncReadExt, StreamExt};
 use phaseloop::{Phase, current_phase, current_turn, spawn, time};
 
 use super::{Listener, Place, StdListener, StdStream, Stream};
@@ -121,5 +121,72 @@ fn connect_and_accept_resume_in_the_poll_phase() {
         assert_eq!(current_phase(), Phase::Poll);
         assert_eq!(accepting.await??.0, Phase::Poll);
         io::Result::Ok(())
+    });
+}
+
+#[test]
+fn an_accepted_connection_reads_what_came_with_it_in_the_same_turn() {
+    test(async {
+        let (listener, place) = Place::listen()?;
+        let mut client = StdStream::connect(place.address())?;
+        client.write_all(b"ping")?;
+        let mut server = listener.accept().await?.0;
+        let turn = current_turn();
+        assert_eq!((server.read(&mut [0; 16]).await?, current_turn()), (4, turn));
+
+        let _silent = StdStream::connect(place.address())?;
+        let mut server = listener.accept().await?.0;
+        assert_waits(pin!(server.readable())).await;
+        assert_waits(pin!(server.read(&mut [0; 16]))).await;
+        Ok(())
+    });
+}
+
+#[test]
+fn many_acceptors_are_served_oldest_first_in_a_linear_number_of_polls() {
+    const ACCEPTORS: u32 = 300;
+    test(async {
+        let (listener, place) = Place::listen()?;
+        let (listener, polls) = (Rc::new(listener), Rc::new(Cell::new(0)));
+        let start = |_| {
+            let (listener, polls) = (listener.clone(), polls.clone());
+            spawn(async move { count_polls(&polls, listener.accept()).await.map(drop) })
+        };
+        let acceptors: Vec<_> = (0..ACCEPTORS).map(start).collect();
+        settle().await;
+        for acceptor in acceptors {
+            let _client = StdStream::connect(place.address())?;
+            acceptor.await??;
+        }
+        assert!(polls.get() <= 4 * ACCEPTORS, "{} polls", polls.get());
+        Ok(())
+    });
+}
+
+#[test]
+fn an_acceptor_that_is_woken_but_never_polled_holds_up_no_other() {
+    test(async {
+        let (listener, place) = Place::listen()?;
+        let listener = Rc::new(listener);
+        let mut neglected = listener.incoming();
+        assert_waits(pin!(neglected.next())).await;
+        let other = listener.clone();
+        let other = spawn(async move { other.accept().await.map(drop) });
+        settle().await;
+        let _client = StdStream::connect(place.address())?;
+        other.await?
+    });
+}
+
+#[test]
+fn blocking_sockets_of_std_convert_with_try_from() {
+    test(async {
+        let (listener, place) = Place::listen()?;
+        let listener = Listener::try_from(listener.into_std()?)?;
+        let mut client = Stream::try_from(StdStream::connect(place.address())?)?;
+        let _server = listener.accept().await?;
+        assert_eq!(client.try_read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+        assert_waits(pin!(client.read(&mut [0]))).await;
+        Ok(())
     });
 }

@@ -1,0 +1,55 @@
+//! How many workers a process has room for.
+
+use std::num::NonZero;
+use std::{io, thread};
+
+use crate::sys;
+
+const MOST_WORKERS: usize = 1024;
+
+/// A loop's poll set, the copy of it for other threads, its notifier and its alarm.
+const DESCRIPTORS_PER_WORKER: usize = 4;
+
+/// The fewest descriptors that must be left for clients and for the rest of the program.
+const SPARE_DESCRIPTORS: usize = 32;
+
+/// By default the workers' loops take at most a quarter of the descriptors, or half if each hosts tokio.
+const DEFAULT_SHARE: usize = 4 * DESCRIPTORS_PER_WORKER;
+
+pub(super) const CURE: &str = "start fewer workers, or call `io::raise_descriptor_limit` first";
+
+/// The number of workers to start, given the number that the program asked for.
+pub(super) fn choose(asked: Option<usize>) -> io::Result<usize> {
+    let limit = usize::try_from(sys::socket::descriptor_limit()?).unwrap_or(usize::MAX);
+    match asked {
+        Some(workers) => check(workers, limit),
+        None => Ok(by_default(thread::available_parallelism().map_or(1, NonZero::get), limit)),
+    }
+}
+
+fn by_default(cores: usize, limit: usize) -> usize {
+    cores.min(limit / DEFAULT_SHARE).clamp(1, MOST_WORKERS)
+}
+
+fn check(workers: usize, limit: usize) -> io::Result<usize> {
+    let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+    if !(1..=MOST_WORKERS).contains(&workers) {
+        return invalid(format!("a cluster needs from 1 to {MOST_WORKERS} workers, not {workers}"));
+    }
+    let needed = workers * DESCRIPTORS_PER_WORKER + SPARE_DESCRIPTORS;
+    if needed > limit {
+        return invalid(format!("{workers} workers need {needed} descriptors, but the limit is {limit}: {CURE}"));
+    }
+    Ok(workers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_is_one_worker_for_each_core_as_far_as_the_descriptors_allow() {
+        let counts = [(8, 1024), (256, 1024), (256, 1 << 20), (4096, 1 << 20), (8, 12)];
+        assert_eq!(counts.map(|(cores, limit)| by_default(cores, limit)), [8, 64, 256, 1024, 1]);
+    }
+}

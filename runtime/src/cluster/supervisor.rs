@@ -1,0 +1,110 @@
+//! Starts the workers of a cluster, and replaces those that die.
+
+use std::io;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::listener::WorkerListener;
+use super::socket::SharedSocket;
+use super::{Death, count};
+use crate::event_loop::state;
+use crate::event_loop::work::Site;
+use crate::net::TcpListener;
+use crate::task::{CancellationToken, DropGuard, spawn_at};
+use crate::worker::{self, Worker};
+use crate::{Builder, sys, time};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// A worker that lives this long has also earned its replacement the shortest pause again.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub(super) type Configure = Arc<dyn Fn(usize, Builder) -> Builder + Send + Sync>;
+
+pub(super) trait Work:
+    AsyncFn(TcpListener, usize, CancellationToken) -> io::Result<()> + Send + Sync + 'static
+{
+}
+
+impl<W: AsyncFn(TcpListener, usize, CancellationToken) -> io::Result<()> + Send + Sync + 'static> Work for W {}
+
+pub(super) struct Supervisor<W> {
+    pub(super) socket: Arc<SharedSocket>,
+    pub(super) work: Arc<W>,
+    pub(super) configure: Configure,
+    pub(super) on_death: Box<dyn Fn(&Death)>,
+    pub(super) stopping: CancellationToken,
+    /// Cancels `all_drained` when its last holder lets go: the cluster at its stop, or a worker that has drained.
+    pub(super) draining: Weak<DropGuard>,
+    pub(super) all_drained: CancellationToken,
+    pub(super) site: Site,
+}
+
+impl<W: Work> Supervisor<W> {
+    /// Ends after the stop, with the result of the worker that was stopped, or if the cluster cannot start.
+    pub(super) async fn keep_running(self: Rc<Self>, index: usize) -> io::Result<()> {
+        let mut pause = SHORTEST_PAUSE;
+        let has_ever_begun = Arc::new(AtomicBool::new(false));
+        while !self.socket.is_closed() {
+            let created_at = time::now();
+            let result = async { (&mut self.start(index, has_ever_begun.clone())?.0).await? }.await;
+            if self.stopping.is_cancelled() {
+                return result;
+            }
+            let cause = result.err().unwrap_or_else(|| io::Error::other("it returned before the stop"));
+            // Once there are clients, what this worker lacks may be theirs, and may come back.
+            if !has_ever_begun.load(Ordering::Relaxed) && self.socket.balancer.accepted() == 0 {
+                return Err(cannot_start(index, &cause));
+            }
+            if time::now() - created_at >= LONGEST_PAUSE {
+                pause = SHORTEST_PAUSE;
+            }
+            (self.on_death)(&Death { index, cause, restart_in: pause });
+            let _ = time::timeout(pause, self.stopping.cancelled()).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+        Ok(())
+    }
+
+    fn start(&self, index: usize, has_begun: Arc<AtomicBool>) -> io::Result<OwnedWorker> {
+        let (work, configure, stopping) = (self.work.clone(), self.configure.clone(), self.stopping.clone());
+        let (socket, site) = (self.socket.clone(), self.site);
+        let (draining, all_drained) = (self.draining.upgrade(), self.all_drained.clone());
+        let builder = worker::Builder::new().name(format!("worker-{index}"));
+        let worker = builder.runtime(move |runtime| configure(index, runtime)).spawn_at(site, async move || {
+            let working = async {
+                let listener = WorkerListener::open(socket, index, site)?;
+                has_begun.store(true, Ordering::Relaxed);
+                // A token of its own, so that a worker which cancels it stops only itself.
+                work(listener, index, stopping.child_token()).await
+            };
+            working.await.inspect_err(|_| worker::end_this_loop())?;
+            // A pooled connection is driven by the tokio runtime that opened it, and others may still use it.
+            let is_hosting = state::with("Cluster::serve", |state| state.guest().is_some());
+            crate::before_exit(move || {
+                drop(draining);
+                if is_hosting && stopping.is_cancelled() {
+                    spawn_at(site, all_drained.cancelled_owned());
+                }
+            });
+            Ok(())
+        });
+        worker.map(OwnedWorker)
+    }
+}
+
+fn cannot_start(index: usize, cause: &io::Error) -> io::Error {
+    let cure = if sys::socket::is_exhaustion(cause) { format!(": {}", count::CURE) } else { String::new() };
+    io::Error::new(cause.kind(), format!("cluster worker {index} could not start: {cause}{cure}"))
+}
+
+/// A worker that is terminated when this is dropped.
+struct OwnedWorker(Worker<io::Result<()>>);
+
+impl Drop for OwnedWorker {
+    fn drop(&mut self) {
+        self.0.terminate();
+    }
+}

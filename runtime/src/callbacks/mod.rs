@@ -7,7 +7,6 @@ mod position;
 mod ticks;
 mod timer;
 
-pub(crate) use crate::event_loop::state::QueuedFor as Slot;
 pub use immediate::{Immediate, set_immediate};
 pub(crate) use phase_wait::{PhaseWait, close_then, queue_callback};
 pub use position::{current_phase, current_queue, current_turn};

@@ -31,8 +31,8 @@ impl<T: Clone, E: Clone> Promise<T, E> {
     /// `await`, and its result settles the promise.
     ///
     /// The call does not hold the loop alive, but a timer, a socket or a file that it waits for
-    /// does. It is dropped if it waits only for promises whose resolvers are gone. A panic before the
-    /// first `await` unwinds into the caller; a later one is a callback's.
+    /// does. It is dropped if it waits only for promises whose resolvers are gone, unless it holds
+    /// its own waker, as a `FuturesUnordered` does. A panic before the first `await` unwinds into the caller; a later one is a callback's.
     ///
     /// # Panics
     ///

@@ -12,7 +12,8 @@
 //!
 //! Each `async` operation spends the task's [budget](crate::task::consume_budget), so a loop over one
 //! that is always ready cannot starve I/O or timers. Other crates' channels and locks work here too,
-//! but do not spend it: wrap their futures in [`cooperative`](crate::task::cooperative).
+//! but do not spend it: wrap their futures in [`cooperative`](crate::task::cooperative). While tokio is
+//! hosted, `tokio::sync` spends tokio's budget and needs no wrapping.
 //!
 //! Tasks get a lock, a permit or room in a channel in the order in which they began to wait. A `try_`
 //! method does not overtake them, and a wait that is cancelled gives up only its place.

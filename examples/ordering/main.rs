@@ -62,8 +62,10 @@ fn run(demo: &'static Demo, profile: Profile, file: &Path, page: Option<&mut Tim
     }
     let lines = record::record(&builder.build()?, || (demo.program)(file), move |text| demo.reason(profile, text));
     if let Some(page) = page {
-        let name = format!("{} ({})", demo.name, report::name_of(profile));
-        page.add(name, format!("{} {}", demo.story, demo.race.unwrap_or_default()), timeline.recording());
+        let code: Vec<_> = demo.code().map(|line| line.strip_prefix("    ").unwrap_or(line)).collect();
+        page.add(demo.name, format!("{} {}", demo.story, demo.race.unwrap_or_default()), timeline.recording())
+            .variant(report::name_of(profile))
+            .source(programs::FILE, demo.first_line(), code.join("\n"));
     }
     Ok((profile, lines))
 }

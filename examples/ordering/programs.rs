@@ -11,6 +11,9 @@ use phaseloop::{Promise, frames, fs, next_tick, set_immediate, set_timeout, spaw
 
 use crate::record::say;
 
+/// The name by which a timeline knows this file.
+pub(crate) const FILE: &str = file!();
+
 /// `Promise.resolve()`.
 fn resolved() -> Promise<()> {
     Promise::resolved(())

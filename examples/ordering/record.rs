@@ -26,13 +26,16 @@ thread_local! {
 }
 
 /// The programs' `console.log`. Printing waits until the end, since its delay would decide races.
+#[track_caller]
 pub(crate) fn say(text: impl Into<String>) {
-    CONSOLE.with_borrow_mut(|console| {
-        let (console, text) = (console.as_mut().expect("programs run under `record`"), text.into());
+    let text = text.into();
+    let reason = CONSOLE.with_borrow_mut(|console| {
+        let (console, text) = (console.as_mut().expect("programs run under `record`"), text.clone());
         let reason = (console.explain)(&text);
-        diagnostics::mark_with_note(&text, reason);
         console.lines.push(Line { turn: current_turn(), phase: current_phase(), queue: current_queue(), text, reason });
+        reason
     });
+    diagnostics::mark_with_note(text, reason);
 }
 
 pub(crate) fn record(

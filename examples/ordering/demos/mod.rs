@@ -7,6 +7,8 @@ use phaseloop::Profile;
 
 use crate::record::Program;
 
+const PROGRAMS: &str = include_str!("../programs.rs");
+
 pub(crate) struct Demo {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
@@ -30,9 +32,13 @@ impl Demo {
 
     /// The body of the function in programs.rs that has this demo's name.
     pub(crate) fn code(&self) -> impl Iterator<Item = &'static str> {
+        PROGRAMS.lines().skip(self.first_line() as usize - 1).take_while(|line| *line != "}")
+    }
+
+    /// The number of the first line of that body.
+    pub(crate) fn first_line(&self) -> u32 {
         let opening = format!("pub(crate) fn {}(", self.name.replace('-', "_"));
-        let from_opening = include_str!("../programs.rs").lines().skip_while(move |line| !line.starts_with(&opening));
-        from_opening.skip(1).take_while(|line| *line != "}")
+        PROGRAMS.lines().position(|line| line.starts_with(&opening)).expect("each demo has a function") as u32 + 2
     }
 }
 

@@ -155,6 +155,7 @@ impl Timer {
             let timer = match state.capture(Origin { api, queue: Queue::Timer, site }) {
                 None => CallbackTimer::share(duration, repeat, site, callback),
                 Some(context) => {
+                    state.observe_work(|observer| observer.callback_has_delay(Duration::from_nanos(duration)));
                     context.note_queued();
                     CallbackTimer::share(duration, repeat, site, TimerFnInContext(Some((context, Box::new(callback)))))
                 }

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin};
+use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin, WakeSource};
 use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 
 pub(super) struct FanOut(pub(super) Vec<Rc<dyn Observer>>);
@@ -30,12 +31,16 @@ impl Observer for FanOut {
         task_deferred();
         job_delivered(key: Key);
         callback_queued(id: u64, origin: Origin);
+        callback_has_delay(delay: Duration);
+        callback_takes_over(id: u64);
         callback_begins(id: u64, origin: Origin);
         callback_dropped(id: u64);
+        wakes_come_from(source: WakeSource);
         task_queued(task: TaskOrigin, queue: Queue);
         poll_begins(task: TaskOrigin);
+        activity_changes(activity: Option<&str>);
         work_ends();
-        mark(text: &dyn Display, note: Option<&dyn Display>);
+        mark(text: &dyn Display, note: Option<&dyn Display>, site: Site);
     }
 
     fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {

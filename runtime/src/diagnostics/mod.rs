@@ -25,7 +25,10 @@ mod watchdog;
 pub use alive::{Alive, Holder, on_only_tasks_left, why_alive, why_alive_on_signal};
 pub use metrics::{Distribution, Metrics, Snapshot};
 pub use settings::Diagnostics;
-pub use timeline::{Event, EventKind, Recording, Timeline, TimelinePage, mark, mark_with_note};
+pub use timeline::{
+    Activity, CallSite, EngineMicrotask, Event, EventKind, Recording, Timeline, TimelinePage, WokenBy, mark,
+    mark_with_note,
+};
 pub use watchdog::{Stall, StallKind, Watchdog};
 
 use std::io;

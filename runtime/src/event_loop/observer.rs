@@ -27,6 +27,15 @@ pub(crate) struct TaskOrigin {
     pub(crate) name: Option<Rc<str>>,
 }
 
+/// Something outside the program's code that wakes tasks.
+#[derive(Clone, Copy)]
+pub(crate) struct WakeSource {
+    /// A noun for people, such as "sleep" or "TCP listener".
+    pub(crate) kind: &'static str,
+    /// The line that made it.
+    pub(crate) site: Option<Site>,
+}
+
 /// Follows one pool job. It is called on the thread that runs the job, and dropped without a call
 /// if the job is cancelled first.
 pub(crate) trait JobObserver: Send {
@@ -75,16 +84,24 @@ pub(crate) trait Observer {
     }
     /// The callback enters its queue: at once for most, and for a reaction when its promise settles.
     fn callback_queued(&self, id: u64, origin: Origin) {}
+    /// The callback that was made last is that of a timer with this delay.
+    fn callback_has_delay(&self, delay: Duration) {}
+    /// The callback that is running stands for this one, which never runs itself.
+    fn callback_takes_over(&self, id: u64) {}
     /// An interval begins many times. `work_ends` follows each.
     fn callback_begins(&self, id: u64, origin: Origin) {}
     /// It has run for the last time, or was cancelled.
     fn callback_dropped(&self, id: u64) {}
+    /// Until the next callback or poll begins, it is `source` that wakes tasks.
+    fn wakes_come_from(&self, source: WakeSource) {}
     /// The task enters the microtask queue, or moves to the deferred queue.
     fn task_queued(&self, task: TaskOrigin, queue: Queue) {}
     /// `work_ends` follows. Polls nest: an async call is first polled inside its caller.
     fn poll_begins(&self, task: TaskOrigin) {}
+    /// The running poll turns to one piece of its work, such as a request, or with `None`, away from it.
+    fn activity_changes(&self, activity: Option<&str>) {}
     /// The innermost callback or poll has returned or unwound.
     fn work_ends(&self) {}
     /// The program has something to say on the timeline.
-    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>) {}
+    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>, site: Site) {}
 }

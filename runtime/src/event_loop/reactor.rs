@@ -164,6 +164,11 @@ impl Reactor {
         !self.batch.is_empty()
     }
 
+    /// What the source of the next event is.
+    pub(crate) fn next_label(&self) -> Option<Label> {
+        Some(self.sources.get(self.batch.front()?.0)?.label)
+    }
+
     /// Applies the next event, and adds whom it concerns to `woken`. Returns whether there was one.
     ///
     /// Futures are woken one at a time, with a checkpoint after each, until one finds nothing. Waking

@@ -27,6 +27,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Between those two, the thread pauses this many times as long as its last save took.
 const PAUSE_FACTOR: u32 = 5;
 
+/// The loops of a page share this many events, so that it stays quick to save and to open.
+const MOST_EVENTS: usize = 200_000;
+/// A program may start workers without end.
+const MOST_ENDED_LOOPS: usize = 32;
+
 /// For `process::exit`, which drops no runtime.
 static OPEN: Mutex<Vec<Weak<TimelineFile>>> = Mutex::new(Vec::new());
 
@@ -34,8 +39,15 @@ extern "C" fn finish_all() {
     OPEN.locked().iter().filter_map(Weak::upgrade).for_each(|file| file.save(true));
 }
 
-struct TimelineFile {
+#[derive(Clone)]
+struct RecordedLoop {
     timeline: Timeline,
+    is_open: bool,
+}
+
+struct TimelineFile {
+    /// A trace has one.
+    loops: Mutex<Vec<RecordedLoop>>,
     path: PathBuf,
     format: Format,
     /// Locked for the length of a save.
@@ -61,16 +73,22 @@ impl TimelineFile {
     }
 
     fn write(&self, is_last: bool) -> io::Result<()> {
-        let mut recording = self.timeline.recording();
-        recording.is_interim = !is_last;
+        let loops = self.loops.locked().clone();
+        let mut recordings = loops.iter().map(|RecordedLoop { timeline, is_open }| {
+            let mut recording = timeline.latest(MOST_EVENTS / loops.len());
+            recording.is_interim = *is_open && !is_last;
+            recording
+        });
         // Rendering is the slow part. A kill during it must not leave the temporary file behind.
         let mut content = Vec::new();
         match self.format {
-            Format::ChromeTrace => recording.write_chrome_trace(&mut content)?,
+            Format::ChromeTrace => recordings.try_for_each(|recording| recording.write_chrome_trace(&mut content))?,
             Format::Html => {
                 let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-                let mut page = TimelinePage::new(program.file_name().unwrap_or_default().to_string_lossy());
-                page.add(format!("process {}", std::process::id()), "", recording).write(&mut content)?;
+                let name = program.file_name().unwrap_or_default().to_string_lossy();
+                let mut page = TimelinePage::new(format!("{name}, process {}", std::process::id()));
+                recordings.for_each(|recording| _ = page.add(recording.loop_name().to_owned(), "", recording));
+                page.write(&mut content)?;
             }
         }
         let mut temporary = self.path.clone().into_os_string();
@@ -83,17 +101,21 @@ impl TimelineFile {
     }
 }
 
-pub(super) struct Autosave {
+/// Saves a file for as long as one of its loops is open.
+struct Saver {
     /// Dropping the sender ends the thread.
-    saver: Cell<Option<(Sender<()>, JoinHandle<()>)>>,
+    thread: Option<(Sender<()>, JoinHandle<()>)>,
+    on_change: Sender<()>,
     file: Arc<TimelineFile>,
 }
 
-impl Autosave {
-    pub(super) fn start(timeline: Timeline, wanted: &Path, format: Format) -> io::Result<Self> {
-        let changes = timeline.changes();
+impl Saver {
+    fn start(timeline: &Timeline, wanted: &Path, format: Format) -> io::Result<Self> {
+        let (on_change, changes) = crossbeam_channel::bounded(1);
+        timeline.on_change(on_change.clone());
         let path = create_unused(&std::path::absolute(wanted)?)?;
-        let file = Arc::new(TimelineFile { timeline, path, format, status: Mutex::default() });
+        let loops = Mutex::new(vec![RecordedLoop { timeline: timeline.clone(), is_open: true }]);
+        let file = Arc::new(TimelineFile { loops, path, format, status: Mutex::default() });
         file.write(false)?;
         log::print(format_args!("recording a timeline in {}", file.path.display()));
 
@@ -106,17 +128,66 @@ impl Autosave {
         let ((stop, stopped), shared) = (crossbeam_channel::bounded(0), file.clone());
         let thread = thread::Builder::new().name("phaseloop-save".into());
         let thread = thread.spawn(move || save_on_change(&shared, &changes, &stopped))?;
-        Ok(Self { saver: Some((stop, thread)).into(), file })
+        Ok(Self { thread: Some((stop, thread)), on_change, file })
+    }
+
+    fn add(&self, timeline: &Timeline) {
+        timeline.on_change(self.on_change.clone());
+        let mut loops = self.file.loops.locked();
+        if loops.iter().filter(|other| !other.is_open).count() > MOST_ENDED_LOOPS
+            && let Some(oldest) = loops.iter().position(|other| !other.is_open)
+        {
+            loops.remove(oldest);
+        }
+        loops.push(RecordedLoop { timeline: timeline.clone(), is_open: true });
+    }
+}
+
+impl Drop for Saver {
+    fn drop(&mut self) {
+        discard(self.thread.take().map(|(stop, thread)| {
+            drop(stop);
+            thread.join()
+        }));
+        self.file.save(true);
+    }
+}
+
+/// One loop's part in a file.
+pub(super) struct Autosave {
+    timeline: Timeline,
+    saver: Cell<Option<Arc<Saver>>>,
+}
+
+impl Autosave {
+    /// Loops that are open at the same time share a page. Each has a trace of its own.
+    pub(super) fn start(timeline: Timeline, wanted: &Path, format: Format) -> io::Result<Self> {
+        static OPEN_PAGE: Mutex<Weak<Saver>> = Mutex::new(Weak::new());
+        let saver = match format {
+            Format::ChromeTrace => Arc::new(Saver::start(&timeline, wanted, format)?),
+            Format::Html => {
+                let mut open_page = OPEN_PAGE.locked();
+                let saver = match open_page.upgrade() {
+                    Some(saver) => {
+                        saver.add(&timeline);
+                        saver
+                    }
+                    None => Arc::new(Saver::start(&timeline, wanted, format)?),
+                };
+                *open_page = Arc::downgrade(&saver);
+                saver
+            }
+        };
+        Ok(Self { timeline, saver: Some(saver).into() })
     }
 }
 
 impl Observer for Autosave {
     fn closing(&self) {
-        discard(self.saver.take().map(|(stop, thread)| {
-            drop(stop);
-            thread.join()
-        }));
-        self.file.save(true);
+        let Some(saver) = self.saver.take() else { return };
+        let mut loops = saver.file.loops.locked();
+        loops.iter_mut().filter(|it| it.timeline.is(&self.timeline)).for_each(|own| own.is_open = false);
+        _ = saver.on_change.try_send(());
     }
 }
 

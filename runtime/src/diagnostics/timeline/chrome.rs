@@ -22,7 +22,7 @@ impl Recording {
     /// Those of `out`.
     pub fn write_chrome_trace(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::new(out);
-        let about = json!({ "dropped_events": self.dropped, "program_was_still_running": self.is_interim });
+        let about = json!({ "loop": self.loop_name(), "dropped_events": self.dropped, "program_was_still_running": self.is_interim });
         write!(out, "{{\"displayTimeUnit\":\"ns\",\"otherData\":{about},\"traceEvents\":[")?;
         let events = self.events.iter().flat_map(|event| [self.slice(event)].into_iter().chain(self.arrow(event)));
         let (mut separator, process) = ("\n", std::process::id());
@@ -39,7 +39,9 @@ impl Recording {
         let lanes = self.events.iter().map(|event| event.lane).max().unwrap_or(0);
         let names = ["turns".into(), "loop".into()].into_iter().chain((1..=lanes).map(|lane| format!("pool {lane}")));
         let name = |(name, track)| json!({ "ph": "M", "name": "thread_name", "tid": track, "args": { "name": name } });
-        names.zip(TURNS_TRACK..).map(name)
+        let process =
+            json!({ "ph": "M", "name": "process_name", "tid": TURNS_TRACK, "args": { "name": self.loop_name() } });
+        names.zip(TURNS_TRACK..).map(name).chain([process])
     }
 
     fn loss(&self) -> Option<Value> {
@@ -64,6 +66,12 @@ impl Recording {
             "phase": event.phase.to_string(),
             "queue": event.queue.map(|queue| queue.to_string()),
             "location": event.location.map(ToString::to_string),
+            "script": event.call_site.as_ref().and_then(|_| event.place()),
+            "task": event.task,
+            "activity": event.activity.as_ref().map(|activity| &*activity.name),
+            "delay_us": event.delay.map(micros),
+            "woken_by": event.woken_by.map(|source| source.kind),
+            "woken_from": event.woken_by.and_then(|source| source.location).map(ToString::to_string),
             "scheduled_by": event.cause,
             "waited_us": event.queued.map(|queued| micros(event.start - queued)),
             "note": event.note.as_deref(),

@@ -2,15 +2,22 @@
 
 use std::panic::Location;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::CallSite;
 use crate::event_loop::phase::{Phase, Queue};
+
+/// Without it, a bound on the number of events would be no bound on memory.
+const LONGEST_TEXT: usize = 1000;
 
 /// A copy of what a [`Timeline`](super::Timeline) has recorded. That type has an example.
 #[derive(Clone, Debug)]
 pub struct Recording {
     pub(super) events: Vec<Event>,
     pub(super) dropped: u64,
+    pub(super) loop_name: Arc<str>,
+    /// What its times count from.
+    pub(super) began: Instant,
     /// When the copy was made, or when the loop last stopped.
     pub(super) end: Duration,
     /// The program went on after this was saved. If the file stays so, the program was killed.
@@ -18,6 +25,13 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Returns the name of the loop that was recorded, which is that of its thread.
+    ///
+    /// It is empty if the timeline has not been given to a runtime.
+    pub fn loop_name(&self) -> &str {
+        &self.loop_name
+    }
+
     /// Returns the events in the order of their starts, and after them what was still waiting.
     pub fn events(&self) -> &[Event] {
         &self.events
@@ -58,8 +72,18 @@ pub struct Event {
     pub text: Option<Arc<str>>,
     /// A mark's note.
     pub note: Option<Arc<str>>,
-    /// The line that made the callback, task or job.
+    /// The line that made the callback, task, job or mark.
     pub location: Option<&'static Location<'static>>,
+    /// The call in a script that made it, if an embedded engine has said so.
+    pub call_site: Option<Arc<CallSite>>,
+    /// The number of the task that is polled. A loop's tasks are numbered from 1.
+    pub task: Option<u64>,
+    /// The piece of work that a poll spent most time on, such as the request that it handled.
+    pub activity: Option<Activity>,
+    /// The delay of a timeout, or the period of an interval.
+    pub delay: Option<Duration>,
+    /// For a poll that an event led to, the sleep, socket or other source of that event.
+    pub woken_by: Option<WokenBy>,
     /// The turn in which the event began.
     pub turn: u64,
     /// The phase in which the event began.
@@ -76,11 +100,31 @@ pub struct Event {
     pub end: Option<Duration>,
     /// The `id` of the event that scheduled this one.
     ///
-    /// For a task that a timer or a socket woke, that is the poll
-    /// which began the wait. For a mark, it is what was running.
+    /// For a task that a timer or a socket woke, that is the poll which began the wait. For a mark,
+    /// it is what was running.
     pub cause: Option<u64>,
     /// Zero on the loop's thread. Jobs that run at the same time have different lanes.
     pub(super) lane: usize,
+}
+
+/// One piece of a poll's work, in an [`Event`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Activity {
+    /// What it was. The HTTP server gives a request's method and path, without its query.
+    pub name: Arc<str>,
+    /// How much of the poll it took, so far.
+    pub time: Duration,
+}
+
+/// What woke a task, in an [`Event`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct WokenBy {
+    /// A noun for people, such as "sleep" or "TCP listener".
+    pub kind: &'static str,
+    /// The line that made the sleep, the socket or the job. Another thread has none.
+    pub location: Option<&'static Location<'static>>,
 }
 
 /// What an [`Event`] is.
@@ -112,8 +156,21 @@ impl Event {
             (EventKind::Phase, _) => self.phase.to_string(),
             (EventKind::Sleep, _) => "asleep".into(),
             (EventKind::Mark, Some(text)) => text.to_string(),
-            (_, Some(name)) => format!("{} “{name}”", self.api),
-            (_, None) => self.api.into(),
+            (_, Some(name)) => format!("{} “{name}”", self.call()),
+            (_, None) => self.call().into(),
+        }
+    }
+
+    /// The call that made it, as the program's author knows that.
+    pub(super) fn call(&self) -> &str {
+        self.call_site.as_ref().map_or(self.api, |site| site.name())
+    }
+
+    /// The line that made it, as `FILE:LINE`.
+    pub(super) fn place(&self) -> Option<String> {
+        match &self.call_site {
+            Some(site) => site.place().map(|(file, line)| format!("{file}:{line}")),
+            None => self.location.map(place_of),
         }
     }
 }
@@ -131,4 +188,12 @@ impl EventKind {
             Self::Waiting => "waiting",
         }
     }
+}
+
+pub(super) fn place_of(location: &Location<'_>) -> String {
+    format!("{}:{}", location.file(), location.line())
+}
+
+pub(super) fn shortened(text: &str) -> Arc<str> {
+    text.char_indices().nth(LONGEST_TEXT).map_or_else(|| text.into(), |(cut, _)| format!("{}…", &text[..cut]).into())
 }

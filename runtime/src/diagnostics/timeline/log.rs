@@ -1,6 +1,7 @@
 //! The bounded buffer, and the work that waits to enter it.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
@@ -30,7 +31,8 @@ pub(super) struct Log {
     pub(super) turn: u64,
     pub(super) phase: Phase,
     pub(super) is_driven: bool,
-    pub(super) is_attached: bool,
+    /// It has one once it belongs to a runtime.
+    pub(super) loop_name: Option<Arc<str>>,
     pub(super) on_change: Option<crossbeam_channel::Sender<()>>,
     has_changed: bool,
 }
@@ -49,7 +51,7 @@ impl Log {
             turn: 0,
             phase: Phase::Main,
             is_driven: false,
-            is_attached: false,
+            loop_name: None,
             on_change: None,
             has_changed: false,
         }
@@ -79,9 +81,12 @@ impl Log {
 
     pub(super) fn end(&mut self, id: u64) {
         let end = Some(self.stamp());
-        if let Some(index) = id.checked_sub(self.dropped()) {
-            self.events[index as usize].end = end;
-        }
+        self.event(id).into_iter().for_each(|event| event.end = end);
+    }
+
+    /// An event that has begun, unless it has been dropped.
+    pub(super) fn event(&mut self, id: u64) -> Option<&mut Event> {
+        self.events.get_mut(id.checked_sub(self.dropped())? as usize)
     }
 
     pub(super) fn cancel(&mut self, subject: Subject) {
@@ -94,16 +99,20 @@ impl Log {
         self.last_run.get(&key.index()).filter(|(tenant, _)| *tenant == key).map(|(_, id)| *id)
     }
 
-    pub(super) fn recording(&mut self) -> Recording {
+    pub(super) fn recording(&mut self, limit: usize) -> Recording {
+        let limit = limit.min(self.capacity);
+        let left_out = self.events.len().saturating_sub(limit);
         self.has_changed = false;
         let end = if self.is_driven { self.began.elapsed().max(self.latest) } else { self.latest };
         let mut queued: Vec<_> = self.waiting.values().filter(|draft| draft.queued.is_some()).collect();
         queued.sort_unstable_by_key(|draft| draft.queued);
-        let dropped = self.dropped() + queued.len().saturating_sub(self.capacity) as u64;
+        let dropped = self.dropped() + (left_out + queued.len().saturating_sub(limit)) as u64;
         let (kind, turn, phase) = (EventKind::Waiting, self.turn, self.phase);
-        let waiting = queued.into_iter().take(self.capacity).zip(self.next_id..);
+        let waiting = queued.into_iter().take(limit).zip(self.next_id..);
         let waiting = waiting.map(|(draft, id)| Event { id, kind, turn, phase, start: end, ..draft.clone() });
-        Recording { events: self.events.iter().cloned().chain(waiting).collect(), dropped, end, is_interim: false }
+        let events = self.events.range(left_out..).cloned().chain(waiting).collect();
+        let loop_name = self.loop_name.clone().unwrap_or_default();
+        Recording { events, dropped, loop_name, began: self.began, end, is_interim: false }
     }
 
     fn dropped(&self) -> u64 {
@@ -120,6 +129,11 @@ pub(super) fn draft(kind: EventKind) -> Event {
         text: None,
         note: None,
         location: None,
+        call_site: None,
+        task: None,
+        activity: None,
+        delay: None,
+        woken_by: None,
         turn: 0,
         phase: Phase::Main,
         queue: None,

@@ -1,17 +1,22 @@
 //! A record of what a loop did, and in what order.
 
+mod call_site;
 mod chrome;
+mod cursor;
 mod event;
+mod job;
 mod log;
 mod page;
 mod recorder;
 
 use std::fmt::{self, Display};
 use std::io;
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-pub use event::{Event, EventKind, Recording};
+pub use call_site::{CallSite, EngineMicrotask};
+pub use event::{Activity, Event, EventKind, Recording, WokenBy};
 use log::Log;
 pub use page::TimelinePage;
 
@@ -60,14 +65,21 @@ impl Timeline {
 
     /// Returns a copy of what has been recorded so far.
     pub fn recording(&self) -> Recording {
-        self.0.locked().recording()
+        self.latest(usize::MAX)
     }
 
-    /// Gets a message at the first change after each `recording`.
-    pub(super) fn changes(&self) -> crossbeam_channel::Receiver<()> {
-        let (sender, changes) = crossbeam_channel::bounded(1);
-        self.0.locked().on_change = Some(sender);
-        changes
+    /// A recording of at most this many events that have begun, and as many that wait.
+    pub(super) fn latest(&self, events: usize) -> Recording {
+        self.0.locked().recording(events)
+    }
+
+    /// Has `listener` get a message at the first change after each `recording`.
+    pub(super) fn on_change(&self, listener: crossbeam_channel::Sender<()>) {
+        self.0.locked().on_change = Some(listener);
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub(super) fn attach(&self) -> io::Result<Rc<dyn Observer>> {
@@ -91,15 +103,19 @@ impl fmt::Debug for Timeline {
 ///
 /// The first 1,000 characters are kept. With no timeline, or outside a runtime, it does nothing.
 /// See [`Timeline`] for an example.
+#[track_caller]
 pub fn mark(text: impl Display) {
     put_mark(&text, None);
 }
 
 /// Puts a line on the current loop's timeline, as [`mark`] does, with a note that the page shows beside it.
+#[track_caller]
 pub fn mark_with_note(text: impl Display, note: impl Display) {
     put_mark(&text, Some(&note));
 }
 
+#[track_caller]
 fn put_mark(text: &dyn Display, note: Option<&dyn Display>) {
-    state::try_with(|state| state.observe_work(|observer| observer.mark(text, note)));
+    let site = Location::caller();
+    state::try_with(|state| state.observe_work(|observer| observer.mark(text, note, site)));
 }

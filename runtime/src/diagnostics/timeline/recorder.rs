@@ -1,4 +1,4 @@
-//! Turns what the loop tells an observer into events, and works out what scheduled each.
+//! Turns what the loop tells an observer into events.
 
 use std::cell::RefCell;
 use std::fmt::Display;
@@ -6,81 +6,31 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::cursor::{Cursor, task_draft, task_is};
+use super::event::shortened;
+use super::job::JobRecorder;
 use super::log::{Log, Subject, draft};
-use super::{Event, EventKind};
+use super::{CallSite, Event, EventKind, WokenBy};
 use crate::diagnostics::invalid;
-use crate::event_loop::executor::Task;
-use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin};
+use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin, WakeSource};
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{self, WakeCause};
+use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 use crate::util::sync::Lock;
-
-/// Without it, a bound on the number of events would be no bound on memory.
-const LONGEST_TEXT: usize = 1000;
 
 pub(super) struct Recorder {
     log: Arc<Mutex<Log>>,
     cursor: RefCell<Cursor>,
 }
 
-/// Where the loop is.
-#[derive(Default)]
-struct Cursor {
-    callbacks_made: u64,
-    phase: Option<u64>,
-    sleep: Option<u64>,
-    /// The events that are running, the outermost first.
-    running: Vec<(u64, Subject)>,
-    /// An awaited task or job, and its event. If it has ended, the wake that follows is its doing.
-    handed_over: Option<(Key, u64)>,
-    /// A job that nobody awaits: the line that made it, which made its callback too, and its event.
-    delivered: Option<(Site, u64)>,
-    /// Tasks that are queued. An aborted one leaves its queue without a poll.
-    woken: foldhash::HashSet<Key>,
-    closed: bool,
-}
-
-impl Cursor {
-    fn current(&self) -> Option<u64> {
-        self.running.last().map(|(id, _)| *id)
-    }
-
-    fn leave_phase(&mut self, log: &mut Log) {
-        (self.handed_over, self.delivered) = (None, None);
-        if !self.woken.is_empty() {
-            let aborted = self.woken.extract_if(|&key| !task_is(key, |task| task.queued));
-            aborted.for_each(|key| log.cancel(Subject::Task(key)));
-            self.woken.shrink_to(self.woken.len() * 4);
-        }
-        self.phase.take().into_iter().for_each(|phase| log.end(phase));
-    }
-
-    /// What woke a task, and what the task had been waiting for if that was an event.
-    fn waker_of(&mut self, task: Key, log: &Log) -> (Option<u64>, Option<Queue>) {
-        let ended = self.handed_over.take().filter(|&(key, _)| !task_is(key, |task| !task.is_finished()));
-        if let Some(cause) = self.current().or(ended.map(|(_, id)| id)) {
-            return (Some(cause), None);
-        }
-        let by_promise = state::try_with(|state| state.wake_cause() == WakeCause::Promise) == Some(true);
-        let awaited = match log.phase {
-            _ if by_promise => None,
-            Phase::Timers => Some(Queue::Timer),
-            Phase::Check => Some(Queue::Immediate),
-            Phase::Pending => Some(Queue::Pending),
-            Phase::Poll => Some(Queue::Io),
-            _ => None,
-        };
-        (log.last_run_of(task), awaited)
-    }
-}
-
 impl Recorder {
     pub(super) fn attach(log: Arc<Mutex<Log>>) -> io::Result<Self> {
-        if std::mem::replace(&mut log.locked().is_attached, true) {
+        if log.locked().loop_name.is_some() {
             return Err(invalid("this `Timeline` already belongs to a runtime: make one `Timeline` for each"));
         }
+        let thread = std::thread::current();
+        log.locked().loop_name = Some(thread.name().map_or_else(|| format!("{:?}", thread.id()).into(), shortened));
         Ok(Self { log, cursor: RefCell::default() })
     }
 
@@ -141,7 +91,8 @@ impl Observer for Recorder {
         let id = self.cursor.borrow().callbacks_made;
         self.record(|cursor, log| {
             let (api, location, queue) = (origin.api, Some(origin.site), Some(origin.queue));
-            let callback = Event { api, location, queue, cause: cursor.current(), ..draft(EventKind::Callback) };
+            let (call_site, cause) = (CallSite::entered(), cursor.current());
+            let callback = Event { api, location, call_site, queue, cause, ..draft(EventKind::Callback) };
             log.waiting.insert(Subject::Callback(id), callback);
         });
         id
@@ -156,6 +107,23 @@ impl Observer for Recorder {
         });
     }
 
+    fn callback_has_delay(&self, delay: Duration) {
+        self.record(|cursor, log| {
+            log.waiting.entry(Subject::Callback(cursor.callbacks_made)).and_modify(|timer| timer.delay = Some(delay));
+        });
+    }
+
+    fn callback_takes_over(&self, id: u64) {
+        self.record(|cursor, log| {
+            let Some(other) = log.waiting.remove(&Subject::Callback(id)) else { return };
+            let Some(running) = cursor.current().and_then(|id| log.event(id)) else { return };
+            running.call_site = other.call_site;
+            if other.queued.is_some_and(|queued| queued < running.start) {
+                (running.queued, running.cause) = (other.queued, other.cause);
+            }
+        });
+    }
+
     fn callback_begins(&self, id: u64, origin: Origin) {
         self.record(|cursor, log| {
             let subject = Subject::Callback(id);
@@ -166,12 +134,17 @@ impl Observer for Recorder {
             if let Some((_, job)) = cursor.delivered.take().filter(|&(site, _)| site == origin.site) {
                 call.cause = Some(job);
             }
+            cursor.wake_source = None;
             cursor.running.push((log.begin(call), subject));
         });
     }
 
     fn callback_dropped(&self, id: u64) {
         self.record(|_, log| log.cancel(Subject::Callback(id)));
+    }
+
+    fn wakes_come_from(&self, WakeSource { kind, site }: WakeSource) {
+        self.cursor.borrow_mut().wake_source = Some(WokenBy { kind, location: site });
     }
 
     fn task_queued(&self, task: TaskOrigin, queue: Queue) {
@@ -181,8 +154,8 @@ impl Observer for Recorder {
                 Some(poll) => poll.queue = Some(queue),
                 None => {
                     let ((cause, awaited), queued) = (cursor.waker_of(task.key, log), Some(log.stamp()));
-                    let poll =
-                        Event { queue: Some(queue), queued, cause, awaited, ..task_draft(EventKind::Poll, &task) };
+                    let (queue, woken_by) = (Some(queue), cursor.wake_source);
+                    let poll = Event { queue, queued, cause, awaited, woken_by, ..cursor.poll_of(&task) };
                     log.waiting.insert(subject, poll);
                     cursor.woken.insert(task.key);
                 }
@@ -193,14 +166,18 @@ impl Observer for Recorder {
     fn poll_begins(&self, task: TaskOrigin) {
         self.record(|cursor, log| {
             let subject = Subject::Task(task.key);
-            let unqueued = || Event { cause: cursor.current(), ..task_draft(EventKind::Poll, &task) };
+            let unqueued = || Event { cause: cursor.current(), ..cursor.poll_of(&task) };
             let poll = log.waiting.remove(&subject).unwrap_or_else(unqueued);
             let id = log.begin(poll);
             log.last_run.insert(task.key.index(), (task.key, id));
             cursor.woken.remove(&task.key);
-            cursor.handed_over = None;
+            (cursor.handed_over, cursor.wake_source) = (None, None);
             cursor.running.push((id, subject));
         });
+    }
+
+    fn activity_changes(&self, activity: Option<&str>) {
+        self.record(|cursor, log| cursor.change_activity(activity, log));
     }
 
     fn work_ends(&self) {
@@ -222,77 +199,32 @@ impl Observer for Recorder {
 
     fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {
         self.record(|cursor, log| {
-            let waiting =
-                Event { queued: Some(log.stamp()), cause: cursor.current(), ..task_draft(EventKind::Job, &job) };
+            let (queued, cause, call_site) = (Some(log.stamp()), cursor.current(), CallSite::entered());
+            let waiting = Event { queued, cause, call_site, ..task_draft(EventKind::Job, &job) };
             log.waiting.insert(Subject::Job(job.key), waiting);
         });
-        Box::new(JobRecorder { log: self.log.clone(), key: job.key, running: None })
+        Box::new(JobRecorder::new(self.log.clone(), job.key))
     }
 
     fn job_delivered(&self, key: Key) {
         self.record(|cursor, log| {
+            let job = state::try_with(|state| state.task_origin(key)).flatten();
+            cursor.wake_source = job.as_ref().map(|job| WokenBy { kind: job.kind, location: Some(job.site) });
             let Some(id) = log.last_run_of(key) else { return };
             if task_is(key, |job| job.joiner.is_some()) {
                 cursor.handed_over = Some((key, id));
             } else {
-                let job = state::try_with(|state| state.task_origin(key)).flatten();
                 cursor.delivered = job.map(|job| (job.site, id));
             }
         });
     }
 
-    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>) {
+    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>, site: Site) {
         // Formatting is user code, so it comes before the lock.
         let (text, note) = (Some(shortened(&text.to_string())), note.map(|note| shortened(&note.to_string())));
         self.record(|cursor, log| {
-            log.begin(Event { text, note, cause: cursor.current(), ..draft(EventKind::Mark) });
+            let (location, call_site, cause) = (Some(site), CallSite::entered(), cursor.current());
+            log.begin(Event { text, note, location, call_site, cause, ..draft(EventKind::Mark) });
         });
     }
-}
-
-struct JobRecorder {
-    log: Arc<Mutex<Log>>,
-    key: Key,
-    /// Its event and its lane.
-    running: Option<(u64, usize)>,
-}
-
-impl JobObserver for JobRecorder {
-    fn started(&mut self) {
-        let mut log = self.log.locked();
-        let Some(job) = log.waiting.remove(&Subject::Job(self.key)) else { return };
-        let lane = log.lanes.insert(());
-        let id = log.begin(Event { lane: lane + 1, ..job });
-        log.last_run.insert(self.key.index(), (self.key, id));
-        self.running = Some((id, lane));
-    }
-
-    fn finished(&mut self) {
-        if let Some((id, lane)) = self.running {
-            let mut log = self.log.locked();
-            log.end(id);
-            log.lanes.remove(lane);
-        }
-    }
-}
-
-impl Drop for JobRecorder {
-    fn drop(&mut self) {
-        if self.running.is_none() {
-            self.log.locked().cancel(Subject::Job(self.key));
-        }
-    }
-}
-
-fn task_draft(kind: EventKind, task: &TaskOrigin) -> Event {
-    Event { api: task.kind, text: task.name.as_deref().map(shortened), location: Some(task.site), ..draft(kind) }
-}
-
-/// False for a task that is gone.
-fn task_is(key: Key, test: fn(&Task) -> bool) -> bool {
-    state::try_with(|state| state.inspect_task(key, test)).flatten() == Some(true)
-}
-
-fn shortened(text: &str) -> Arc<str> {
-    text.char_indices().nth(LONGEST_TEXT).map_or_else(|| text.into(), |(cut, _)| format!("{}…", &text[..cut]).into())
 }

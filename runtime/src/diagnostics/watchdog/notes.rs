@@ -30,6 +30,8 @@ pub(super) struct Notes {
     /// The name of `outer`, in a buffer that is used again. Inner work has none.
     name: String,
     is_named: bool,
+    /// What the running poll is at, or nothing.
+    pub(super) activity: String,
     /// What runs inside `outer`: an async call is first polled inside its caller.
     pub(super) inner: Vec<Work>,
     /// `outer` has had its report.
@@ -80,6 +82,7 @@ impl Notes {
         let &Work { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
         let kind = kind.unwrap_or(if is_poll { StallKind::Poll } else { StallKind::Callback });
         let name = (self.is_named && inner.is_none()).then(|| self.name.clone());
-        self.outbox.push(Stall { kind, api, name, location: site, phase, elapsed, has_ended });
+        let activity = (!self.activity.is_empty()).then(|| self.activity.clone());
+        self.outbox.push(Stall { kind, api, name, activity, location: site, phase, elapsed, has_ended });
     }
 }

@@ -18,6 +18,9 @@ pub struct Stall {
     pub api: &'static str,
     /// A task's name, if it has one.
     pub name: Option<String>,
+    /// The piece of its work that a task was at. The HTTP server gives a request's method and path,
+    /// without its query.
+    pub activity: Option<String>,
     /// The line that made the callback or the task. The blocking call is somewhere inside that.
     pub location: &'static Location<'static>,
     /// The phase that the loop is in.
@@ -55,7 +58,7 @@ pub enum StallKind {
 
 impl fmt::Display for Stall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, api, name, location, phase, elapsed, has_ended } = self;
+        let Self { kind, api, name, activity, location, phase, elapsed, has_ended } = self;
         let tense = if *has_ended { "was" } else { "has been" };
         write!(f, "the loop {tense} blocked for {elapsed:.0?} in the {phase} phase by ")?;
         match kind {
@@ -66,6 +69,7 @@ impl fmt::Display for Stall {
             StallKind::MicrotaskChain { length } => write!(f, "a chain of {length} microtasks, now at the {api}"),
         }?;
         name.iter().try_for_each(|name| write!(f, " {name:?}"))?;
-        write!(f, " made at {location}")
+        write!(f, " made at {location}")?;
+        activity.iter().try_for_each(|activity| write!(f, ", busy with {activity:?}"))
     }
 }

@@ -160,6 +160,14 @@ impl Observer for Watch {
         self.begin(true, task.kind, task.site, task.name.as_deref());
     }
 
+    fn activity_changes(&self, activity: Option<&str>) {
+        self.note(|notes| {
+            // The thread may not have looked yet, and afterwards it would name the wrong activity.
+            notes.check(self.threshold, false);
+            activity.unwrap_or_default().clone_into(&mut notes.activity);
+        });
+    }
+
     fn work_ends(&self) {
         if self.depth.replace(self.depth.get() - 1) == 1 {
             return self.shared.has_returned.store(true, Ordering::Relaxed);

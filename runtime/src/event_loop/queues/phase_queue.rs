@@ -68,6 +68,11 @@ impl PhaseQueue {
         None
     }
 
+    /// The line that queued the next item of the snapshot that ends at `end`.
+    pub(crate) fn next_site(&self, end: ItemId) -> Option<Site> {
+        self.items.iter().zip(self.first..end).find(|(item, _)| item.action.is_some()).map(|(item, _)| item.site)
+    }
+
     /// Takes an item's action out. The caller drops it, once the queue is no longer borrowed.
     #[inline(always)]
     pub(crate) fn cancel(&mut self, item_id: ItemId) -> Option<Action> {

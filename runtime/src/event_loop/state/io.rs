@@ -9,6 +9,7 @@ use mio::Interest;
 
 use super::{State, with_part};
 use crate::event_loop::clock::Nanos;
+use crate::event_loop::observer::WakeSource;
 use crate::event_loop::reactor::{Direction, Label, Readiness};
 use crate::util::slab::Key;
 
@@ -91,6 +92,9 @@ impl State {
     /// Applies the next event, and adds whom it concerns to `woken`. Returns whether there was one.
     #[inline]
     pub(in crate::event_loop) fn deliver_next_event(&self, woken: &mut Vec<Waker>) -> bool {
+        self.note_wake_source(|| {
+            self.reactor.borrow().next_label().map(|Label { kind, site }| WakeSource { kind, site: Some(site) })
+        });
         self.reactor.borrow_mut().deliver_next(woken)
     }
 }

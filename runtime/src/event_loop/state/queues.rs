@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::task::Waker;
 
 use super::{State, with_part};
+use crate::event_loop::observer::WakeSource;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::queues::phase_queue::{Action, Item, ItemId, PhaseQueue};
 use crate::event_loop::queues::{Microtask, Microtasks, Rejection};
@@ -156,6 +157,14 @@ impl State {
 
     #[inline(always)]
     pub(in crate::event_loop) fn pop_item_before(&self, phase: QueuedFor, end: ItemId) -> Option<Action> {
+        self.note_wake_source(|| {
+            let kind = match phase {
+                QueuedFor::Check => "yield_now",
+                QueuedFor::Poll => "file call",
+                _ => "call",
+            };
+            Some(WakeSource { kind, site: Some(self.queues.of(phase).borrow().next_site(end)?) })
+        });
         self.queues.of(phase).borrow_mut().pop_before(end)
     }
 

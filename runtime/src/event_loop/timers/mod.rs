@@ -31,7 +31,7 @@ enum TimerEntry {
 }
 
 pub(crate) enum Due {
-    Sleep(Waker),
+    Sleep(Waker, Site),
     Timer(TimerRef),
 }
 
@@ -145,7 +145,9 @@ impl Timers {
             match self.sleeper(key) {
                 None => self.running = Some(key),
                 Some(sleeper) if sleeper.after_poll && polled_at < deadline => self.postponed.push((key, deadline)),
-                Some(_) => return self.remove_sleep(key).map(|sleeper| (Due::Sleep(sleeper.waker), deadline)),
+                Some(_) => {
+                    return self.remove_sleep(key).map(|sleeper| (Due::Sleep(sleeper.waker, sleeper.site), deadline));
+                }
             }
         }
     }

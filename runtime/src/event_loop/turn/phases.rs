@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Driver, Wait};
 use crate::event_loop::clock::Nanos;
-use crate::event_loop::observer::Origin;
+use crate::event_loop::observer::{Origin, WakeSource};
 use crate::event_loop::phase::{Phase, Queue};
 use crate::event_loop::queues::phase_queue::{Action, ItemId};
 use crate::event_loop::remote::inbox::Message;
@@ -42,7 +42,10 @@ impl Driver<'_> {
                 observer.timer_is_late(Duration::from_nanos(state.clock().now().saturating_sub(deadline)))
             });
             match due {
-                Due::Sleep(waker) => self.run(Queue::Timer, Action::Wake(waker)),
+                Due::Sleep(waker, site) => {
+                    state.note_wake_source(|| Some(WakeSource { kind: "sleep", site: Some(site) }));
+                    self.run(Queue::Timer, Action::Wake(waker));
+                }
                 Due::Timer(timer) => self.fire(timer, now),
             }
             state.end_timer_nesting();
@@ -129,6 +132,7 @@ impl Driver<'_> {
 
     fn deliver(&mut self, message: Message) {
         let state = self.state;
+        state.note_wake_source(|| Some(WakeSource { kind: "another thread", site: None }));
         let action = match message {
             Message::Wake(task) => {
                 state.wake_task(task, WakeCause::Event);

@@ -1,38 +1,54 @@
 // The time axis. Its cost follows the number of pixels, not the number of events.
 
-const GUTTER = 62;
+const GUTTER = 66;
 const ROW_HEIGHT = 25;
 const RULER_HEIGHT = 20;
 const MOST_ROWS_OF_A_KIND = 4;
 /** Longer recordings open in real time, since their steps would be too thin to read. */
 const MOST_READABLE_STEPS = 400;
+const READABLE_SPAN = 60;
 /** On the scale of steps, one that begins a span has room for its label. The others have a width of 1. */
 const STEP_WIDTHS = { callback: 3, poll: 3, job: 2, sleep: 2, phase: 1.6 };
 
+const MOST_OTHER_LOOPS = 16;
+/** What does not belong to the task that is followed. */
+const MUTED = '#dfe3ec';
+const INK = '#1c2333';
+
 class Axis {
-  constructor(canvas, model) {
-    Object.assign(this, { canvas, model, step: 0, isByStep: model.steps.length <= MOST_READABLE_STEPS });
+  /** `others` are the loops that ran at the same time: each one's `about`, `model`, and `shift` from this one's clock. */
+  constructor(canvas, model, others) {
+    Object.assign(this, { canvas, model, step: 0, task: null, isByStep: model.steps.length <= MOST_READABLE_STEPS });
     const { turns, phases, work, pool } = model.rows;
     const group = (title, rows, colour) =>
       rows.filter(Boolean).slice(0, MOST_ROWS_OF_A_KIND).map((spans, row) => ({ title: row ? '' : title, spans, colour }));
     this.rows = [
-      { title: 'turn', spans: turns, colour: turn => (turn.turn % 2 ? '#cfd6e4' : '#e4e8f0'), ink: '#1c2333' },
+      { title: 'turn', spans: turns, colour: turn => (turn.turn % 2 ? '#cfd6e4' : '#e4e8f0') },
       { title: 'phase', spans: phases, colour: phase => phaseColour(phase.phase) },
-      ...group('code', work, colourOf),
+      ...group('code', work, event => (this.task && event.task !== this.task ? MUTED : colourOf(event))),
       ...group('pool', pool, colourOf),
+      ...others.slice(0, MOST_OTHER_LOOPS).map(({ about, model, shift }) => ({
+        title: about.loop,
+        spans: model.rows.work[0].map(event => ({ ...event, start: event.start + shift, end: event.end + shift, event, about })),
+        colour: colourOf,
+      })),
     ];
+    // The axis holds all the loops, even where this one had not begun or had ended.
+    this.earliest = Math.min(0, ...others.map(other => other.shift));
+    this.latest = Math.max(model.end, ...others.map(other => other.shift + other.model.end)) + 2;
+    if (others.length) this.isByStep = false;
     this.stepPlaces = [0];
     for (const { type } of model.steps) this.stepPlaces.push(this.stepPlaces.at(-1) + (STEP_WIDTHS[type] ?? 1));
-    this.fit();
+    [this.from, this.span] = [0, this.length];
   }
 
   get length() {
-    return this.isByStep ? this.stepPlaces.at(-1) : this.model.end + 2;
+    return this.isByStep ? this.stepPlaces.at(-1) : this.latest - this.earliest;
   }
 
   /** A time's place on the scale. On that of steps, what ends between two ends just before the second. */
   place(time) {
-    if (!this.isByStep) return time;
+    if (!this.isByStep) return time - this.earliest;
     const before = countWhile(this.model.steps, step => step.at < time);
     return this.stepPlaces[before] - (this.model.steps[before]?.at === time ? 0 : 0.06);
   }
@@ -46,13 +62,13 @@ class Axis {
   }
 
   timeOf(place) {
-    if (!this.isByStep) return place;
+    if (!this.isByStep) return place + this.earliest;
     const { steps } = this.model;
     return (steps[Math.max(0, countWhile(this.stepPlaces, start => start <= place) - 1)] ?? steps.at(-1)).at;
   }
 
   view(from, span) {
-    this.span = Math.min(this.length, Math.max(span, this.isByStep ? 4 : 100));
+    this.span = this.bounded(span);
     this.from = Math.max(0, Math.min(from, this.length - this.span));
     this.draw();
   }
@@ -61,18 +77,36 @@ class Axis {
     this.view(0, this.length);
   }
 
+  /** What is at `x` stays there. By default that is the present step, or the middle if the step is out of view. */
   zoom(factor, x = this.x(this.model.steps[this.step].at)) {
-    const share = (x - GUTTER) / this.width;
-    this.view(this.from + this.span * share * (1 - factor), this.span * factor);
+    const share = x >= GUTTER - 1 && x <= GUTTER + this.width ? (x - GUTTER) / this.width : 0.5;
+    const span = this.bounded(this.span * factor);
+    this.view(this.from + (this.span - span) * share, span);
+  }
+
+  bounded(span) {
+    return Math.min(this.length, Math.max(span, this.isByStep ? 4 : 100));
+  }
+
+  /** Gives what lies between two times half of the axis. */
+  frame(start, end) {
+    const [from, to] = [this.place(start), this.place(end)];
+    const span = this.bounded(Math.max((to - from) * 2, this.isByStep ? READABLE_SPAN : 0));
+    this.view((from + to - span) / 2, span);
   }
 
   pan(pixels) {
     this.view(this.from - pixels / this.width * this.span, this.span);
   }
 
+  /** The same stretch of the recording stays in view, as far as its steps can be read. */
   setByStep(isByStep) {
+    if (isByStep === this.isByStep) return;
+    const isWhole = this.span >= this.length;
+    const ends = [this.from, this.from + this.span].map(place => this.timeOf(place));
     this.isByStep = isByStep;
-    this.view(0, isByStep && this.model.steps.length > MOST_READABLE_STEPS ? 60 : this.length);
+    const [from, to] = isWhole ? [0, this.length] : ends.map(time => this.place(time));
+    this.view(from, isByStep && to - from > 3 * MOST_READABLE_STEPS ? READABLE_SPAN : to - from);
     this.show(this.step);
   }
 
@@ -100,18 +134,20 @@ class Axis {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = '12px system-ui, sans-serif';
     pen.textBaseline = 'middle';
-    pen.fillStyle = '#5f6a80';
-    this.rows.forEach((row, index) => pen.fillText(row.title, 0, (index + 0.5) * ROW_HEIGHT));
+    pen.fillStyle = INK;
+    this.rows.forEach((row, index) => pen.fillText(this.fittedTitle(row.title), 0, (index + 0.5) * ROW_HEIGHT));
     pen.fillText('time', 0, bottom + 13);
     pen.rect(GUTTER - 1, 0, this.width + 1, canvas.clientHeight);
     pen.clip();
+    pen.fillStyle = '#f3f5f9';
+    pen.fillRect(GUTTER, 0, Math.min(this.cursorX(), GUTTER + this.width) - GUTTER, bottom);
     this.rows.forEach((row, index) => this.drawRow(row, index));
-    this.drawRow({ spans: this.model.rows.sleeps, colour: () => '#d6e6fa', ink: phaseColour('poll') }, 1);
+    this.drawRow({ spans: this.model.rows.sleeps, colour: () => '#d6e6fa' }, 1);
     this.drawRuler(bottom);
     this.drawCursor(bottom);
   }
 
-  drawRow({ spans, colour, ink = 'white' }, row) {
+  drawRow({ spans, colour }, row) {
     const { pen } = this;
     const [top, edge] = [row * ROW_HEIGHT + 1, GUTTER + this.width];
     for (let done = GUTTER, index = -1; done < edge;) {
@@ -128,7 +164,8 @@ class Axis {
       } else {
         pen.fillRect(left, top, width, ROW_HEIGHT - 3);
       }
-      pen.fillStyle = ink;
+      // The colours are dark or pale, with none in between, and a pale one has much red.
+      pen.fillStyle = colour(span) >= '#c' ? INK : 'white';
       if (width > 24) pen.fillText(this.fitted(span.label, width - 6), left + 4, top + ROW_HEIGHT / 2 - 1);
       done = left + width;
     }
@@ -138,11 +175,18 @@ class Axis {
   fitted(label, width) {
     const fits = text => this.pen.measureText(text).width <= width;
     if (fits(label)) return label;
-    const core = label.replace(/^task “(.*)”$/s, '$1').replace(/^(\w+::|turn |set_|next_|queue_)/, '');
+    const core = label.replace(/^task \d+ “(.*)”$/s, '$1').replace(/^(\w+::|turn |set_|next_|queue_)/, '');
     if (fits(core)) return core;
     const letters = [...core];
     const cut = length => `${letters.slice(0, length).join('')}…`;
     return cut(countWhile([...letters.keys()], index => fits(cut(index + 1))));
+  }
+
+  /** Loops differ in the ends of their names. */
+  fittedTitle(title) {
+    const letters = [...title];
+    const tail = start => (start ? '…' : '') + letters.slice(start).join('');
+    return tail(countWhile([...letters.keys()], start => this.pen.measureText(tail(start)).width > GUTTER - 4));
   }
 
   drawRuler(top) {
@@ -151,9 +195,10 @@ class Axis {
     const power = 10 ** Math.floor(Math.log10(wanted));
     const gap = this.isByStep ? Math.max(3, wanted * 1.2) : power * [1, 2, 5, 10].find(size => size * power >= wanted);
     const digits = this.isByStep ? 4 : Math.min(15, 2 + Math.ceil(Math.log10((this.from + this.span) / gap)));
-    pen.fillStyle = '#5f6a80';
+    pen.fillStyle = '#525d73';
     let taken = -Infinity;
-    for (let place = Math.ceil(this.from / gap) * gap; place < this.from + this.span * 0.96; place += gap) {
+    const zero = this.isByStep ? 0 : this.place(0);
+    for (let place = zero + Math.ceil((this.from - zero) / gap) * gap; place < this.from + this.span * 0.96; place += gap) {
       const time = this.timeOf(place);
       const [x, label] = [this.x(time), formatTime(time, digits)];
       // On the scale of steps a mark moves back to where its step begins, which can be on the last label.
@@ -164,16 +209,17 @@ class Axis {
     }
   }
 
-  /** The present step, with the future paled, and a line from what scheduled the step's event. */
+  cursorX() {
+    const { steps } = this.model;
+    return this.isByStep ? this.x(steps[this.step + 1]?.at ?? Infinity) - 2 : this.x(steps[this.step].at);
+  }
+
+  /** The present step, and a line from what scheduled the step's event. */
   drawCursor(bottom) {
     const { pen } = this;
-    const { at, event, type } = this.model.steps[this.step];
-    const stepEnd = this.isByStep ? this.model.steps[this.step + 1]?.at ?? Infinity : at;
-    const x = this.x(stepEnd) - (this.isByStep ? 2 : 0);
-    pen.fillStyle = '#ffffff8c';
-    pen.fillRect(Math.max(x, GUTTER), 0, this.width, bottom);
-    pen.fillStyle = pen.strokeStyle = '#1c2333';
-    pen.fillRect(x, 0, 2, bottom);
+    const { event, type } = this.model.steps[this.step];
+    pen.fillStyle = pen.strokeStyle = INK;
+    pen.fillRect(this.cursorX(), 0, 2, bottom);
     if (!event?.cause || !['callback', 'poll', 'job'].includes(type)) return;
     const [from, to] = [event.cause, event].map(span => {
       const row = this.rows.findIndex(({ spans }) => spans[countWhile(spans, it => it.start < span.start)] === span);

@@ -1,22 +1,32 @@
 //! One HTML file that shows recordings, and needs nothing else.
 
+mod table;
+
 use std::io::{self, BufWriter, Write};
-use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Event, Recording};
+use super::Recording;
 
 const MARKUP: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
 /// They share one scope, and each uses only those before it.
-const SCRIPTS: [&str; 4] =
-    [include_str!("model.js"), include_str!("axis.js"), include_str!("stage.js"), include_str!("controls.js")];
+const SCRIPTS: [&str; 9] = [
+    include_str!("model.js"),
+    include_str!("elements.js"),
+    include_str!("axis.js"),
+    include_str!("story.js"),
+    include_str!("panes.js"),
+    include_str!("stage.js"),
+    include_str!("summary.js"),
+    include_str!("navigation.js"),
+    include_str!("controls.js"),
+];
 
 /// An HTML page that shows recordings.
 ///
-/// It has turns and phases along a time axis, and a view that steps through
-/// the queues. It is one file, and works offline.
+/// It has a summary of where the time went, a view that steps through the queues, and turns and phases
+/// along a time axis. Loops that ran at the same time are shown together. It is one file, and works offline.
 ///
 /// ```
 /// use phaseloop::diagnostics::{Diagnostics, Timeline, TimelinePage, mark};
@@ -35,18 +45,57 @@ const SCRIPTS: [&str; 4] =
 #[derive(Clone, Debug)]
 pub struct TimelinePage {
     title: String,
-    tabs: Vec<(String, String, Recording)>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    name: String,
+    description: String,
+    variant: Option<String>,
+    /// A file's name, the number of the first line, and the text.
+    source: Option<(String, u32, String)>,
+    recording: Recording,
 }
 
 impl TimelinePage {
     /// Creates a page with no recordings yet.
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), tabs: Vec::new() }
+        Self { title: title.into(), entries: Vec::new() }
     }
 
-    /// Adds a recording, as a tab with this name. The description may be empty.
+    /// Adds a recording, which the reader chooses by this name. The description may be empty.
     pub fn add(&mut self, name: impl Into<String>, description: impl Into<String>, recording: Recording) -> &mut Self {
-        self.tabs.push((name.into(), description.into(), recording));
+        let (name, description) = (name.into(), description.into());
+        self.entries.push(Entry { name, description, variant: None, source: None, recording });
+        self
+    }
+
+    /// Makes the recording that was added last one variant of its name, such as a run under one profile.
+    ///
+    /// The reader then makes two choices: a name, and one of its variants.
+    ///
+    /// # Panics
+    ///
+    /// If no recording has been added.
+    #[track_caller]
+    pub fn variant(&mut self, variant: impl Into<String>) -> &mut Self {
+        self.last_entry().variant = Some(variant.into());
+        self
+    }
+
+    /// Shows source code beside the queues of the recording that was added last, with each step's line lit.
+    ///
+    /// `file` is the name that the events have: `file!()` for Rust, or that of a [`CallSite`](super::CallSite).
+    /// `text` may be a part of the file, which begins on the line `first_line`. The page then opens on its
+    /// steps, with the summary folded.
+    ///
+    /// # Panics
+    ///
+    /// If no recording has been added.
+    #[track_caller]
+    pub fn source(&mut self, file: impl Into<String>, first_line: u32, text: impl Into<String>) -> &mut Self {
+        self.last_entry().source = Some((file.into(), first_line, text.into()));
         self
     }
 
@@ -60,55 +109,34 @@ impl TimelinePage {
         let (head, body) = MARKUP.split_once("<!-- style -->").expect("the markup has a place for the style");
         write!(out, "{head}<style>\n{STYLE}</style>{body}")?;
         write_data(&mut out, "title", &json!(self.title).to_string())?;
-        for (name, description, recording) in &self.tabs {
+        let start_of = |recording: &Recording| recording.began + table::origin(recording);
+        let earliest = self.entries.iter().map(|entry| start_of(&entry.recording)).min();
+        for Entry { name, description, variant, source, recording } in &self.entries {
             let about = json!({
                 "name": name,
                 "description": description,
+                "variant": variant,
+                "source": source,
+                "loop": recording.loop_name(),
+                "offset": earliest.map(|earliest| (start_of(recording) - earliest).as_nanos() as u64),
+                "length": recording.end.saturating_sub(table::origin(recording)).as_nanos() as u64,
                 "dropped": recording.dropped,
                 "interim": recording.is_interim,
             });
             write_data(&mut out, "about", &about.to_string())?;
-            write_data(&mut out, "events", &table(recording)?)?;
+            write_data(&mut out, "events", &table::to_json(recording)?)?;
         }
         writeln!(out, "<script>\n'use strict';\n{}</script>", SCRIPTS.join("\n"))?;
         out.flush()
+    }
+
+    #[track_caller]
+    fn last_entry(&mut self) -> &mut Entry {
+        self.entries.last_mut().expect("call `add` first: this applies to the recording that was added last")
     }
 }
 
 /// JSON has a `<` only inside strings. Without one, no text can end the element or open a comment.
 fn write_data(out: &mut impl Write, class: &str, json: &str) -> io::Result<()> {
     writeln!(out, "<script type=\"application/json\" class=\"{class}\">{}</script>", json.replace('<', "\\u003c"))
-}
-
-/// The events as rows, with each word stored once. `model.js` names the columns.
-fn table(recording: &Recording) -> io::Result<String> {
-    let mut numbers = foldhash::HashMap::<String, usize>::default();
-    let mut words = Vec::new();
-    let mut word = |text: Option<String>| {
-        text.map(|text| {
-            *numbers.entry(text).or_insert_with_key(|text| {
-                words.push(Value::from(&**text));
-                words.len() - 1
-            })
-        })
-    };
-    // Counted from the first event that is left, so that JavaScript's numbers hold them exactly.
-    let origin = recording.events.first().map_or(Duration::ZERO, |event| event.start);
-    let time = |time: Duration| time.as_nanos() as i64 - origin.as_nanos() as i64;
-    let row = |event: &Event| {
-        let texts = [
-            Some(event.kind.noun().into()),
-            Some(event.label()),
-            event.note.as_deref().map(String::from),
-            event.location.map(|site| format!("{}:{}", site.file(), site.line())),
-            Some(event.phase.to_string()),
-            event.queue.map(|queue| queue.to_string()),
-            event.awaited.map(|queue| queue.to_string()),
-        ];
-        let cause = event.cause.map(|id| recording.index_of(id).map_or(-1, |index| index as i64));
-        let times = [event.queued.map(time), Some(time(event.start)), event.end.map(time)];
-        (texts.map(&mut word), times, event.turn, event.lane, cause)
-    };
-    let rows: Vec<_> = recording.events.iter().map(row).collect();
-    Ok(serde_json::to_string(&(time(recording.end), words, rows))?)
 }

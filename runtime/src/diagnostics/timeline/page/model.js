@@ -9,9 +9,9 @@ const PHASES = new Map([
   ['poll', { colour: '#1d6fd1', usual: true, role: 'Asks the OS for I/O, sleeps if nothing else is ready, and delivers the results.' }],
   ['check', { colour: '#14804a', usual: true, role: 'Runs the immediates that were queued before this phase began.' }],
   ['close', { colour: '#b4323c', usual: true, role: 'Runs the callbacks of handles that were closed.' }],
-  ['timers', { colour: '#c8560a', usual: true, role: 'Runs the timeouts, intervals and sleeps that are due.' }],
+  ['timers', { colour: '#b04a05', usual: true, role: 'Runs the timeouts, intervals and sleeps that are due.' }],
   ['render', { colour: '#0e7f86', role: 'Runs the hooks and animation callbacks of a frame.' }],
-  ['idle', { colour: '#6b7280', role: 'Runs idle callbacks in the time that is left.' }],
+  ['idle', { colour: '#596170', role: 'Runs idle callbacks in the time that is left.' }],
   ['before-exit', { colour: '#7c4a2d', role: 'Nothing is alive. These listeners may still add work.' }],
 ]);
 const phaseColour = phase => PHASES.get(phase).colour;
@@ -49,19 +49,33 @@ function formatTime(nanos, digits = 3) {
   return `${Number((nanos / size).toPrecision(digits))} ${unit}`;
 }
 
+/** An activity names its poll, unless the poll was long and spent its time on something else. */
+function topicOf({ name, activity, activityTime, start, end, hasEnded }) {
+  const isAside = hasEnded && end - start > 1e6 && activityTime < (end - start) / 10;
+  return activity && !isAside ? activity : name;
+}
+
+function labelOf(event) {
+  const topic = topicOf(event);
+  const delay = event.delay === null ? '' : event.delay ? formatTime(event.delay, 6) : '0 ms';
+  return [event.call, event.call === 'main future' ? '' : event.task, topic && `“${topic}”`, delay].filter(Boolean).join(' ');
+}
+
 function readEvents(json) {
   const [end, words, rows] = JSON.parse(json);
-  const events = rows.map(([texts, [queued, start, ended], turn, lane, causeIndex]) => {
-    const [kind, label, note, site, phase, queue, awaited] = texts.map(number => words[number]);
+  const events = rows.map(([texts, [queued, start, ended], [delay, activityTime], turn, lane, causeIndex, task]) => {
+    const [kind, call, name, activity, note, site, phase, queue, awaited, wakeKind, wakeSite] =
+      texts.map(number => words[number]);
     const isJob = queued !== null && !queue;
     return {
-      kind, label, note, site, phase, awaited, queued, start, turn, lane, causeIndex,
+      kind, call, name, activity, note, site, phase, awaited, wakeKind, wakeSite,
+      queued, start, delay, activityTime, turn, lane, causeIndex, task,
       queue: isJob ? 'pool' : queue,
       end: ended ?? end + 1,
       hasEnded: ended !== null,
     };
   });
-  for (const event of events) event.cause = events[event.causeIndex];
+  for (const event of events) Object.assign(event, { cause: events[event.causeIndex], label: labelOf(event) });
   return { events, end };
 }
 
@@ -70,6 +84,8 @@ class Model {
   marks = [];
   /** By queue, who was in it from when to when, in the order in which they ran. */
   stays = new Map();
+  /** By number, the polls of each task. */
+  tasks = new Map();
   /** Each row of the axis is sorted, and its spans do not overlap. `work` is by depth of nesting. */
   rows = { turns: [], phases: [], sleeps: [], work: [[]], pool: [] };
 
@@ -79,6 +95,7 @@ class Model {
     for (const event of events) {
       this.addSteps(event);
       this.addToRows(event);
+      if (event.kind === 'poll') this.addToTask(event);
     }
     this.steps.push({ type: 'end', at: end + 2, event: events.findLast(event => !event.lane) });
     this.steps.sort((a, b) => a.at - b.at);
@@ -110,18 +127,31 @@ class Model {
     const { turns, phases, sleeps, work, pool } = this.rows;
     if (event.kind === 'mark') this.marks.push(event);
     if (event.kind === 'sleep') sleeps.push(event);
+    if (event.kind === 'sleep' && turns.length) turns.at(-1).asleep += event.end - event.start;
     if (event.kind === 'job') (pool[event.lane - 1] ??= []).push(event);
     if (event.kind === 'callback' || event.kind === 'poll') {
       const free = work.find(row => !(row.at(-1)?.end > event.start));
       if (free) free.push(event); else work.push([event]);
+      // What runs inside a callback or a poll is not that one's own time.
+      event.ownTime = event.end - event.start;
+      const outer = work[work.indexOf(free ?? work.at(-1)) - 1]?.at(-1);
+      if (outer) outer.ownTime -= event.ownTime;
     }
     if (event.kind === 'phase') {
       phases.push(event);
       if (turns.at(-1)?.turn !== event.turn) {
-        turns.push({ turn: event.turn, start: event.start, label: event.turn ? `turn ${event.turn}` : 'start' });
+        turns.push({ turn: event.turn, start: event.start, asleep: 0, label: event.turn ? `turn ${event.turn}` : 'start' });
       }
       turns.at(-1).end = event.end;
     }
+  }
+
+  addToTask(poll) {
+    if (!this.tasks.has(poll.task)) this.tasks.set(poll.task, []);
+    const polls = this.tasks.get(poll.task);
+    poll.previous = polls.at(-1);
+    if (poll.previous) poll.previous.next = poll;
+    polls.push(poll);
   }
 
   /** The last step at or before `time`. */

@@ -46,6 +46,12 @@ impl AsyncContext {
         }
     }
 
+    /// Tells the observer that the callback which is running stands for this one.
+    #[cfg(feature = "diagnostics")]
+    pub(crate) fn note_running(&self) {
+        self.watched.iter().for_each(|watched| watched.observer.callback_takes_over(watched.id));
+    }
+
     pub(crate) fn run<R>(&self, body: impl FnOnce() -> R) -> R {
         struct End<'a>(&'a dyn Observer);
         impl Drop for End<'_> {

@@ -1,0 +1,129 @@
+//! What an embedded engine tells the timeline about the script that it runs.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::event::shortened;
+use crate::event_loop::observer::Origin;
+use crate::event_loop::phase::Queue;
+use crate::event_loop::state::{self, AsyncContext};
+
+thread_local! {
+    static ENTERED: RefCell<Option<CallSite>> = const { RefCell::new(None) };
+}
+
+/// A call in a script, which a timeline shows in place of the Rust call that carries it out.
+///
+/// It is for programs that embed an engine. The `js` example uses it.
+///
+/// ```
+/// use phaseloop::diagnostics::{CallSite, Diagnostics, Timeline};
+///
+/// let timeline = Timeline::new();
+/// let runtime = phaseloop::Runtime::builder().diagnostics(Diagnostics::new().timeline(&timeline)).build()?;
+/// runtime.run(|| {
+///     CallSite::new("setImmediate").at("app.js", 7).enter(|| phaseloop::set_immediate(|| ()));
+/// });
+///
+/// let recording = timeline.recording();
+/// let call = recording.events().iter().find_map(|event| event.call_site.as_deref()).unwrap();
+/// assert_eq!((call.name(), call.place()), ("setImmediate", Some(("app.js", 7))));
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct CallSite {
+    name: Arc<str>,
+    place: Option<(Arc<str>, u32)>,
+}
+
+impl CallSite {
+    /// Creates a call site with the name that the script knows the call by, and no line yet.
+    pub fn new(name: &str) -> Self {
+        Self { name: shortened(name), place: None }
+    }
+
+    /// Sets the file and the line of the call. The first line is 1.
+    #[must_use]
+    pub fn at(self, file: &str, line: u32) -> Self {
+        Self { place: Some((shortened(file), line)), ..self }
+    }
+
+    /// Returns the name of the call.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Returns the file and the line of the call, if they are known.
+    pub fn place(&self) -> Option<(&str, u32)> {
+        self.place.as_ref().map(|(file, line)| (&**file, *line))
+    }
+
+    /// Runs `body`, and puts the callbacks, pool jobs and marks that it makes down to this call.
+    pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Restore(Option<CallSite>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                ENTERED.set(self.0.take());
+            }
+        }
+        let _restore = Restore(ENTERED.replace(Some(self.clone())));
+        body()
+    }
+
+    pub(super) fn entered() -> Option<Arc<Self>> {
+        ENTERED.try_with(|entered| entered.borrow().clone()).ok().flatten().map(Arc::new)
+    }
+}
+
+/// A microtask that waits in an engine's own queue, as a timeline is to show it.
+///
+/// Engines keep their promise jobs to themselves, so an embedder queues microtasks that each run
+/// whichever job is next. This value tells the timeline which job that was, and since when it had
+/// waited. It schedules nothing, and with no timeline it does nothing.
+///
+/// ```
+/// use phaseloop::diagnostics::{CallSite, Diagnostics, EngineMicrotask, Timeline};
+///
+/// let timeline = Timeline::new();
+/// let runtime = phaseloop::Runtime::builder().diagnostics(Diagnostics::new().timeline(&timeline)).build()?;
+/// runtime.run(|| {
+///     let reaction = CallSite::new("then").at("app.js", 3).enter(EngineMicrotask::new);
+///     reaction.note_queued();
+///     phaseloop::queue_microtask(move || reaction.note_running());
+/// });
+///
+/// let recording = timeline.recording();
+/// assert_eq!(recording.events().last().unwrap().call_site.as_ref().unwrap().name(), "then");
+/// # std::io::Result::Ok(())
+/// ```
+pub struct EngineMicrotask(Option<Box<AsyncContext>>);
+
+impl EngineMicrotask {
+    /// Notes that the engine has a job for later, made by the [`CallSite`] that is entered.
+    #[track_caller]
+    #[allow(clippy::new_without_default, reason = "it has an effect")]
+    pub fn new() -> Self {
+        let origin = Origin { api: "engine microtask", queue: Queue::Microtask, site: Location::caller() };
+        Self(state::try_with(|state| state.watch(origin)).flatten())
+    }
+
+    /// Notes that the job has entered the engine's queue.
+    pub fn note_queued(&self) {
+        self.0.iter().for_each(|context| context.note_queued());
+    }
+
+    /// Notes that the callback which is running is this job.
+    ///
+    /// If the job was never noted as queued, it takes that callback's time of queueing.
+    pub fn note_running(self) {
+        self.0.iter().for_each(|context| context.note_running());
+    }
+}
+
+impl fmt::Debug for EngineMicrotask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EngineMicrotask").finish_non_exhaustive()
+    }
+}

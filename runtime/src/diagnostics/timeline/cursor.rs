@@ -1,0 +1,105 @@
+//! Where the loop is, from which the recorder works out what scheduled each event.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::event::shortened;
+use super::log::{Log, Subject, draft};
+use super::{Activity, Event, EventKind, WokenBy};
+use crate::event_loop::executor::Task;
+use crate::event_loop::observer::TaskOrigin;
+use crate::event_loop::phase::{Phase, Queue};
+use crate::event_loop::state::{self, WakeCause};
+use crate::event_loop::work::Site;
+use crate::util::slab::Key;
+
+#[derive(Default)]
+pub(super) struct Cursor {
+    pub(super) callbacks_made: u64,
+    pub(super) phase: Option<u64>,
+    pub(super) sleep: Option<u64>,
+    /// The events that are running, the outermost first.
+    pub(super) running: Vec<(u64, Subject)>,
+    /// An awaited task or job, and its event. If it has ended, the wake that follows is its doing.
+    pub(super) handed_over: Option<(Key, u64)>,
+    /// A job that nobody awaits: the line that made it, which made its callback too, and its event.
+    pub(super) delivered: Option<(Site, u64)>,
+    /// Tasks that are queued. An aborted one leaves its queue without a poll.
+    pub(super) woken: foldhash::HashSet<Key>,
+    /// What is waking tasks now, if no code of the program's is.
+    pub(super) wake_source: Option<WokenBy>,
+    /// What the running poll is at, and since when.
+    activity: Option<(Arc<str>, Duration)>,
+    tasks_seen: u64,
+    /// By slot in the loop's task table, the key and the number of the task in it.
+    task_numbers: foldhash::HashMap<u32, (Key, u64)>,
+    pub(super) closed: bool,
+}
+
+impl Cursor {
+    pub(super) fn current(&self) -> Option<u64> {
+        self.running.last().map(|(id, _)| *id)
+    }
+
+    pub(super) fn leave_phase(&mut self, log: &mut Log) {
+        (self.handed_over, self.delivered, self.wake_source) = (None, None, None);
+        if !self.woken.is_empty() {
+            let aborted = self.woken.extract_if(|&key| !task_is(key, |task| task.queued));
+            aborted.for_each(|key| log.cancel(Subject::Task(key)));
+            self.woken.shrink_to(self.woken.len() * 4);
+        }
+        self.phase.take().into_iter().for_each(|phase| log.end(phase));
+    }
+
+    /// A poll of `task` that has not begun.
+    pub(super) fn poll_of(&mut self, task: &TaskOrigin) -> Event {
+        let number = match self.task_numbers.get(&task.key.index()) {
+            Some(&(key, number)) if key == task.key => number,
+            _ => {
+                self.tasks_seen += 1;
+                self.task_numbers.insert(task.key.index(), (task.key, self.tasks_seen));
+                self.tasks_seen
+            }
+        };
+        Event { task: Some(number), ..task_draft(EventKind::Poll, task) }
+    }
+
+    /// A poll keeps the activity that took longest. Until one has ended, it has the first.
+    pub(super) fn change_activity(&mut self, next: Option<&str>, log: &mut Log) {
+        let now = log.stamp();
+        let ended = std::mem::replace(&mut self.activity, next.map(|name| (shortened(name), now)));
+        let Some(poll) = self.current().and_then(|id| log.event(id)) else { return };
+        for (name, since) in ended.iter().chain(&self.activity) {
+            if poll.activity.as_ref().is_none_or(|longest| longest.time < now - *since) {
+                poll.activity = Some(Activity { name: name.clone(), time: now - *since });
+            }
+        }
+    }
+
+    /// What woke a task, and what the task had been waiting for if that was an event.
+    pub(super) fn waker_of(&mut self, task: Key, log: &Log) -> (Option<u64>, Option<Queue>) {
+        let ended = self.handed_over.take().filter(|&(key, _)| !task_is(key, |task| !task.is_finished()));
+        if let Some(cause) = self.current().or(ended.map(|(_, id)| id)) {
+            return (Some(cause), None);
+        }
+        let by_promise = state::try_with(|state| state.wake_cause() == WakeCause::Promise) == Some(true);
+        let awaited = match log.phase {
+            _ if by_promise => None,
+            Phase::Timers => Some(Queue::Timer),
+            Phase::Check => Some(Queue::Immediate),
+            Phase::Pending => Some(Queue::Pending),
+            Phase::Poll => Some(Queue::Io),
+            _ => None,
+        };
+        (log.last_run_of(task), awaited)
+    }
+}
+
+pub(super) fn task_draft(kind: EventKind, task: &TaskOrigin) -> Event {
+    Event { api: task.kind, text: task.name.as_deref().map(shortened), location: Some(task.site), ..draft(kind) }
+}
+
+/// False for a task that is gone.
+pub(super) fn task_is(key: Key, test: fn(&Task) -> bool) -> bool {
+    state::try_with(|state| state.inspect_task(key, test)).flatten() == Some(true)
+}

@@ -1,0 +1,53 @@
+//! A recording's events as rows, with each word stored once. `model.js` names the columns.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::diagnostics::timeline::event::place_of;
+use crate::diagnostics::timeline::{Event, EventKind, Recording};
+
+/// The page counts from the first event that is left, so that JavaScript's numbers hold its times exactly.
+pub(super) fn origin(recording: &Recording) -> Duration {
+    recording.events.first().map_or(Duration::ZERO, |event| event.start)
+}
+
+pub(super) fn to_json(recording: &Recording) -> serde_json::Result<String> {
+    let mut numbers = foldhash::HashMap::<String, usize>::default();
+    let mut words = Vec::new();
+    let mut word = |text: Option<String>| {
+        text.map(|text| {
+            *numbers.entry(text).or_insert_with_key(|text| {
+                words.push(Value::from(&**text));
+                words.len() - 1
+            })
+        })
+    };
+    let nanos = |span: Duration| i64::try_from(span.as_nanos()).unwrap_or(i64::MAX);
+    let time = |time: Duration| nanos(time) - nanos(origin(recording));
+    let row = |event: &Event| {
+        let cause = event.cause.map(|id| recording.index_of(id).map_or(-1, |index| index as i64));
+        let times = [event.queued.map(time), Some(time(event.start)), event.end.map(time)];
+        let spans = [event.delay, event.activity.as_ref().map(|activity| activity.time)].map(|span| span.map(nanos));
+        (texts(event).map(&mut word), times, spans, event.turn, event.lane, cause, event.task)
+    };
+    let rows: Vec<_> = recording.events.iter().map(row).collect();
+    serde_json::to_string(&(time(recording.end), words, rows))
+}
+
+fn texts(event: &Event) -> [Option<String>; 11] {
+    let is_work = !matches!(event.kind, EventKind::Phase | EventKind::Sleep | EventKind::Mark);
+    [
+        Some(event.kind.noun().into()),
+        Some(if is_work { event.call().into() } else { event.label() }),
+        event.text.as_deref().filter(|_| is_work).map(String::from),
+        event.activity.as_ref().map(|activity| activity.name.to_string()),
+        event.note.as_deref().map(String::from),
+        event.place(),
+        Some(event.phase.to_string()),
+        event.queue.map(|queue| queue.to_string()),
+        event.awaited.map(|queue| queue.to_string()),
+        event.woken_by.map(|source| source.kind.into()),
+        event.woken_by.and_then(|source| source.location).map(place_of),
+    ]
+}

@@ -1,0 +1,160 @@
+// The `process` object: ticks, the ways out, and what becomes of exceptions and rejections.
+
+import { checkCallback, rememberOnce, takeThrown } from './callbacks.js';
+import { print } from './console.js';
+import { currentCall, lineThatThrew, partial, report, traceNextThrow, withCode } from './errors.js';
+import { EventEmitter, watchListeners } from './events.js';
+import { host, isBrowser } from './host.js';
+import { inspect } from './inspect.js';
+import { traced } from './trace.js';
+
+/** Node's statuses for a throw from an `uncaughtException` listener, and for an `await` that never ends. */
+const LISTENER_THREW = 7;
+export const UNSETTLED_AWAIT = 13;
+
+let isExiting = false;
+let awaitsBeforeExit = false;
+/** The status of a script that sets none. */
+let defaultStatus = 0;
+
+export const process = partial('process', Object.assign(new EventEmitter(), {
+  argv: [host.executable, host.filename, ...host.arguments],
+  env: Object.fromEntries(host.environment),
+  pid: host.pid,
+  platform: host.platform,
+  exitCode: undefined,
+  stdout: outputStream('stdout', 1),
+  stderr: outputStream('stderr', 2),
+  cwd: () => host.cwd(),
+  uptime: () => host.now() / 1e3,
+  hrtime: Object.assign(hrtime, { bigint: () => BigInt(Math.round(host.now() * 1e6)) }),
+  nextTick,
+  exit: code => (setDefaultStatus(0), exit(code)),
+  binding,
+}));
+
+export function nextTick(callback, ...values) {
+  checkCallback(callback);
+  traced('nextTick', () => host.nextTick(rememberOnce(() => callback(...values))));
+}
+
+function outputStream(name, number) {
+  const write = (chunk, ...rest) => {
+    print(number, String(chunk));
+    if (typeof rest.at(-1) === 'function') nextTick(rest.at(-1));
+    return true;
+  };
+  return partial(`process.${name}`, { fd: number, write });
+}
+
+function hrtime([seconds, nanos] = [0, 0]) {
+  const elapsed = Math.round(host.now() * 1e6) - seconds * 1e9 - nanos;
+  return [Math.floor(elapsed / 1e9), elapsed % 1e9];
+}
+
+/** A bare handle is the only way to the close phase that needs no network. */
+function binding(name) {
+  if (name !== 'tcp_wrap') throw new Error(`No such module: ${name}`);
+  class TCP {
+    close(callback = () => {}) {
+      traced('close', () => host.closeHandle(rememberOnce(() => callback())));
+    }
+  }
+  return { TCP, constants: { SOCKET: 0 } };
+}
+
+const status = () => Number(process.exitCode ?? defaultStatus) | 0;
+
+export function setDefaultStatus(value) {
+  defaultStatus = value;
+}
+
+function awaitBeforeExit() {
+  if (awaitsBeforeExit || !process.listenerCount('beforeExit')) return;
+  awaitsBeforeExit = true;
+  traced('beforeExit', () => host.beforeExit(rememberOnce(() => {
+    try {
+      process.emit('beforeExit', Number(process.exitCode ?? 0));
+    } finally {
+      awaitsBeforeExit = false;
+      awaitBeforeExit();
+    }
+  })));
+}
+watchListeners(process, awaitBeforeExit);
+
+/** Runs the `exit` listeners, once. One that throws ends the script. */
+export function emitExit() {
+  if (isExiting) return;
+  isExiting = true;
+  guarded(() => process.emit('exit', status()));
+}
+
+export function exit(code) {
+  if (code !== undefined) process.exitCode = code;
+  emitExit();
+  halt(status());
+}
+
+/** Ends the script, unless a listener is to hear of that first. */
+export function exitUnlessHeard() {
+  return process.listenerCount('exit') > 0 || exit();
+}
+
+export function halt(code) {
+  host.halt(code);
+  for (;;);
+}
+
+/** Runs code that is no callback of the loop's. */
+export function guarded(code) {
+  try {
+    code();
+  } catch (exception) {
+    uncaught(exception);
+  }
+}
+
+export function reportThrown() {
+  uncaught(takeThrown());
+}
+
+export function uncaught(exception, origin = 'uncaughtException', line = lineThatThrew(exception)) {
+  try {
+    if (process.emit('uncaughtException', exception, origin)) return;
+  } catch (second) {
+    report(second);
+    halt(LISTENER_THREW);
+  }
+  report(exception, line);
+  if (isBrowser) return setDefaultStatus(1);
+  if (isExiting) halt(Number(process.exitCode ?? 1));
+  process.exitCode = 1;
+  exit();
+}
+
+const unhandled = new Set();
+const reported = new WeakSet();
+
+export function trackRejection(promise, reason, isHandled) {
+  const later = callback => host.whenRejectionsAreReported(rememberOnce(callback));
+  if (isHandled) {
+    if (!unhandled.delete(promise) && reported.delete(promise)) later(() => process.emit('rejectionHandled', promise));
+    return;
+  }
+  const line = lineThatThrew(reason) ?? currentCall().line;
+  traceNextThrow();
+  unhandled.add(promise);
+  later(() => {
+    if (!unhandled.delete(promise)) return;
+    reported.add(promise);
+    if (!process.emit('unhandledRejection', reason, promise)) reportRejection(reason, line);
+  });
+}
+
+function reportRejection(reason, line) {
+  if (host.profile === 'Node 10') return report(reason, line);
+  const isWrapped = !(reason instanceof Error) && process.listenerCount('uncaughtException');
+  const wrap = () => new Error(`The promise rejected with the reason "${typeof reason === 'string' ? reason : inspect(reason)}".`);
+  uncaught(isWrapped ? withCode(wrap(), 'ERR_UNHANDLED_REJECTION') : reason, 'unhandledRejection', line);
+}

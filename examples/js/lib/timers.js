@@ -1,0 +1,119 @@
+// Timers, immediates and microtasks.
+
+import { checkCallback, forget, newId, remember, rememberOnce } from './callbacks.js';
+import { host, isBrowser } from './host.js';
+import { guarded } from './process.js';
+import { queueTraced, traced } from './trace.js';
+
+/** The timers that may yet fire, for those who hold only a timer's number. */
+const armed = new Map();
+const clear = Symbol('clear');
+
+class Timeout {
+  #id = newId();
+  #hasRef = true;
+  #fire;
+  #handle;
+
+  constructor(name, callback, delay, values) {
+    checkCallback(callback);
+    const repeats = name === 'setInterval';
+    this.#fire = () => {
+      if (!repeats) this.#disarm();
+      callback.apply(this, values);
+    };
+    const ms = isBrowser ? delay | 0 : Number(delay);
+    this.#arm();
+    this.#handle = traced(name, () => host.setTimer(this.#id, ms, repeats));
+  }
+
+  #arm() {
+    armed.set(remember(this.#fire, this.#id), this);
+  }
+
+  #disarm() {
+    armed.delete(this.#id);
+    forget(this.#id);
+  }
+
+  ref() { return (this.#hasRef = true, this.#handle.ref(), this); }
+  unref() { return (this.#hasRef = false, this.#handle.unref(), this); }
+  hasRef() { return this.#hasRef; }
+  close() { return (this[clear](), this); }
+  [Symbol.toPrimitive]() { return this.#id; }
+
+  refresh() {
+    if (this.#fire) this.#arm();
+    this.#handle.refresh();
+    return this;
+  }
+
+  [clear]() {
+    this.#fire = undefined;
+    this.#disarm();
+    this.#handle.clear();
+  }
+}
+
+class Immediate {
+  #hasRef = true;
+  #id;
+  /** It goes when the immediate has run or was cleared. */
+  #handle;
+
+  constructor(callback, values) {
+    checkCallback(callback);
+    this.#id = rememberOnce(() => {
+      this.#handle = undefined;
+      callback.apply(this, values);
+    });
+    this.#handle = traced('setImmediate', () => host.setImmediate(this.#id));
+  }
+
+  ref() { return (this.#hasRef = true, this.#handle?.ref(), this); }
+  unref() { return (this.#hasRef = false, this.#handle?.unref(), this); }
+  hasRef() { return this.#hasRef && this.#handle !== undefined; }
+
+  [clear]() {
+    forget(this.#id);
+    this.#handle?.clear();
+    this.#handle = undefined;
+  }
+}
+
+export const startTimer = (name, callback, delay, values = []) => new Timeout(name, callback, delay, values);
+
+/** A browser gives out numbers. */
+const handleOf = timer => (isBrowser ? Number(timer) : timer);
+
+export function setTimeout(callback, delay, ...values) {
+  return handleOf(startTimer('setTimeout', callback, delay, values));
+}
+
+export function setInterval(callback, delay, ...values) {
+  return handleOf(startTimer('setInterval', callback, delay, values));
+}
+
+export function setImmediate(callback, ...values) {
+  return new Immediate(callback, values);
+}
+
+export function clearTimeout(timer) {
+  const isNumber = typeof timer === 'number' || typeof timer === 'string';
+  const target = isNumber ? armed.get(Number(timer)) : timer;
+  if (target instanceof Timeout) target[clear]();
+}
+
+export function clearInterval(timer) {
+  clearTimeout(timer);
+}
+
+export function clearImmediate(immediate) {
+  if (immediate instanceof Immediate) immediate[clear]();
+}
+
+/** It goes through the engine, whose promise jobs share its queue. */
+export function queueMicrotask(callback) {
+  checkCallback(callback);
+  queueTraced('queueMicrotask', () => guarded(callback));
+}

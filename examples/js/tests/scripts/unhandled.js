@@ -1,0 +1,3 @@
+setImmediate(() => console.log('never'));
+Promise.reject('no handler');
+console.log('script ends');

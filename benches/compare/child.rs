@@ -9,33 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Signal, set_parent_process_death_signal};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tempfile::NamedTempFile;
 
+use crate::workloads::cpus::pin;
+
 /// No sample takes nearly this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
-
-/// Two of the CPUs that this process may use, or the only one twice.
-#[derive(Clone, Copy)]
-pub(crate) struct Cpus {
-    pub(crate) load: usize,
-    pub(crate) server: usize,
-}
-
-impl Cpus {
-    pub(crate) fn choose() -> Result<Self> {
-        let allowed = sched_getaffinity(None)?;
-        let allowed: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect();
-        Ok(Self { load: allowed[0], server: allowed[allowed.len() - 1] })
-    }
-}
-
-/// Pins this thread, and whatever it starts.
-pub(crate) fn pin(cpu: usize) -> Result<()> {
-    let mut set = CpuSet::new();
-    set.set(cpu);
-    Ok(sched_setaffinity(None, &set)?)
-}
+pub(crate) const HANG_LIMIT: Duration = Duration::from_secs(30);
 
 /// Runs in the child, and becomes `command`. The kernel ends it if the parent dies without unwinding.
 pub(crate) fn launch(cpu: Option<usize>, command: &[OsString]) -> Result<()> {
@@ -57,7 +36,7 @@ impl Child {
         let output = BufReader::new(child.0.stdout.take().unwrap());
         let (sender, first_line) = mpsc::channel();
         std::thread::spawn(move || sender.send(output.lines().next()));
-        let line = first_line.recv_timeout(PATIENCE).ok().with_context(|| format!("silent for {PATIENCE:?}"))?;
+        let line = first_line.recv_timeout(HANG_LIMIT).ok().with_context(|| format!("silent for {HANG_LIMIT:?}"))?;
         Ok((child, line.context("it ended without a result")??))
     }
 

@@ -1,15 +1,16 @@
-//! Compares phaseloop with tokio, smol, monoio, libuv, Node and a bare mio loop. It needs Linux.
+//! Compares phaseloop with tokio, smol, monoio, libuv, Node, nginx and a bare mio loop. It needs Linux.
 //!
 //! Every sample comes from a process of its own. `rows` says what is measured and what the targets are.
 
 mod child;
+mod job;
 mod load;
-mod network;
 mod options;
 mod peers;
 mod report;
 mod rounds;
 mod rows;
+mod server;
 mod servers;
 mod target;
 #[path = "../workloads/mod.rs"]
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use options::{Mode, Options};
+use rounds::EntryResult;
 use workloads::Size;
 
 fn main() -> ExitCode {
@@ -37,7 +39,7 @@ fn run(mode: Mode) -> Result<()> {
         Mode::Help => print(options::HELP),
         Mode::List => rows::all().iter().try_for_each(|row| print(&format!("{:24}{}", row.name, row.title))),
         Mode::One { workload, runtime, count, batch } => one(&workload, &runtime, count, batch),
-        Mode::Serve { service, runtime } => servers::serve(&service, &runtime),
+        Mode::Serve { service, runtime, upstream } => servers::serve(&service, &runtime, upstream),
         Mode::Launch { cpu, command } => child::launch(cpu, &command),
         Mode::Compare(options) => compare(&options),
     }
@@ -68,7 +70,14 @@ fn compare(options: &Options) -> Result<()> {
     let results = rounds::measure(rows, &peers, options);
     print(&report::write(&results, &peers, options)?)?;
     eprintln!("Wrote results.json, table.md and chart.svg in {}", options.out.display());
-    let failures = results.iter().flat_map(|result| &result.entries).filter(|entry| entry.has_failed()).count();
+    // As with the tests, a missing outside program is a failure where they are all required.
+    let allows_skips = std::env::var_os("PHASELOOP_REQUIRE_TOOLS").is_none();
+    let is_failure = |entry: &&EntryResult| entry.has_failed() || (entry.missing.is_some() && !allows_skips);
+    let failures = results.iter().flat_map(|result| &result.entries).filter(is_failure).count();
     ensure!(failures == 0, "{failures} measurements failed; the table names them");
+    if options.publish {
+        report::publish(&results, &peers, options)?;
+        eprintln!("Updated docs/performance.md and docs/performance.svg");
+    }
     Ok(())
 }

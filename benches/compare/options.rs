@@ -13,17 +13,21 @@ Compares phaseloop with its peers. Run nothing else meanwhile.
 
     cargo bench -p phaseloop-benches --bench compare -- [OPTIONS] [ROW]...
 
-    ROW           measure only the rows whose name contains this
+    ROW           measure only the rows whose name contains this; =NAME is one row, and
+                  server, program and core are whole sections
     --only A,B    measure only these runtimes
-    --rounds N    samples for each figure (5)
+    --rounds N    samples for each figure (5, or 3 for a slow row)
     --smoke       every row once and tiny, to see that it works
     --out DIR     where the results go, from the workspace's root (target/compare)
+    --publish     put the tables and the chart of a whole run in docs/performance.md
     --list        name the rows
 
 For a profiler, in a single process:
 
     one WORKLOAD RUNTIME [COUNT [BATCH]]    prints the nanoseconds for one operation
-    serve echo|idle|http RUNTIME            prints its port, and serves on loopback";
+    serve SERVICE RUNTIME [UPSTREAM_PORT]   prints its port, and serves on loopback
+
+benches/compare/servers/mod.rs lists the services.";
 
 pub(crate) enum Mode {
     Help,
@@ -38,6 +42,7 @@ pub(crate) enum Mode {
     Serve {
         service: String,
         runtime: String,
+        upstream: Option<u16>,
     },
     /// How this program starts its children.
     Launch {
@@ -47,7 +52,9 @@ pub(crate) enum Mode {
 }
 
 pub(crate) struct Options {
-    pub(crate) rounds: usize,
+    /// `None` leaves it to each row.
+    pub(crate) rounds: Option<usize>,
+    pub(crate) publish: bool,
     pub(crate) smoke: bool,
     pub(crate) out: PathBuf,
     filters: Vec<String>,
@@ -57,9 +64,9 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn select(&self, mut rows: Vec<Row>) -> Result<Vec<Row>> {
         for filter in &self.filters {
-            ensure!(rows.iter().any(|row| row.name.contains(filter)), "no row matches {filter}; --list names them");
+            ensure!(rows.iter().any(|row| matches(row, filter)), "no row matches {filter}; --list names them");
         }
-        rows.retain(|row| self.filters.is_empty() || self.filters.iter().any(|filter| row.name.contains(filter)));
+        rows.retain(|row| self.filters.is_empty() || self.filters.iter().any(|filter| matches(row, filter)));
         if let Some(only) = &self.only {
             for name in only.split(',') {
                 let is_known = rows.iter().flat_map(|row| &row.entries).any(|entry| entry.runtime == name);
@@ -71,6 +78,13 @@ impl Options {
             rows.retain(|row| !row.entries.is_empty());
         }
         Ok(rows)
+    }
+}
+
+fn matches(row: &Row, filter: &str) -> bool {
+    match filter.strip_prefix('=') {
+        Some(name) => row.name == name,
+        None => row.name.contains(filter) || format!("{:?}", row.section).to_lowercase() == filter,
     }
 }
 
@@ -95,9 +109,10 @@ pub(crate) fn parse() -> Result<Mode> {
         return Ok(Mode::List);
     }
     let smoke = arguments.contains("--smoke");
-    let rounds = arguments.opt_value_from_str("--rounds")?.unwrap_or(if smoke { 1 } else { 5 });
-    ensure!(rounds > 0, "--rounds must be at least 1");
-    let only = arguments.opt_value_from_str("--only")?;
+    let rounds = arguments.opt_value_from_str("--rounds")?.or(smoke.then_some(1));
+    let publish = arguments.contains("--publish");
+    ensure!(rounds != Some(0), "--rounds must be at least 1");
+    let only: Option<String> = arguments.opt_value_from_str("--only")?;
     let out = match arguments.opt_value_from_os_str("--out", |path| anyhow::Ok(workspace().join(path)))? {
         Some(out) => out,
         None => Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(if smoke { "compare-smoke" } else { "compare" }),
@@ -115,8 +130,12 @@ pub(crate) fn parse() -> Result<Mode> {
         (Some("one"), 3..=5) => {
             Mode::One { workload: words[1].clone(), runtime: words[2].clone(), count: number(3)?, batch: number(4)? }
         }
-        (Some("serve"), 3) => Mode::Serve { service: words[1].clone(), runtime: words[2].clone() },
+        (Some("serve"), 3..=4) => {
+            let upstream = number(3)?.map(u16::try_from).transpose()?;
+            Mode::Serve { service: words[1].clone(), runtime: words[2].clone(), upstream }
+        }
         (Some(mode @ ("one" | "serve")), _) => bail!("wrong number of arguments for {mode}; see --help"),
-        _ => Mode::Compare(Options { rounds, smoke, out, filters: words, only }),
+        _ if publish && (smoke || only.is_some() || !words.is_empty()) => bail!("--publish needs a whole run"),
+        _ => Mode::Compare(Options { rounds, publish, smoke, out, filters: words, only }),
     })
 }

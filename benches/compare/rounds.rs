@@ -1,37 +1,38 @@
-//! Takes the samples. Within a row the runtimes take turns, so that a noisy spell hits them all.
+//! Takes the samples. Within a row the runtimes take turns, so that a noisy spell steps them all.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::child::{Child, Trace};
-use crate::load::Protocol;
-use crate::network::{Server, Timing};
+use crate::job::{Job, Service};
 use crate::options::Options;
 use crate::peers::Peers;
-use crate::rows::{Entry, Job, Row};
+use crate::rows::{Entry, Row};
+use crate::server::{Effort, Server};
 use crate::workloads::Size;
 use crate::workloads::measure::Sample;
 
-/// Five rounds end within nine minutes, and the sample under way.
-const LIMIT_PER_ROUND: Duration = Duration::from_secs(108);
+/// Five rounds end within twenty minutes, and the sample under way.
+const LIMIT_PER_ROUND: Duration = Duration::from_secs(240);
 
-pub(crate) enum Gap {
+/// Why an entry has no samples.
+pub(crate) enum Missing {
     Skipped(String),
     Failed(String),
 }
 
 /// What became of one entry of a row.
-pub(crate) struct Outcome {
+pub(crate) struct EntryResult {
     pub(crate) label: String,
-    /// Empty if there is a gap.
+    /// Empty if the result is missing.
     pub(crate) samples: Vec<Sample>,
-    pub(crate) gap: Option<Gap>,
+    pub(crate) missing: Option<Missing>,
 }
 
-impl Outcome {
+impl EntryResult {
     pub(crate) fn has_failed(&self) -> bool {
-        matches!(self.gap, Some(Gap::Failed(_)))
+        matches!(self.missing, Some(Missing::Failed(_)))
     }
 
     fn sorted(&self, figure: &str) -> Vec<f64> {
@@ -51,28 +52,28 @@ impl Outcome {
     }
 
     fn attempt(&mut self, step: impl FnOnce(&mut Vec<Sample>) -> Result<()>) {
-        if self.gap.is_none()
+        if self.missing.is_none()
             && let Err(error) = step(&mut self.samples)
         {
             self.samples.clear();
-            self.gap = Some(Gap::Failed(format!("{error:#}")));
+            self.missing = Some(Missing::Failed(format!("{error:#}")));
         }
     }
 }
 
-pub(crate) struct Measured {
+pub(crate) struct RowResult {
     pub(crate) row: Row,
-    pub(crate) entries: Vec<Outcome>,
+    pub(crate) entries: Vec<EntryResult>,
 }
 
-pub(crate) fn measure(rows: Vec<Row>, peers: &Peers, options: &Options) -> Vec<Measured> {
+pub(crate) fn measure(rows: Vec<Row>, peers: &Peers, options: &Options) -> Vec<RowResult> {
     let (start, total) = (Instant::now(), rows.len());
-    let limit = LIMIT_PER_ROUND.mul_f64(options.rounds.max(5) as f64);
+    let limit = LIMIT_PER_ROUND.mul_f64(options.rounds.unwrap_or(0).max(5) as f64);
     let sampler = Sampler { peers, smoke: options.smoke, start, limit };
     let measure_row = |(index, row): (usize, Row)| {
         eprint!("[{:2}/{total}] {:3} s  {} ", index + 1, start.elapsed().as_secs(), row.name);
-        let mut entries: Vec<_> = row.entries.iter().map(|entry| sampler.blank(entry)).collect();
-        for round in 0..options.rounds {
+        let mut entries: Vec<_> = row.entries.iter().map(|entry| sampler.blank(&row, entry)).collect();
+        for round in 0..options.rounds.unwrap_or(row.rounds) {
             // A different runtime goes first each time.
             for turn in 0..entries.len() {
                 let index = (round + turn) % entries.len();
@@ -85,8 +86,8 @@ pub(crate) fn measure(rows: Vec<Row>, peers: &Peers, options: &Options) -> Vec<M
                 outcome.attempt(|samples| sampler.trace(entry).map(|count| samples[0].extend([count])));
             }
         }
-        eprintln!("{}", if entries.iter().any(Outcome::has_failed) { " failed" } else { "" });
-        Measured { row, entries }
+        eprintln!("{}", if entries.iter().any(EntryResult::has_failed) { " failed" } else { "" });
+        RowResult { row, entries }
     };
     rows.into_iter().enumerate().map(measure_row).collect()
 }
@@ -99,34 +100,25 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    fn blank(&self, entry: &Entry) -> Outcome {
-        let descriptors = match self.job(entry) {
-            Job::Requests(_, connections) | Job::IdleConnections(connections) => connections as u64 + 100,
-            _ => 0,
-        };
+    fn blank(&self, row: &Row, entry: &Entry) -> EntryResult {
+        let descriptors = row.connections.min(self.effort(entry).max_connections) as u64 + 200;
         let too_few = (descriptors > self.peers.descriptors).then(|| format!("it needs {descriptors} open files"));
-        let gap = self.peers.why_absent(entry.runtime).or(too_few).map(Gap::Skipped);
-        Outcome { label: entry.label.clone(), samples: Vec::new(), gap }
-    }
-
-    fn job(&self, entry: &Entry) -> Job {
-        match entry.job {
-            job if !self.smoke => job,
-            Job::Work(name, size) => Job::Work(name, Size::new(size.count.div_ceil(200).max(5), size.batch)),
-            Job::Requests(protocol, connections) => Job::Requests(protocol, connections.min(16)),
-            Job::IdleConnections(_) => Job::IdleConnections(100),
-            Job::Flood => Job::Flood,
+        let absent = [Some(entry.runtime), row.tool].into_iter().flatten().find_map(|name| self.peers.why_absent(name));
+        EntryResult {
+            label: entry.label.clone(),
+            samples: Vec::new(),
+            missing: absent.or(too_few).map(Missing::Skipped),
         }
     }
 
-    fn timing(&self, entry: &Entry) -> Timing {
-        let (warm_up, length) = match entry.runtime {
-            _ if self.smoke => (0, 10),
+    fn effort(&self, entry: &Entry) -> Effort {
+        let (warm_up, length, max_connections) = match entry.runtime {
+            _ if self.smoke => (0, 10, 16),
             // Its compiler needs the time.
-            "node" => (500, 400),
-            _ => (80, 400),
+            "node" => (500, 300, usize::MAX),
+            _ => (80, 300, usize::MAX),
         };
-        Timing { warm_up: Duration::from_millis(warm_up), length: Duration::from_millis(length) }
+        Effort { warm_up: Duration::from_millis(warm_up), length: Duration::from_millis(length), max_connections }
     }
 
     /// Starts the entry's process, and returns its first line of output.
@@ -135,29 +127,38 @@ impl Sampler<'_> {
         Ok(Child::start(&trace.map_or(command.clone(), |trace| trace.around(&command)), None)?.1)
     }
 
-    fn server(&self, entry: &Entry, trace: Option<&Trace>) -> Result<Server> {
-        let service = match entry.job {
-            Job::Requests(Protocol::Echo { .. }, _) => "echo",
-            Job::IdleConnections(_) => "idle",
-            _ => "http",
-        };
-        let command = self.peers.command("serve", service, entry.runtime, &[])?;
-        Server::start(&trace.map_or(command.clone(), |trace| trace.around(&command)), self.peers.cpus)
+    fn server(&self, entry: &Entry, service: Service, trace: Option<&Trace>) -> Result<Server> {
+        let [cpu, load_cpu] = [self.peers.server_cpu, self.peers.load_cpu].map(|cpu| service.is_pinned.then_some(cpu));
+        let start_upstream =
+            |(name, runtime)| Server::start(&self.peers.command("serve", name, runtime, &[])?, load_cpu, None, None);
+        let upstream = service.upstream.map(start_upstream).transpose()?;
+        let port = upstream.as_ref().map(|upstream| u64::from(upstream.port));
+        let command = self.peers.command("serve", service.name, entry.runtime, port.as_slice())?;
+        Server::start(&trace.map_or(command.clone(), |trace| trace.around(&command)), cpu, load_cpu, upstream)
     }
 
     fn sample(&self, entry: &Entry) -> Result<Sample> {
         ensure!(self.start.elapsed() < self.limit, "the run was out of time");
-        match self.job(entry) {
-            Job::Work(name, size) => serde_json::from_str(&self.work(entry, name, size, None)?).context("bad result"),
-            Job::Requests(protocol, crowd) => self.server(entry, None)?.requests(protocol, crowd, self.timing(entry)),
-            Job::Flood => self.server(entry, None)?.flood(self.timing(entry)),
-            Job::IdleConnections(crowd) => self.server(entry, None)?.idle_memory(crowd),
+        let effort = self.effort(entry);
+        match entry.job {
+            Job::Work(name, size) => {
+                let size = if self.smoke { Size::new(size.count.div_ceil(200).max(5), size.batch) } else { size };
+                serde_json::from_str(&self.work(entry, name, size, None)?).context("bad result")
+            }
+            Job::Requests(service, ref client) => {
+                let (server, client) = (self.server(entry, service, None)?, &**client);
+                server.on_load_cpu(|| server.requests(client, effort))
+            }
+            Job::Custom(service, measure) => {
+                let server = self.server(entry, service, None)?;
+                server.on_load_cpu(|| measure(&server, effort))
+            }
         }
     }
 
     fn trace(&self, entry: &Entry) -> Result<(String, f64)> {
         let trace = Trace::new()?;
-        match self.job(entry) {
+        match entry.job {
             // A turn that did not poll the OS would look cheap, and one that polled twice would look dear.
             Job::Work(name, _) => {
                 const TURNS: u64 = 1000;
@@ -171,11 +172,12 @@ impl Sampler<'_> {
                 ensure!((least..1.1).contains(&polls), "it polled the OS {polls:.2} times a turn");
                 Ok(("polls".to_owned(), polls))
             }
-            Job::Requests(protocol, crowd) => {
-                let server = self.server(entry, Some(&trace))?;
-                Ok(("syscalls".to_owned(), server.syscalls(&trace, protocol, crowd, self.timing(entry))?))
+            Job::Requests(service, ref client) => {
+                let (server, client, effort) =
+                    (self.server(entry, service, Some(&trace))?, &**client, self.effort(entry));
+                Ok(("syscalls".to_owned(), server.on_load_cpu(|| server.syscalls(&trace, client, effort))?))
             }
-            _ => bail!("this kind of row cannot be traced"),
+            Job::Custom(..) => bail!("this kind of row cannot be traced"),
         }
     }
 }

@@ -5,19 +5,16 @@ use std::io::Write;
 use tempfile::NamedTempFile;
 
 use super::runtimes::idle_listener;
-use super::{Runtime, Sample, Size, Stopwatch};
+use super::{Runtime, Sample, Size, Stopwatch, byte_at, pattern};
 
-const SMALL_FILE: usize = 4096;
+pub(super) const SMALL_FILE: usize = 4096;
 const CHUNK: usize = 64 * 1024;
 
-fn byte_at(position: usize) -> u8 {
-    (position % 251) as u8
-}
-
 /// It lies in the target directory, because the system's temporary directory is often no disk.
-fn cached_file(length: usize) -> NamedTempFile {
+pub(super) fn cached_file(length: usize) -> NamedTempFile {
+    std::fs::create_dir_all(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let mut file = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    file.write_all(&(0..length).map(byte_at).collect::<Vec<_>>()).unwrap();
+    file.write_all(&pattern(length)).unwrap();
     file
 }
 
@@ -27,7 +24,7 @@ pub(super) fn read<R: Runtime>(runtime: R, size: Size) -> Sample {
     runtime.run(async move {
         let _listener = idle_listener::<R>().await;
         let expected = R::read(file.path()).await;
-        assert!(expected.iter().copied().eq((0..SMALL_FILE).map(byte_at)));
+        assert!(expected == pattern(SMALL_FILE));
         let watch = Stopwatch::start();
         for _ in 0..size.count {
             assert!(R::read(file.path()).await == expected);

@@ -37,8 +37,11 @@ pub(crate) fn nanos(duration: Duration) -> f64 {
     duration.as_nanos() as f64
 }
 
-/// The median and the tail of `times`, by nearest rank.
+/// The median and the tail of `times`, by nearest rank. With no times there are no figures.
 pub(crate) fn percentiles(mut times: Vec<f64>) -> Sample {
+    if times.is_empty() {
+        return Sample::new();
+    }
     times.sort_by(f64::total_cmp);
     let at = |share: f64| times[(times.len() as f64 * share).ceil() as usize - 1];
     sample([("p50", at(0.5)), ("p99", at(0.99)), ("p99.9", at(0.999))])

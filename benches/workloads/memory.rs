@@ -26,13 +26,13 @@ async fn bursts<R: Runtime>(count: u64, mut burst: impl AsyncFnMut(&mut dyn FnMu
     sample([("bytes", peaks[0]), ("kept", per_item()), ("regrowth", peaks[BURSTS - 1] / peaks[0])])
 }
 
-struct CarPark {
+struct ParkedTasks {
     wakers: Vec<Cell<Waker>>,
     parked: Cell<u64>,
     is_open: Cell<bool>,
 }
 
-impl CarPark {
+impl ParkedTasks {
     /// A future of 16 bytes.
     fn park(self: Rc<Self>, place: usize) -> impl Future<Output = ()> {
         poll_fn(move |cx| {
@@ -46,7 +46,7 @@ impl CarPark {
         })
     }
 
-    async fn until_it_holds<R: Runtime>(&self, count: u64) {
+    async fn until_parked_are<R: Runtime>(&self, count: u64) {
         while self.parked.get() != count {
             R::sleep(Duration::from_millis(1)).await;
         }
@@ -55,15 +55,15 @@ impl CarPark {
 
 pub(super) fn tasks<R: Runtime>(runtime: R, size: Size) -> Sample {
     let wakers = (0..size.count).map(|_| Cell::new(Waker::noop().clone())).collect();
-    let park = Rc::new(CarPark { wakers, parked: Cell::new(0), is_open: Cell::new(false) });
+    let park = Rc::new(ParkedTasks { wakers, parked: Cell::new(0), is_open: Cell::new(false) });
     runtime.run(bursts::<R>(size.count, async move |at_peak| {
         park.is_open.set(false);
         (0..park.wakers.len()).for_each(|place| R::spawn_detached(park.clone().park(place)));
-        park.until_it_holds::<R>(size.count).await;
+        park.until_parked_are::<R>(size.count).await;
         at_peak();
         park.is_open.set(true);
         park.wakers.iter().for_each(|waker| waker.replace(Waker::noop().clone()).wake());
-        park.until_it_holds::<R>(0).await;
+        park.until_parked_are::<R>(0).await;
     }))
 }
 

@@ -1,9 +1,12 @@
 //! The work that runs inside one process. Both `in_process` and `compare` measure it.
 
 mod callbacks;
+pub(crate) mod cpus;
 mod files;
+pub(crate) mod identity;
 pub(crate) mod measure;
 mod memory;
+mod paired;
 pub(crate) mod runtimes;
 mod tasks;
 mod timers;
@@ -53,10 +56,11 @@ macro_rules! on_all {
     };
 }
 
-macro_rules! on_all_and_with_diagnostics {
+macro_rules! on_all_and_with_options {
     ($work:path) => {
         on_all!(
             $work,
+            "phaseloop+tokio" => Phaseloop::HOSTING_TOKIO,
             "phaseloop+metrics" => Phaseloop::METRICS,
             "phaseloop+watchdog" => Phaseloop::WATCHDOG,
             "phaseloop+timeline" => Phaseloop::TIMELINE
@@ -70,6 +74,12 @@ macro_rules! on_phaseloop {
     };
 }
 
+macro_rules! on_pair {
+    ($file:ident::$work:ident) => {
+        vec![("phaseloop", paired::on_phaseloop::$file::$work), ("tokio", paired::on_tokio::$file::$work)]
+    };
+}
+
 pub(crate) fn all() -> Vec<Workload> {
     const MILLION: u64 = 1_000_000;
     let workload = |name, figure, count, batch, runtimes: Vec<(&'static str, Run)>| Workload {
@@ -78,11 +88,11 @@ pub(crate) fn all() -> Vec<Workload> {
         size: Size::new(count, batch),
         runtimes,
     };
-    let mut turning: Vec<(_, Run)> = on_all_and_with_diagnostics!(tasks::turn);
+    let mut turning: Vec<(_, Run)> = on_all_and_with_options!(tasks::turn);
     turning.push(("floor", tasks::bare_poll));
     vec![
-        workload("spawn", "cpu", MILLION, 1000, on_all_and_with_diagnostics!(tasks::spawn_join)),
-        workload("wake", "cpu", 3 * MILLION, 100, on_all_and_with_diagnostics!(tasks::wake)),
+        workload("spawn", "cpu", MILLION, 1000, on_all_and_with_options!(tasks::spawn_join)),
+        workload("wake", "cpu", 3 * MILLION, 100, on_all_and_with_options!(tasks::wake)),
         workload("remote-wake", "wall", 10_000, 1, on_all!(tasks::remote_wake)),
         workload("turn", "cpu", 300_000, 1, turning),
         workload("next-tick", "cpu", 3 * MILLION, 1000, on_phaseloop!(callbacks::ticks)),
@@ -98,9 +108,52 @@ pub(crate) fn all() -> Vec<Workload> {
         workload("file-stream", "cpu", 8192, 256, on_all!(files::stream)),
         workload("pool", "wall", 8000, 1, on_all!(tasks::pool)),
         workload("pool-idle", "cpu", 100, 1, on_all!(tasks::pool_idle)),
+        workload("pool-one-core", "wall", 8000, 1, on_all!(tasks::pool_on_one_core)),
+        workload("pool-two-cores", "wall", 4000, 1, on_all!(tasks::pool_on_two_cores)),
+        workload("heartbeats", "cpu", 10_000, 2000, on_all!(timers::heartbeats)),
+        workload("file-metadata", "wall", 10_000, 1, on_pair!(files::metadata)),
+        workload("file-open", "wall", 5000, 1, on_pair!(files::open_and_read)),
+        workload("file-append", "wall", 5000, 1, on_pair!(files::append_small)),
+        workload("file-read-large", "wall", 20, 1, on_pair!(files::read_large)),
+        workload("file-write-large", "wall", 128, 1, on_pair!(files::append_large)),
+        workload("file-list", "wall", 200_000, 1000, on_pair!(files::list)),
+        workload("tcp-connect", "cpu", 3000, 1, on_pair!(sockets::connect)),
+        workload("tcp-bulk", "cpu", 6000, 1, on_pair!(sockets::tcp_bulk)),
+        workload("udp-small", "cpu", 20_000, 1, on_pair!(sockets::udp_small)),
+        workload("udp-large", "cpu", 10_000, 1, on_pair!(sockets::udp_large)),
+        workload("tls-handshake", "cpu", 300, 1, on_pair!(sockets::tls_handshake)),
+        workload("tls-bulk", "cpu", 2000, 1, on_pair!(sockets::tls_bulk)),
+        workload("child-status", "wall", 200, 1, on_pair!(children::status)),
+        workload("child-output", "cpu", 5000, 1, on_pair!(children::output)),
+        workload("sync-channel", "cpu", MILLION, 1, on_pair!(channels_and_locks::bounded_channel)),
+        workload("sync-channel-many", "cpu", MILLION / 2, 1000, on_pair!(channels_and_locks::bounded_channel)),
+        workload("sync-unbounded", "cpu", 2 * MILLION, 1000, on_pair!(channels_and_locks::unbounded_channel)),
+        workload("sync-oneshot", "cpu", MILLION, 1, on_pair!(channels_and_locks::oneshot_channel)),
+        workload("sync-mutex", "cpu", 2 * MILLION, 1, on_pair!(channels_and_locks::mutex)),
+        workload("sync-mutex-many", "cpu", MILLION / 2, 1000, on_pair!(channels_and_locks::mutex)),
+        workload("sync-rw-lock", "cpu", MILLION / 2, 100, on_pair!(channels_and_locks::rw_lock)),
+        workload("sync-semaphore", "cpu", MILLION / 2, 1000, on_pair!(channels_and_locks::semaphore)),
         workload("task-memory", "bytes", 200_000, 200_000, on_all!(memory::tasks)),
         workload("timer-memory", "bytes", 200_000, 200_000, on_all!(memory::timers)),
     ]
+}
+
+/// Times `one_batch`, as often as makes `size.count` operations.
+async fn repeat(size: Size, mut one_batch: impl AsyncFnMut()) -> Sample {
+    let watch = Stopwatch::start();
+    for _ in 0..size.batches() {
+        one_batch().await;
+    }
+    watch.per(size.count)
+}
+
+/// Bytes in which a lost, repeated or moved block shows.
+pub(crate) fn pattern(length: usize) -> Vec<u8> {
+    (0..length).map(byte_at).collect()
+}
+
+fn byte_at(position: usize) -> u8 {
+    (position % 251) as u8
 }
 
 fn sum_below(limit: u64) -> u64 {

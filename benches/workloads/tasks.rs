@@ -4,14 +4,16 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::hint::black_box;
 use std::rc::Rc;
+use std::sync::{Arc, Barrier};
 use std::task::{Poll, Waker};
+use std::thread;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::channel::mpsc;
 
 use super::runtimes::idle_listener;
-use super::{Runtime, Sample, Size, Stopwatch, sum_below};
+use super::{Runtime, Sample, Size, Stopwatch, cpus, repeat, sum_below};
 
 pub(super) fn spawn_join<R: Runtime>(runtime: R, size: Size) -> Sample {
     runtime.run(async move {
@@ -29,25 +31,25 @@ pub(super) fn spawn_join<R: Runtime>(runtime: R, size: Size) -> Sample {
     })
 }
 
-/// Two tasks take turns to hit a ball. Each hit wakes the other task, and clones the hitter's waker.
+/// Two tasks take steps in turn. Each step wakes the other task, and clones the waker of its own.
 #[derive(Default)]
-struct Rally {
-    hits: Cell<u64>,
+struct PingPong {
+    steps: Cell<u64>,
     waiting: Cell<Option<Waker>>,
 }
 
-impl Rally {
-    async fn play(&self, side: u64, length: u64) -> u64 {
-        let mut own_hits = 0;
+impl PingPong {
+    async fn run(&self, side: u64, length: u64) -> u64 {
+        let mut own_steps = 0;
         poll_fn(|cx| {
-            let hits = self.hits.get();
-            if hits < length && hits % 2 == side {
-                self.hits.set(hits + 1);
-                own_hits += 1;
+            let steps = self.steps.get();
+            if steps < length && steps % 2 == side {
+                self.steps.set(steps + 1);
+                own_steps += 1;
                 self.waiting.take().into_iter().for_each(Waker::wake);
             }
-            if self.hits.get() == length {
-                return Poll::Ready(own_hits);
+            if self.steps.get() == length {
+                return Poll::Ready(own_steps);
             }
             self.waiting.set(Some(cx.waker().clone()));
             Poll::Pending
@@ -56,51 +58,59 @@ impl Rally {
     }
 }
 
-/// `size.batch` rallies at once. With only one, monoio would enter the kernel on every third wake.
+/// `size.batch` pairs at once. With only one, monoio would enter the kernel on every third wake.
 pub(super) fn wake<R: Runtime>(runtime: R, size: Size) -> Sample {
     runtime.run(async move {
-        let (scores, finished) = mpsc::unbounded();
+        let (counts, finished) = mpsc::unbounded();
         let watch = Stopwatch::start();
         for _ in 0..size.batch {
-            let rally = Rc::new(Rally::default());
+            let pair = Rc::new(PingPong::default());
             for side in 0..2 {
-                let (rally, scores) = (rally.clone(), scores.clone());
-                R::spawn_detached(
-                    async move { scores.unbounded_send(rally.play(side, size.batches()).await).unwrap() },
-                );
+                let (pair, counts) = (pair.clone(), counts.clone());
+                R::spawn_detached(async move { counts.unbounded_send(pair.run(side, size.batches()).await).unwrap() });
             }
         }
-        drop(scores);
-        assert_eq!(finished.fold(0, async |sum, hits| sum + hits).await, size.count);
+        drop(counts);
+        assert_eq!(finished.fold(0, async |sum, steps| sum + steps).await, size.count);
         watch.per(size.count)
     })
 }
 
-/// Two runtimes on two threads pass a number back and forth. A round trip is two wakes.
+/// `size.batch` pairs of runtimes, each on a thread of its own, pass a number back and forth. A
+/// round trip is two wakes.
 pub(super) fn remote_wake<R: Runtime>(runtime: R, size: Size) -> Sample {
-    let (ask, mut questions) = mpsc::unbounded::<u64>();
-    let (answer, mut answers) = mpsc::unbounded();
-    let other = std::thread::spawn(move || {
-        runtime.run(async move {
-            while let Some(number) = questions.next().await {
-                answer.unbounded_send(number + 1).unwrap();
-            }
-        });
-    });
-    let sample = runtime.run(async move {
-        let mut round_trip = async |number| {
-            ask.unbounded_send(number).unwrap();
-            assert_eq!(answers.next().await, Some(number + 1));
-        };
-        round_trip(0).await;
-        let (watch, trips) = (Stopwatch::start(), size.count.div_ceil(2));
-        for number in 0..trips {
-            round_trip(number).await;
+    let trips = size.batches().div_ceil(2);
+    // The asking threads meet this one three times: when they are ready, to start, and when they are done.
+    let barrier = Arc::new(Barrier::new(size.batch as usize + 1));
+    thread::scope(|scope| {
+        for _ in 0..size.batch {
+            let ((ask, mut questions), (answer, mut answers)) = (mpsc::unbounded::<u64>(), mpsc::unbounded());
+            let barrier = barrier.clone();
+            let answering = async move {
+                while let Some(number) = questions.next().await {
+                    answer.unbounded_send(number + 1).unwrap();
+                }
+            };
+            let asking = async move {
+                for number in 0..=trips {
+                    ask.unbounded_send(number).unwrap();
+                    assert_eq!(answers.next().await, Some(number + 1));
+                    if number == 0 {
+                        barrier.wait();
+                        barrier.wait();
+                    }
+                }
+                barrier.wait();
+            };
+            scope.spawn(move || runtime.run(answering));
+            scope.spawn(move || runtime.run(asking));
         }
-        watch.per(trips * 2)
-    });
-    other.join().unwrap();
-    sample
+        barrier.wait();
+        let watch = Stopwatch::start();
+        barrier.wait();
+        barrier.wait();
+        watch.per(trips * 2 * size.batch)
+    })
 }
 
 pub(super) fn turn<R: Runtime>(runtime: R, size: Size) -> Sample {
@@ -139,6 +149,30 @@ pub(super) fn pool<R: Runtime>(runtime: R, size: Size) -> Sample {
         pool_trips::<R>(size.count).await;
         watch.per(size.count)
     })
+}
+
+pub(super) fn pool_on_one_core<R: Runtime>(runtime: R, size: Size) -> Sample {
+    let [cpu, _] = cpus::first_and_last().unwrap();
+    pinned_pool(runtime, size, [cpu, cpu])
+}
+
+pub(super) fn pool_on_two_cores<R: Runtime>(runtime: R, size: Size) -> Sample {
+    pinned_pool(runtime, size, cpus::first_and_last().unwrap())
+}
+
+fn pinned_pool<R: Runtime>(runtime: R, size: Size, [loop_cpu, pool_cpu]: [usize; 2]) -> Sample {
+    thread_local!(static PINNED_TO: Cell<Option<usize>> = const { Cell::new(None) });
+    let job = move || {
+        if PINNED_TO.replace(Some(pool_cpu)) != Some(pool_cpu) {
+            cpus::pin(pool_cpu).unwrap();
+        }
+        black_box(1)
+    };
+    let trips = async move {
+        R::spawn_blocking(job).await;
+        repeat(size, async || assert_eq!(R::spawn_blocking(job).await, 1)).await
+    };
+    cpus::while_pinned(loop_cpu, || runtime.run_with_pool(trips))
 }
 
 /// An operation is one millisecond with nothing to do, just after the pool was busy.

@@ -1,10 +1,12 @@
-//! Timers as futures. One task holds them all, so that no figure includes the cost of a task.
+//! Timers as futures. But for the heartbeats, one task holds them all, so that no figure includes the cost of a task.
 
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures::StreamExt;
+use futures::channel::mpsc;
 use pinned_vec::PinnedVec;
 
 use super::measure::{nanos, percentiles, sample};
@@ -92,6 +94,29 @@ pub(super) fn fire<R: Runtime>(runtime: R, size: Size) -> Sample {
             let waiting = sleeps.arm(size.batch, |index| R::sleep(short_delay(index))).await;
             assert_eq!(sleeps.finish().await, waiting);
         }
+        watch.per(size.count)
+    })
+}
+
+/// `size.batch` tasks each sleep 100 ms again and again. Their starts are spread evenly over one period.
+pub(super) fn heartbeats<R: Runtime>(runtime: R, size: Size) -> Sample {
+    const PERIOD: Duration = Duration::from_millis(100);
+    runtime.run(async move {
+        let ((done, finished), start) = (mpsc::unbounded(), Instant::now() + PERIOD / 10);
+        for task in 0..size.batch as u32 {
+            let (done, first) = (done.clone(), start + PERIOD * task / size.batch as u32);
+            R::spawn_detached(async move {
+                R::sleep_until(first).await;
+                for _ in 1..size.batches() {
+                    R::sleep(PERIOD).await;
+                }
+                done.unbounded_send(()).unwrap();
+            });
+        }
+        drop(done);
+        R::sleep_until(start).await;
+        let watch = Stopwatch::start();
+        assert_eq!(finished.count().await as u64, size.batch);
         watch.per(size.count)
     })
 }

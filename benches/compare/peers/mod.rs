@@ -7,8 +7,8 @@ use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 
-use crate::child::Cpus;
 use crate::options::workspace;
+use crate::workloads::cpus;
 
 /// A version, or why the tool cannot be used.
 pub(crate) type Found = Result<String, String>;
@@ -16,8 +16,11 @@ pub(crate) type Found = Result<String, String>;
 pub(crate) struct Peers {
     pub(crate) node: Found,
     pub(crate) libuv: Found,
+    pub(crate) nginx: Found,
+    pub(crate) h2load: Found,
     pub(crate) strace: Found,
-    pub(crate) cpus: Cpus,
+    pub(crate) load_cpu: usize,
+    pub(crate) server_cpu: usize,
     pub(crate) descriptors: u64,
     /// Holds the libuv program, and the files that children read.
     pub(crate) scratch: TempDir,
@@ -33,25 +36,31 @@ impl Peers {
         let libuv = first_line(Command::new("cc").args(["-O2", "-o"]).arg(&program).arg(source("libuv.c")).arg("-luv"))
             .and_then(|_| first_line(Command::new(&program).arg("version")));
         let strace = first_line(Command::new("strace").args(["-o", "/dev/null", "true"]));
+        let [load_cpu, server_cpu] = cpus::first_and_last()?;
         Ok(Self {
+            nginx: first_line(Command::new(nginx_program()).arg("-v")),
+            h2load: first_line(Command::new("h2load").arg("--version")),
             node: first_line(Command::new("node").arg("--version")),
             libuv: libuv.map_err(|why| format!("it needs cc and libuv1-dev ({why})")),
             strace: strace.and_then(|_| first_line(Command::new("strace").arg("-V"))),
-            cpus: Cpus::choose()?,
+            load_cpu,
+            server_cpu,
             descriptors: most.unwrap_or(u64::MAX),
             scratch,
         })
     }
 
-    pub(crate) fn why_absent(&self, runtime: &str) -> Option<String> {
-        match runtime {
+    pub(crate) fn why_absent(&self, program: &str) -> Option<String> {
+        match family(program) {
+            "nginx" => self.nginx.clone().err(),
+            "h2load" => self.h2load.clone().err(),
             "node" => self.node.clone().err(),
             "libuv" => self.libuv.clone().err(),
             _ => None,
         }
     }
 
-    /// All three programs take `MODE NAME RUNTIME [COUNT BATCH]`, where the mode is `one` or `serve`.
+    /// All three programs take `MODE NAME RUNTIME [NUMBER]...`, where the mode is `one` or `serve`.
     pub(crate) fn command(&self, mode: &str, name: &str, runtime: &str, numbers: &[u64]) -> Result<Vec<OsString>> {
         let mut command = match runtime {
             "node" if mode == "serve" => vec!["node".into(), source("servers.js")],
@@ -68,15 +77,25 @@ impl Peers {
     }
 }
 
+/// The name of which `label` is a form: `tokio` for `tokio+flush`.
+pub(crate) fn family(label: &str) -> &str {
+    label.split('+').next().unwrap_or(label)
+}
+
+/// Debian keeps it off an ordinary user's PATH.
+pub(crate) fn nginx_program() -> &'static str {
+    if std::path::Path::new("/usr/sbin/nginx").exists() { "/usr/sbin/nginx" } else { "nginx" }
+}
+
 fn source(name: &str) -> OsString {
     workspace().join("benches/compare/peers").join(name).into()
 }
 
 /// The first line that `command` prints, or of its complaint.
 pub(crate) fn first_line(command: &mut Command) -> Found {
-    let line = |bytes| String::from_utf8_lossy(bytes).lines().next().unwrap_or_default().to_owned();
+    let line = |bytes: &[u8]| String::from_utf8_lossy(bytes).lines().next().unwrap_or_default().to_owned();
     match command.output() {
-        Ok(output) if output.status.success() => Ok(line(&output.stdout)),
+        Ok(output) if output.status.success() => Ok(line(&[output.stdout, output.stderr].concat())),
         Ok(output) => Err(line(&output.stderr)),
         Err(error) => Err(format!("cannot run {}: {error}", command.get_program().display())),
     }

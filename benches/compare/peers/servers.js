@@ -1,4 +1,4 @@
-// Node's side of benches/compare/servers: node servers.js serve echo|idle|http
+// Node's side of benches/compare/servers: node servers.js serve echo|idle|hello
 'use strict';
 const http = require('node:http');
 const net = require('node:net');
@@ -12,5 +12,5 @@ function echo(socket) {
   socket.on('error', () => socket.destroy());
 }
 
-const server = process.argv[3] === 'http' ? http.createServer(hello) : net.createServer({ noDelay: true }, echo);
+const server = process.argv[3] === 'hello' ? http.createServer(hello) : net.createServer({ noDelay: true }, echo);
 server.listen({ host: '127.0.0.1', port: 0, backlog: 4096 }, () => console.log(String(server.address().port)));

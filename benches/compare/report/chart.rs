@@ -1,13 +1,13 @@
-//! The chart: a panel of bars for each row that sets phaseloop beside its peers.
+//! The chart: a panel of bars for each row of what a server does.
 
-use super::figures::{name, show};
-use crate::rounds::Measured;
+use super::figures::{is_more_better, name, show};
+use crate::rounds::RowResult;
 use crate::rows::Section;
 
 const COLUMNS: usize = 3;
 const MARGIN: usize = 16;
-const PANEL_WIDTH: usize = 320;
-const LABEL_WIDTH: usize = 74;
+const PANEL_WIDTH: usize = 350;
+const LABEL_WIDTH: usize = 104;
 const LONGEST_BAR: f64 = 170.0;
 const LINE: usize = 17;
 
@@ -17,8 +17,8 @@ const STYLE: &str = "text{font:12px system-ui,sans-serif;fill:#24292f}.title{fon
     @media(prefers-color-scheme:dark){text{fill:#e6edf3}.page{fill:#0d1117}.own{fill:#4493f8}\
     .peer{fill:#545d68}line{stroke:#e6edf3}}";
 
-pub(super) fn render(results: &[Measured]) -> String {
-    let is_shown = |result: &&Measured| !matches!(result.row.section, Section::Growth | Section::Diagnostics);
+pub(super) fn render(results: &[RowResult]) -> String {
+    let is_shown = |result: &&RowResult| result.row.section == Section::Server && !is_more_better(result.row.figure);
     let shown: Vec<_> = results.iter().filter(is_shown).collect();
     let caption =
         "Shorter is better. A bar is the median, and its line spans the rounds. Each panel has its own scale.";
@@ -40,7 +40,7 @@ pub(super) fn render(results: &[Measured]) -> String {
     )
 }
 
-fn panel(result: &Measured) -> String {
+fn panel(result: &RowResult) -> String {
     let figure = result.row.figure;
     let highest =
         result.entries.iter().filter_map(|outcome| outcome.range(figure)).fold(1.0, |most, (_, high)| high.max(most));

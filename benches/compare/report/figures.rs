@@ -7,15 +7,21 @@ pub(super) fn name(figure: &str) -> &str {
         "rate" => "requests/s",
         "polls" => "OS polls",
         "bytes" => "memory",
+        "goodput" => "answered in time",
         "kept" => "kept after bursts",
         "regrowth" => "last peak ÷ first",
         other => other,
     }
 }
 
+pub(super) fn is_more_better(figure: &str) -> bool {
+    matches!(figure, "goodput" | "rate")
+}
+
 pub(super) fn show(figure: &str, value: f64) -> String {
     match figure {
         "bytes" | "kept" => format!("{value:.0} B"),
+        "goodput" => format!("{:.0}%", value * 100.0),
         "rate" => format!("{}k", three_digits(value / 1e3)),
         "syscalls" | "polls" | "regrowth" => format!("{value:.2}"),
         _ if value.abs() >= 1e6 => format!("{} ms", three_digits(value / 1e6)),

@@ -8,7 +8,7 @@ use crate::workloads::runtimes::Monoio;
 
 pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, String)> {
     let or_skipped = |name: &str, found: &Found| match found {
-        Ok(version) => format!("{name} {}", version.trim_start_matches('v')),
+        Ok(version) => format!("{name} {}", version.rsplit(['/', 'v']).next().unwrap_or(version)),
         Err(why) => format!("{name} skipped: {why}"),
     };
     let run = |program, arguments: &[&str]| {
@@ -20,6 +20,10 @@ pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, S
         format!("smol {}", locked("smol")),
         format!("monoio {} (on {})", locked("monoio"), Monoio::driver()),
         format!("hyper {}", locked("hyper")),
+        format!("axum {}", locked("axum")),
+        format!("reqwest {}", locked("reqwest")),
+        format!("tower-http {}", locked("tower-http")),
+        or_skipped("nginx", &peers.nginx),
         or_skipped("libuv", &peers.libuv),
         or_skipped("Node", &peers.node),
         run("rustc", &["--version"]),
@@ -33,9 +37,12 @@ pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, S
     );
     let rounds = match options.smoke {
         true => "a smoke run, whose figures and verdicts mean nothing".to_owned(),
-        false => format!("medians of interleaved rounds ({}), each sample from a new process", options.rounds),
+        false => {
+            let count = options.rounds.map_or("5, or 3 for slow rows".to_owned(), |count| count.to_string());
+            format!("medians of interleaved rounds ({count}), each sample from a new process")
+        }
     };
-    let pinning = match peers.cpus.load == peers.cpus.server {
+    let pinning = match peers.load_cpu == peers.server_cpu {
         true => "server and load share the only CPU",
         false => "server and load are pinned to different CPUs",
     };

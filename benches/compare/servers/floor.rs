@@ -16,13 +16,13 @@ pub(super) fn echo(listener: TcpListener) -> io::Result<()> {
     serve(listener, |stream, bytes| stream.write_all(bytes))
 }
 
-/// Parses nothing: the load generator's request has three lines.
-pub(super) fn http(listener: TcpListener) -> io::Result<()> {
+/// Parses nothing: it counts empty lines.
+pub(super) fn hello(listener: TcpListener) -> io::Result<()> {
     let date = "date: Thu, 01 Jan 1970 00:00:00 GMT";
     let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n{date}\r\n\r\n{GREETING}", GREETING.len());
     let mut replies = Vec::new();
     serve(listener, |stream, bytes| {
-        let requests = bytes.iter().filter(|&&byte| byte == b'\n').count() / 3;
+        let requests = bytes.iter().zip(&bytes[1..]).filter(|pair| pair == &(&b'\n', &b'\r')).count();
         replies.clear();
         (0..requests).for_each(|_| replies.extend_from_slice(reply.as_bytes()));
         stream.write_all(&replies)

@@ -1,14 +1,23 @@
-//! The servers under test, in Rust. Each prints its port and serves until it is killed.
+//! The servers under test, but for Node's and libuv's. Each prints its port and serves until it is killed.
 
+pub(crate) mod app;
 mod echo;
+pub(crate) mod files;
 mod floor;
-mod http;
+mod hello;
+mod nginx;
+mod on_hyper;
+pub(crate) mod proxy;
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 use anyhow::{Result, bail};
+use on_hyper::Writes::{Batched, Copied};
+use proxy::Version::{Http1, Http2};
 use socket2::{Domain, Socket, Type};
 
+use crate::peers::family;
 use crate::workloads::runtimes::{Monoio, Phaseloop, Runtime, Smol, Tokio};
 
 pub(crate) const GREETING: &str = "Hello, World!";
@@ -16,20 +25,53 @@ pub(crate) const GREETING: &str = "Hello, World!";
 /// More than the longest message, so that a short read tells every runtime that the socket is drained.
 const BUFFER: usize = 32 * 1024;
 
-pub(crate) fn serve(service: &str, runtime: &str) -> Result<()> {
-    let server: fn(TcpListener) -> std::io::Result<()> = match (service, runtime) {
-        ("echo", "phaseloop") => |listener| Phaseloop::PLAIN.run(echo::on_phaseloop(listener)),
-        ("echo", "tokio") => |listener| Tokio.run(echo::on_tokio(listener)),
-        ("echo", "smol") => |listener| Smol.run(echo::on_smol(listener)),
-        ("echo", "monoio") => |listener| Monoio.run(echo::on_monoio(listener)),
-        ("echo", "floor") => floor::echo,
-        ("idle", "phaseloop") => |listener| Phaseloop::PLAIN.run(echo::bufferless_on_phaseloop(listener)),
-        ("idle", "tokio") => |listener| Tokio.run(echo::bufferless_on_tokio(listener)),
-        ("http", "phaseloop") => |listener| Phaseloop::PLAIN.run(http::on_phaseloop(listener)),
-        ("http", "tokio") => |listener| Tokio.run(http::on_tokio(listener, false)),
-        ("http", "tokio+flush") => |listener| Tokio.run(http::on_tokio(listener, true)),
-        ("http", "floor") => floor::http,
-        _ => bail!("there is no {service} server on {runtime}"),
+/// `upstream` is the loopback port of the server that this one calls.
+pub(crate) fn serve(service: &str, runtime: &str, upstream: Option<u16>) -> Result<()> {
+    if family(runtime) == "nginx" {
+        return nginx::serve(service, runtime, upstream);
+    }
+    let (plain, hosting) = (Phaseloop::PLAIN, Phaseloop::HOSTING_TOKIO);
+    let server: &dyn Fn(TcpListener) -> io::Result<()> = match (service, runtime, upstream) {
+        ("app", "phaseloop", _) => &|listener| plain.run(app::on_phaseloop(listener, app::router())),
+        ("app", "phaseloop+tokio", _) => &|listener| hosting.run(app::on_phaseloop(listener, app::router())),
+        ("app" | "shedding", "tokio", _) => &|listener| Tokio.run(app::on_axum_serve(listener, app::router())),
+        ("app", "tokio+hyper", _) => &|listener| Tokio.run(app::on_bare_hyper(listener, Copied)),
+        ("app", "tokio+flush", _) => &|listener| Tokio.run(app::on_bare_hyper(listener, Batched)),
+        ("shedding", "phaseloop", _) => &|listener| plain.run(app::shedding_on_phaseloop(listener)),
+        ("https", "phaseloop", _) => &|listener| plain.run(app::https_on_phaseloop(listener)),
+        ("https", "tokio", _) => &|listener| Tokio.run(app::https_on_tokio(listener)),
+        ("cluster", "phaseloop", _) => &|listener| plain.run(app::cluster_on_phaseloop(listener)),
+        ("cluster", "tokio", _) => &|listener| app::on_tokio_workers(app::on_axum_serve(listener, app::router())),
+        ("cluster", "tokio+hyper", _) => &|listener| app::on_tokio_workers(app::on_bare_hyper(listener, Copied)),
+
+        ("hello", "phaseloop", _) => &|listener| plain.run(hello::on_phaseloop(listener)),
+        ("hello", "tokio", _) => &|listener| Tokio.run(hello::on_tokio(listener, Copied)),
+        ("hello", "tokio+flush", _) => &|listener| Tokio.run(hello::on_tokio(listener, Batched)),
+        ("hello", "floor", _) => &floor::hello,
+
+        ("files", "phaseloop", _) => &|listener| plain.run(files::on_phaseloop(listener)),
+        ("files", "ServeDir", _) => &|listener| Tokio.run(files::on_serve_dir(listener, 64 * 1024)),
+        ("files", "ServeDir+buffer", _) => &|listener| Tokio.run(files::on_serve_dir(listener, 256 * 1024)),
+
+        ("proxy" | "proxy-http2", "phaseloop" | "tokio", Some(port)) => &move |listener| {
+            let version = if service == "proxy" { Http1 } else { Http2 };
+            match runtime {
+                "tokio" => Tokio.run(app::on_axum_serve(listener, proxy::with_reqwest(port, version))),
+                _ => plain.run(app::on_phaseloop(listener, proxy::with_own_client(port, version))),
+            }
+        },
+        ("proxy", "phaseloop+tokio", Some(port)) => {
+            &move |listener| hosting.run(app::on_phaseloop(listener, proxy::with_reqwest(port, Http1)))
+        }
+
+        ("echo", "phaseloop", _) => &|listener| plain.run(echo::on_phaseloop(listener)),
+        ("echo", "tokio", _) => &|listener| Tokio.run(echo::on_tokio(listener)),
+        ("echo", "smol", _) => &|listener| Smol.run(echo::on_smol(listener)),
+        ("echo", "monoio", _) => &|listener| Monoio.run(echo::on_monoio(listener)),
+        ("echo", "floor", _) => &floor::echo,
+        ("idle", "phaseloop", _) => &|listener| plain.run(echo::bufferless_on_phaseloop(listener)),
+        ("idle", "tokio", _) => &|listener| Tokio.run(echo::bufferless_on_tokio(listener)),
+        _ => bail!("there is no {service} server on {runtime}, or it needs the port of an upstream"),
     };
     let listener = listen()?;
     println!("{}", listener.local_addr()?.port());

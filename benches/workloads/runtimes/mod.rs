@@ -1,4 +1,4 @@
-//! One face over four runtimes, so that a workload is written once. Calls through it are static.
+//! One interface to four runtimes, so that a workload is written once. Calls through it are static.
 
 mod monoio;
 mod phaseloop;
@@ -54,7 +54,7 @@ pub(crate) trait Runtime: Copy + Send + 'static {
     fn stream(path: &Path, size: usize, on_chunk: impl FnMut(&[u8])) -> impl Future<Output = ()>;
 }
 
-const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+pub(super) const LOOPBACK: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 /// Keeps a listener waiting while the result lives. Any server has one, and it leaves the runtime
 /// no excuse to skip its poll of the OS.

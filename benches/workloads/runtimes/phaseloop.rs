@@ -7,12 +7,13 @@ use phaseloop::diagnostics::{Diagnostics, Metrics, Timeline, Watchdog};
 
 use super::{LOOPBACK, Runtime, stream_futures_io};
 
-/// Holds the function that adds diagnostics to a runtime, if any.
+/// Holds the function that configures a runtime.
 #[derive(Clone, Copy)]
 pub(crate) struct Phaseloop(fn(Builder) -> Builder);
 
 impl Phaseloop {
     pub(crate) const PLAIN: Self = Self(|builder| builder);
+    pub(crate) const HOSTING_TOKIO: Self = Self(|builder| builder.tokio(true));
     pub(crate) const METRICS: Self = Self(|builder| builder.diagnostics(Diagnostics::new().metrics(&Metrics::new())));
     pub(crate) const WATCHDOG: Self =
         Self(|builder| builder.diagnostics(Diagnostics::new().watchdog(Watchdog::default())));

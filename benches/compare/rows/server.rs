@@ -1,0 +1,159 @@
+//! What a server does.
+
+use super::{Row, Section};
+use crate::job::{Job, Service};
+use crate::load::{ClosedLoop, H2load};
+use crate::server::Server;
+use crate::servers::{GREETING, app, files, proxy};
+use crate::target::Target::{AtLeast, LevelWith, Times, WithinPercentOf};
+use crate::workloads::pattern;
+
+const APP: Service = Service::new("app");
+const PAIR: &[&str] = &["phaseloop", "tokio"];
+const TUNED: &[&str] = &["phaseloop", "tokio", "tokio+hyper"];
+
+pub(super) fn rows() -> Vec<Row> {
+    [replies(), static_files(), upstream_calls(), clusters(), hosting(), tls(), under_pressure()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn row(name: &str, title: &str) -> Row {
+    Row::new(Section::Server, name, title, "cpu")
+}
+
+fn json() -> ClosedLoop {
+    ClosedLoop::get("/json", app::JSON)
+}
+
+fn json_and_close() -> ClosedLoop {
+    ClosedLoop::get_and_close("/json", app::JSON)
+}
+
+const SMALL_HTTP2: H2load =
+    H2load { scheme: "http", path: "/json", bytes: app::JSON.len(), connections: 16, streams: 8, options: &[] };
+const LARGE_HTTP2: H2load = H2load { path: "/large", bytes: app::LARGE, streams: 1, ..SMALL_HTTP2 };
+
+fn replies() -> Vec<Row> {
+    let hello = |depth| Service::new("hello").under(ClosedLoop::get("/", GREETING).pipelined(depth));
+    let hello_peers = &["phaseloop", "tokio", "tokio+flush", "node", "floor"];
+    let (chunks, large) = (app::CHUNK.repeat(app::CHUNKS), pattern(app::LARGE));
+    vec![
+        row("http-json", "A small JSON reply").on(TUNED, APP.under(json())).aim(&[Times(1.1, "tokio")]).traced(),
+        row("http-json-pipelined", "A small JSON reply, pipelined 16 deep")
+            .on(&["phaseloop", "tokio", "tokio+flush"], APP.under(json().pipelined(16)))
+            .aim(&[Times(1.25, "tokio")]),
+        row("http-hello", "Hello, without axum")
+            .on(hello_peers, hello(1))
+            .aim(&[WithinPercentOf(10.0, "floor"), LevelWith("tokio"), Times(2.3, "node")])
+            .traced(),
+        row("http-hello-pipelined", "Hello, pipelined 16 deep").on(hello_peers, hello(16)).aim(&[Times(1.25, "tokio")]),
+        row("http-connect", "A new connection for each request")
+            .on(TUNED, APP.under(json_and_close()))
+            .aim(&[LevelWith("tokio")])
+            .traced(),
+        row("http-chunks", "A stream of 64 small chunks that are ready")
+            .on(TUNED, APP.under(ClosedLoop::get("/chunks", chunks)))
+            .aim(&[Times(2.0, "tokio")])
+            .traced(),
+        row("http-large", "256 KiB over HTTP/1.1")
+            .on(PAIR, APP.under(ClosedLoop::get("/large", large).connections(16)))
+            .aim(&[LevelWith("tokio")]),
+        row("http2-json", "A small JSON reply over HTTP/2")
+            .on(PAIR, APP.under(SMALL_HTTP2))
+            .aim(&[LevelWith("tokio")])
+            .needs_tool("h2load"),
+        row("http2-large", "256 KiB over HTTP/2")
+            .on(PAIR, APP.under(LARGE_HTTP2))
+            .aim(&[LevelWith("tokio")])
+            .needs_tool("h2load"),
+    ]
+}
+
+fn static_files() -> Vec<Row> {
+    let file = |name, title, size: usize, peers: &[&'static str]| {
+        let client = ClosedLoop::get(&format!("/{}", files::name_of(size)), pattern(size)).connections(16);
+        row(name, title).on(peers, Service::new("files").under(client))
+    };
+    let [small, medium, large] = files::SIZES;
+    let small_peers = &["phaseloop", "ServeDir", "nginx", "nginx+cache"];
+    let peers = &["phaseloop", "ServeDir", "ServeDir+buffer", "nginx", "nginx+cache"];
+    vec![
+        file("files-4k", "A 4 KiB file", small, small_peers)
+            .aim(&[Times(6.0, "ServeDir"), Times(1.25, "nginx")])
+            .traced(),
+        file("files-100k", "A 100 KiB file", medium, peers).aim(&[Times(4.0, "ServeDir"), LevelWith("nginx")]),
+        file("files-1m", "A 1 MiB file", large, peers).aim(&[Times(4.0, "ServeDir"), LevelWith("nginx")]),
+    ]
+}
+
+fn one_call_upstream() -> Job {
+    Service::new("proxy").calling("hello", "floor").under(ClosedLoop::get("/", GREETING))
+}
+
+fn upstream_calls() -> Vec<Row> {
+    let length_of = |path, bytes: usize| ClosedLoop::get(&format!("{}{path}", proxy::LENGTH_OF), bytes.to_string());
+    let [http1, http2] = ["proxy", "proxy-http2"].map(|name| Service::new(name).calling("app", "tokio"));
+    vec![
+        row("upstream", "A reply that needs one call upstream")
+            .on(&["phaseloop", "tokio", "nginx"], one_call_upstream())
+            .aim(&[Times(1.3, "tokio")])
+            .traced(),
+        row("client-large", "The client fetches 256 KiB")
+            .on(PAIR, http1.under(length_of("/large", app::LARGE).connections(16)))
+            .aim(&[LevelWith("tokio")]),
+        row("client-http2", "The client fetches JSON over HTTP/2")
+            .on(PAIR, http2.under(length_of("/json", app::JSON.len())))
+            .aim(&[LevelWith("tokio")]),
+        row("client-http2-large", "The client fetches 256 KiB over HTTP/2")
+            .on(PAIR, http2.under(length_of("/large", app::LARGE).connections(16)))
+            .aim(&[LevelWith("tokio")]),
+    ]
+}
+
+fn clusters() -> Vec<Row> {
+    let cluster = |name, title, client| {
+        row(name, title).on(TUNED, Service::new("cluster").unpinned().under(client)).aim(&[Times(1.15, "tokio")])
+    };
+    vec![
+        cluster("cluster", "Two workers: a JSON reply", json()),
+        cluster("cluster-connect", "Two workers: a new connection each time", json_and_close()).traced(),
+    ]
+}
+
+fn hosting() -> Vec<Row> {
+    let hosted = |name, title, job| {
+        row(name, title).on(&["phaseloop+tokio", "tokio"], job).aim(&[WithinPercentOf(5.0, "tokio")]).traced()
+    };
+    vec![
+        hosted("hosted-json", "With tokio hosted: a JSON reply", APP.under(json())),
+        hosted("hosted-reqwest", "With tokio hosted: a call through reqwest", one_call_upstream()),
+    ]
+}
+
+fn tls() -> Vec<Row> {
+    let https = |name, title, client| {
+        let job = Service::new("https").under(H2load { scheme: "https", ..client });
+        row(name, title).on(PAIR, job).aim(&[LevelWith("tokio")]).needs_tool("h2load")
+    };
+    let http1 = H2load { streams: 1, options: &["--h1"], ..SMALL_HTTP2 };
+    vec![
+        https("https-json", "A small JSON reply over TLS", http1),
+        https("https-large", "256 KiB over TLS", H2load { options: http1.options, ..LARGE_HTTP2 }),
+        https("https-http2-large", "256 KiB over HTTP/2 and TLS", LARGE_HTTP2),
+    ]
+}
+
+fn under_pressure() -> Vec<Row> {
+    vec![
+        Row::new(Section::Server, "overload", "Twice the capacity; clients leave after 250 ms", "goodput")
+            .on(PAIR, Job::Custom(Service::new("shedding"), Server::overload))
+            .aim(&[AtLeast(0.85, "goodput")])
+            .needs_connections(2000)
+            .slow(),
+        Row::new(Section::Server, "http-flood", "A light client beside a flood", "p99")
+            .on(&["phaseloop", "tokio", "tokio+flush", "node"], Job::Custom(Service::new("hello"), Server::flood))
+            .slow(),
+    ]
+}

@@ -1,0 +1,97 @@
+//! One axum app, and the ways in which each runtime serves it.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::TcpListener;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes};
+use axum::routing::get;
+use axum::{Json, Router};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use phaseloop::cluster::Cluster;
+use phaseloop::http;
+
+use super::GREETING;
+use super::on_hyper::{self, Writes};
+use crate::workloads::identity::Identity;
+use crate::workloads::pattern;
+
+pub(crate) const JSON: &str = r#"{"id":7,"message":"Hello, World!"}"#;
+pub(crate) const CHUNK: &str = "data: an event of 32 bytes.   \n\n";
+pub(crate) const CHUNKS: usize = 64;
+pub(crate) const LARGE: usize = 256 * 1024;
+pub(crate) const WORK_PATH: &str = "/work";
+
+const WORK: Duration = Duration::from_micros(500);
+const WORKERS: usize = 2;
+
+#[derive(serde::Serialize)]
+struct Message {
+    id: u32,
+    message: &'static str,
+}
+
+pub(super) fn router() -> Router {
+    let large = Bytes::from(pattern(LARGE));
+    let chunks = || futures::stream::iter(std::iter::repeat_n(Ok::<_, Infallible>(CHUNK), CHUNKS));
+    Router::new()
+        .route("/json", get(async || Json(Message { id: 7, message: GREETING })))
+        .route("/chunks", get(async move || Body::from_stream(chunks())))
+        .route("/large", get(async move || large))
+        .route(WORK_PATH, get(compute))
+        // Or axum would build the routes again for each request.
+        .with_state(())
+}
+
+async fn compute() -> &'static str {
+    let start = Instant::now();
+    while start.elapsed() < WORK {}
+    GREETING
+}
+
+/// With its defaults on: timeouts, limits, HTTP/2 detection and a graceful stop.
+pub(super) async fn on_phaseloop(listener: TcpListener, router: Router) -> io::Result<()> {
+    http::serve(phaseloop::net::TcpListener::from_std(listener)?, router).await
+}
+
+pub(super) async fn shedding_on_phaseloop(listener: TcpListener) -> io::Result<()> {
+    http::serve(phaseloop::net::TcpListener::from_std(listener)?, router()).await
+}
+
+pub(super) async fn https_on_phaseloop(listener: TcpListener) -> io::Result<()> {
+    let acceptor = Identity::new().phaseloop_acceptor();
+    http::serve(phaseloop::net::TcpListener::from_std(listener)?, router()).tls(acceptor).await
+}
+
+pub(super) async fn cluster_on_phaseloop(listener: TcpListener) -> io::Result<()> {
+    let cluster = Cluster::new(phaseloop::net::TcpListener::from_std(listener)?).workers(WORKERS);
+    cluster.serve(async |listener, _, stop| http::serve(listener, router()).stop_on(stop.cancelled_owned()).await).await
+}
+
+pub(super) async fn on_axum_serve(listener: TcpListener, router: Router) -> io::Result<()> {
+    axum::serve(tokio::net::TcpListener::from_std(listener)?, router.into_make_service()).await
+}
+
+pub(super) async fn on_bare_hyper(listener: TcpListener, writes: Writes) -> io::Result<()> {
+    on_hyper::serve(listener, TowerToHyperService::new(router()), writes).await
+}
+
+pub(super) async fn https_on_tokio(listener: TcpListener) -> io::Result<()> {
+    let (listener, acceptor) = (tokio::net::TcpListener::from_std(listener)?, Identity::new().tokio_acceptor());
+    let service = TowerToHyperService::new(router());
+    loop {
+        let (handshake, service) = (acceptor.accept(listener.accept().await?.0), service.clone());
+        tokio::spawn(async move {
+            auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(handshake.await?), service).await
+        });
+    }
+}
+
+/// The accepting task is spawned, so that it runs on a worker and hands nothing across threads.
+pub(super) fn on_tokio_workers(server: impl Future<Output = io::Result<()>> + Send + 'static) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKERS).enable_all().build()?;
+    runtime.block_on(runtime.spawn(server))?
+}

@@ -1,0 +1,50 @@
+//! Static files, which are in the page cache.
+
+use std::io;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+
+use hyper_util::service::TowerToHyperService;
+use phaseloop::http;
+use tower_http::services::ServeDir;
+
+use super::on_hyper::{self, Writes};
+use crate::workloads::pattern;
+
+pub(crate) const SIZES: [usize; 3] = [4 * 1024, 100 * 1024, 1024 * 1024];
+
+pub(crate) fn name_of(size: usize) -> String {
+    format!("{size}.bin")
+}
+
+/// The files are kept from run to run, since a site's files are not new either.
+pub(super) fn directory() -> io::Result<PathBuf> {
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compare-site");
+    std::fs::create_dir_all(&directory)?;
+    for size in SIZES {
+        let (path, content) = (directory.join(name_of(size)), pattern(size));
+        if !std::fs::read(&path).is_ok_and(|found| found == content) {
+            std::fs::write(path, content)?;
+        }
+    }
+    Ok(directory)
+}
+
+pub(super) async fn on_phaseloop(listener: TcpListener) -> io::Result<()> {
+    let directory = directory()?;
+    let send = async move |request: http::Request| {
+        let file = phaseloop::fs::File::open(directory.join(&request.uri().path()[1..])).await?;
+        let length = file.metadata().await?.len();
+        let mut response =
+            http::Response::new(http::Body::from_stream(phaseloop::fs::ReadStream::from(file).range(..length)));
+        response.headers_mut().insert(http::header::CONTENT_LENGTH, length.into());
+        io::Result::Ok(response)
+    };
+    http::serve(phaseloop::net::TcpListener::from_std(listener)?, send).await
+}
+
+/// Each read of `buffer` bytes is a trip to tokio's pool. Its default is 64 KiB.
+pub(super) async fn on_serve_dir(listener: TcpListener, buffer: usize) -> io::Result<()> {
+    let service = ServeDir::new(directory()?).with_buf_chunk_size(buffer);
+    on_hyper::serve(listener, TowerToHyperService::new(service), Writes::Vectored).await
+}

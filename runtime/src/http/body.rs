@@ -93,9 +93,10 @@ impl Body {
         let mut collected = Vec::new();
         while (collected.len() as u64).saturating_add(HttpBody::size_hint(&self).lower()) <= limit as u64 {
             match self.chunk().await? {
-                None => return Ok(collected.into()),
+                None => return Ok(collected.into_boxed_slice().into()),
                 Some(chunk) if chunk.len() > limit - collected.len() => break,
-                Some(chunk) if collected.is_empty() && self.is_end_stream() => return Ok(chunk),
+                // Any other chunk may be a small part of a read buffer, and keep all of it alive.
+                Some(chunk) if matches!(self.0, Kind::Whole(_)) => return Ok(chunk),
                 Some(chunk) => collected.extend_from_slice(&chunk),
             }
         }
@@ -123,6 +124,12 @@ impl Body {
     fn inspect<R>(body: &Mutex<UnsyncBoxBody<Bytes, io::Error>>, read: fn(&UnsyncBoxBody<Bytes, io::Error>) -> R) -> R {
         read(&body.locked())
     }
+}
+
+/// Copies a small chunk out of the connection's read buffer, which a program that keeps it would keep too.
+pub(super) fn detach(chunk: Bytes) -> Bytes {
+    const LARGEST_COPY: usize = 4096;
+    if chunk.len() <= LARGEST_COPY { Bytes::copy_from_slice(&chunk) } else { chunk }
 }
 
 /// An error in a request's body. A handler that passes it on answers with `status`.
@@ -171,7 +178,10 @@ impl HttpBody for Body {
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         match &mut self.get_mut().0 {
             Kind::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
-            Kind::Incoming(body) => Pin::new(body).poll_frame(cx).map_err(|error| into_io_error(error.into())),
+            Kind::Incoming(body) => Pin::new(body)
+                .poll_frame(cx)
+                .map_ok(|frame| frame.map_data(detach))
+                .map_err(|error| into_io_error(error.into())),
             Kind::Upload(body) => Pin::new(body).poll_frame(cx),
             Kind::Boxed(body) => Pin::new(body.get_mut().unwrap_or_else(PoisonError::into_inner)).poll_frame(cx),
         }

@@ -19,6 +19,15 @@ impl DeclaredLength {
         }
     }
 
+    pub(super) fn exactly(length: u64) -> Self {
+        Self(length)
+    }
+
+    /// Whether every byte that was promised has been counted.
+    pub(super) fn is_met(self) -> bool {
+        self.0 == 0
+    }
+
     /// Counts the next chunk, or with `None` the end of the data.
     pub(super) fn count(&mut self, chunk: Option<usize>) -> io::Result<()> {
         self.0 = match chunk {

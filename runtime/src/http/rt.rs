@@ -93,7 +93,7 @@ const JOIN_UP_TO: usize = 2048;
 
 /// Lends the thread's buffer. A nested call gets one of its own.
 #[inline]
-fn with_scratch<R>(body: impl FnOnce(&mut Scratch) -> R) -> R {
+pub(super) fn with_scratch<R>(body: impl FnOnce(&mut Scratch) -> R) -> R {
     thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
     SCRATCH.with(|slot| {
         let mut scratch = slot.take().unwrap_or_else(new_scratch);
@@ -115,15 +115,24 @@ impl<T: AsyncRead + Unpin> hyper::rt::Read for Io<T> {
         cx: &mut Context<'_>,
         mut cursor: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        // hyper's buffer is uninitialised, and futures-io cannot read into that. Copying costs only
-        // as much as has arrived, where zeroing would cost the whole buffer at every attempt.
-        with_scratch(|scratch| {
-            let room = cursor.remaining().min(scratch.len());
-            let count = ready!(Pin::new(&mut self.0).poll_read(cx, &mut scratch[..room]))?;
-            cursor.put_slice(&scratch[..count]);
-            Poll::Ready(Ok(()))
-        })
+        poll_read_into(&mut self.0, cx, &mut cursor).map_ok(drop)
     }
+}
+
+/// hyper's buffer is uninitialised, and futures-io cannot read into that. Copying costs only as much as has
+/// arrived, where zeroing would cost the whole buffer at every attempt.
+#[inline]
+pub(super) fn poll_read_into(
+    stream: &mut (impl AsyncRead + Unpin),
+    cx: &mut Context<'_>,
+    cursor: &mut ReadBufCursor<'_>,
+) -> Poll<io::Result<usize>> {
+    with_scratch(|scratch| {
+        let room = cursor.remaining().min(scratch.len());
+        let count = ready!(Pin::new(stream).poll_read(cx, &mut scratch[..room]))?;
+        cursor.put_slice(&scratch[..count]);
+        Poll::Ready(Ok(count))
+    })
 }
 
 impl<T: AsyncWrite + Unpin> hyper::rt::Write for Io<T> {

@@ -1,5 +1,6 @@
 //! The listener under `TcpListener` and `UnixListener`, and what a failed `accept` means.
 
+use std::cell::Cell;
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -20,6 +21,22 @@ pub(crate) const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 /// The report of an [`AcceptFailure::Other`].
 pub(crate) fn cannot_accept(error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot accept a connection: {error}"))
+}
+
+/// Has a listener that ran out of descriptors try again at once.
+pub(crate) type RetryAccept = Box<dyn Fn()>;
+
+thread_local! {
+    /// Is `Some` within [`notice_exhaustion`].
+    static EXHAUSTED: Cell<Option<Option<RetryAccept>>> = const { Cell::new(None) };
+}
+
+/// Runs `poll`, and says whether a listener ran out of descriptors in it, which `accept` itself only waits out.
+/// So a server can free some, whatever the listener is wrapped in.
+#[cfg(feature = "http")]
+pub(crate) fn notice_exhaustion<R>(poll: impl FnOnce() -> R) -> (R, Option<RetryAccept>) {
+    let outer = EXHAUSTED.replace(Some(None));
+    (poll(), EXHAUSTED.replace(outer).flatten())
 }
 
 /// A non-blocking listening socket that knows of no loop.
@@ -71,6 +88,7 @@ impl<L: RawListener> Acceptor<L> {
             AcceptFailure::Connection => io::ErrorKind::Interrupted.into(),
             AcceptFailure::Exhaustion => {
                 self.retry_later();
+                EXHAUSTED.set(EXHAUSTED.take().map(|_| Some(Box::new(self.source.read_again_later()) as RetryAccept)));
                 io::ErrorKind::WouldBlock.into()
             }
             AcceptFailure::Listener | AcceptFailure::Other => error,

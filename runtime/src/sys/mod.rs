@@ -9,6 +9,8 @@ pub(crate) mod at_exit;
 pub(crate) mod cached_read;
 pub(crate) mod describe;
 pub(crate) mod log;
+#[cfg(feature = "http")]
+pub(crate) mod peek;
 pub(crate) mod poll;
 pub(crate) mod process;
 pub(crate) mod signal;

@@ -30,3 +30,21 @@ async fn errors_keep_their_kind() {
     assert_eq!(failing.bytes(100).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
     assert_eq!(Body::from(vec![0xff]).text(1).await.unwrap_err().kind(), ErrorKind::InvalidData);
 }
+
+#[phaseloop::test(virtual_time)]
+async fn a_small_body_that_is_kept_keeps_no_read_buffer() {
+    let server = crate::harness::TestServer::new(async |request: phaseloop::http::Request| {
+        let (is_whole, mut body) = (request.uri().path() == "/whole", request.into_body());
+        let bytes = if is_whole { body.bytes(10).await? } else { body.chunk().await?.unwrap() };
+        io::Result::Ok(format!("{:?}", bytes.try_into_mut().map(|owned| owned.capacity())))
+    });
+    let (mut client, http2) = (server.connect().await, server.http2().await);
+    for path in ["/whole", "/chunk"] {
+        client.send(format!("POST {path} HTTP/1.1\r\nhost: x\r\ncontent-length: 5\r\n\r\nhello")).await;
+        assert_eq!(client.response().await.1, "Ok(5)");
+        assert_eq!(
+            http2.send("POST", path, "hello".into()).await.unwrap().into_body().text(99).await.unwrap(),
+            "Ok(5)"
+        );
+    }
+}

@@ -11,13 +11,14 @@ use crate::harness::*;
 async fn a_malformed_request_costs_its_own_connection() {
     let server = TestServer::new(routes);
     let mut bystander = server.connect().await;
-    let requests: [&[u8]; 6] = [
+    let requests: [&[u8]; 7] = [
+        b"GET / HTTP/1.1\r\n\r\n",
         b"nonsense\r\n\r\n",
         b"\x16\x03\x01\x02\x00\x01\x00",
         b"GET / HTTP/1.1\r\nno colon\r\n\r\n",
-        b"POST /echo HTTP/1.1\r\ncontent-length: 1\r\ncontent-length: 2\r\n\r\nab",
-        b"POST /echo HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n",
-        b"POST /echo HTTP/1.1\r\nconnection: close\r\ncontent-length: 1\r\n\r\n\xff",
+        b"POST /echo HTTP/1.1\r\nhost: x\r\ncontent-length: 1\r\ncontent-length: 2\r\n\r\nab",
+        b"POST /echo HTTP/1.1\r\nhost: x\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n",
+        b"POST /echo HTTP/1.1\r\nhost: x\r\nconnection: close\r\ncontent-length: 1\r\n\r\n\xff",
     ];
     for request in requests {
         let mut client = server.connect().await;
@@ -49,7 +50,9 @@ async fn an_oversized_head_gets_431() {
 async fn a_client_that_is_still_sending_can_read_its_refusal() {
     let server = TestServer::new(routes);
     let mut client = server.connect().await;
-    client.send(format!("POST /echo HTTP/1.1\r\ncontent-length: 2000000\r\n\r\n{}", "x".repeat(2_000_000))).await;
+    client
+        .send(format!("POST /echo HTTP/1.1\r\nhost: x\r\ncontent-length: 2000000\r\n\r\n{}", "x".repeat(2_000_000)))
+        .await;
     assert_eq!(client.response().await, (413, "the body is over the limit of 1024 bytes\n".to_owned()));
     assert_eq!(client.trickle(b"x").await, 60, "but it cannot go on for ever");
 }
@@ -57,8 +60,8 @@ async fn a_client_that_is_still_sending_can_read_its_refusal() {
 #[phaseloop::test(virtual_time)]
 async fn clients_over_the_cap_wait_for_a_free_place() {
     let server = TestServer::with(routes, |server| server.max_connections(2));
-    let (mut plain, mut upgraded, mut third) = (server.connect().await, server.connect().await, server.connect().await);
-    assert_eq!(plain.get("/").await, hello());
+    let (mut busy, mut upgraded, mut third) = (server.connect().await, server.connect().await, server.connect().await);
+    busy.ask("/sleep/3600").await;
     upgraded.upgrade().await;
     third.ask("/").await;
     assert!(timeout(seconds(60), third.response()).await.is_err());
@@ -107,4 +110,43 @@ async fn head_gets_the_length_and_no_body() {
     client.send("HEAD / HTTP/1.1\r\nhost: x\r\nconnection: close\r\n\r\n").await;
     let response = client.rest().await;
     assert!(response.contains("content-length: 5\r\n") && response.ends_with("\r\n\r\n"), "{response}");
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_connection_that_is_in_use_never_makes_way() {
+    let (sender, mut uploads) = futures::channel::mpsc::unbounded();
+    let handler = async move |request: phaseloop::http::Request| {
+        sender.unbounded_send(request.into_body()).unwrap();
+        "hello"
+    };
+    let server = TestServer::with(handler, |server| server.max_connections(1));
+    let mut first = server.connect().await;
+    assert_eq!(first.get("/").await, hello());
+    sleep(seconds(10)).await;
+    let mut second = server.connect().await;
+    first.send("POST / HTTP/1.1\r\nhost: x\r\ncontent-length: 2\r\n\r\na").await;
+    second.ask("/").await;
+    assert_eq!(first.response().await, hello(), "its request came with the new client");
+    sleep(seconds(10)).await;
+    first.send("b").await;
+    let upload = futures::StreamExt::next(&mut futures::StreamExt::skip(&mut uploads, 1)).await.unwrap();
+    assert_eq!(upload.text(2).await.unwrap(), "ab", "its upload outlasted the response");
+    for _ in 0..20 {
+        assert_eq!(first.get("/").await, hello(), "it was answered a moment ago");
+        sleep(seconds(1) / 10).await;
+    }
+    assert_eq!((second.response().await, first.closed().await), (hello(), 0));
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_head_with_thousands_of_fields_may_come_behind_other_requests() {
+    let server = TestServer::new(routes);
+    let post =
+        |fields| format!("POST /echo HTTP/1.1\r\nhost: x\r\ncontent-length: 2\r\n{}\r\nab", "a:\r\n".repeat(fields));
+    let mut client = server.connect().await;
+    client.send([0, 8000, 0, 9000].map(post).concat()).await;
+    for _ in 0..3 {
+        assert_eq!(client.response().await, (200, "ab".to_owned()));
+    }
+    assert_eq!((client.response().await.0, client.rest().await), (431, String::new()));
 }

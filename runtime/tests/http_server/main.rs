@@ -6,10 +6,14 @@ mod support;
 
 mod adapters;
 mod bodies;
+mod every_protocol;
 mod handlers;
 mod harness;
+mod http2;
 mod limits;
+mod listeners;
 mod pipelining;
+mod protocols;
 mod stopping;
 mod tcp;
 mod timeouts;

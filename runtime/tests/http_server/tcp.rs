@@ -100,11 +100,39 @@ fn the_server_outlives_a_lack_of_descriptors() {
             phaseloop::spawn(http::serve(listener, routes).into_future());
 
             second.ask("/").await;
-            assert_eq!(first.get("/").await, hello());
+            first.upgrade().await;
             assert!(timeout(ms(60), second.response()).await.is_err());
-            assert_eq!(first.get("/").await, hello());
+            first.send("late").await;
+            first.until("late").await;
             drop(files);
             assert_eq!(second.response().await, hello());
+        });
+    });
+}
+
+#[test]
+fn idle_connections_make_way_when_descriptors_run_out() {
+    in_own_process(|| {
+        phaseloop::block_on(async {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let mut clients = Vec::new();
+            for _ in 0..12 {
+                clients.push(RawClient(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap()));
+            }
+            rlimit::Resource::NOFILE.set(64, 64).unwrap();
+            let mut files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+            files.truncate(files.len() - 6);
+            for client in &mut clients {
+                client.ask("/").await;
+            }
+            let errors = crate::support::Log::default();
+            let log = errors.clone();
+            phaseloop::spawn(http::serve(listener, routes).on_error(move |error| log.push(error)).into_future());
+            for client in &mut clients {
+                assert_eq!(timeout(seconds(30), client.response()).await.unwrap(), hello());
+            }
+            assert_eq!(clients[0].rest().await, "");
+            assert!(matches!(&errors.take()[..], [report] if report.starts_with("out of descriptors")));
         });
     });
 }

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::{AsyncReadExt, StreamExt};
-use phaseloop::http::rt::{Executor, Io};
 use phaseloop::http::{Body, Request, Response};
 use phaseloop::time::{self, sleep};
 
@@ -129,7 +128,8 @@ async fn an_upload_may_outlast_its_response() {
     }
     assert_eq!(received.next().await.unwrap(), "abc");
 
-    for (announced, trailers) in [("", ""), ("trailer: sum\r\n", "sum: 1\r\n")] {
+    for (announced, trailers) in [("", ""), ("trailer: sum\r\n", "sum: 1\r\n"), ("", "sum: 1\r\n")] {
+        let mut client = server.connect().await;
         client.send(format!("POST / HTTP/1.1\r\nhost: x\r\ntransfer-encoding: chunked\r\n{announced}\r\n")).await;
         assert_eq!(client.response().await, hello());
         let start = time::now();
@@ -154,25 +154,6 @@ async fn a_client_that_never_reads_costs_bounded_memory_until_the_write_timeout(
         assert!(produced.load(Ordering::Relaxed) < 1 << 20, "{produced:?}");
         assert_eq!(Arc::strong_count(&produced), 2, "the body is dropped");
     }
-}
-
-#[phaseloop::test(virtual_time)]
-async fn a_stalled_stream_lasts_only_while_another_of_its_connection_moves() {
-    let server = TestServer::new(routes);
-    // With the windows of the streams alone closed, one cannot hold up the other.
-    let mut builder = hyper::client::conn::http2::Builder::new(Executor);
-    builder.initial_stream_window_size(CHUNK as u32);
-    let (mut sender, connection) = builder.handshake(Io::new(server.connect().await.0)).await.unwrap();
-    let connection = phaseloop::spawn(connection);
-    let mut ask = || sender.send_request(Request::get("http://x/endless").body(Body::empty()).unwrap());
-    let (_stalled, mut moving) = (ask().await.unwrap(), Body::from(ask().await.unwrap().into_body()));
-    for _ in 0..10 {
-        sleep(seconds(20)).await;
-        moving.chunk().await.unwrap().unwrap();
-    }
-    let start = time::now();
-    let _ = connection.await.unwrap();
-    assert_eq!(seconds_since(start), 60);
 }
 
 #[phaseloop::test(virtual_time)]

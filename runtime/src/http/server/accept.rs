@@ -5,16 +5,20 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::settings::Settings;
 use super::shared::{ServerState, Shared};
+use super::socket::Socket;
 use super::supervisor::Supervisor;
+use super::tcp_options::TcpOptions;
 use super::{Handler, Listener, protocol};
 use crate::event_loop::work::Site;
+use crate::net::accept::{AcceptFailure, PAUSE_AFTER_ERROR, RetryAccept, cannot_accept, notice_exhaustion};
 use crate::{task, time};
 
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+/// How often a lack of descriptors is reported while it lasts.
+const REPORT_EVERY: Duration = Duration::from_secs(60);
 
 struct CutOnDrop<'a>(&'a Shared);
 
@@ -49,35 +53,76 @@ pub(super) async fn run<K: 'static>(
 
 /// Ends only if the listener is of no more use.
 async fn accept_all<K: 'static>(
-    listener: impl Listener,
+    mut listener: impl Listener,
     handler: Rc<impl Handler<K>>,
     server: &Rc<Shared>,
 ) -> io::Error {
-    let settings = &server.settings;
+    let Shared { settings, connections, .. } = &**server;
+    let (mut options, mut reported_at) = (TcpOptions::new(&listener, settings.nodelay), None);
     loop {
-        server.fewer_than(settings.max_connections).await;
-        match listener.next_connection(settings.nodelay).await {
+        // An idle connection is closed only for a client that has really come.
+        connections.until_room_or_idle(settings.max_connections).await;
+        match freeing_descriptors(listener.accept(), server, &mut reported_at).await {
             Ok((stream, peer)) => {
+                let socket = Socket::new(stream);
+                if let Socket::Tcp(stream) = &socket {
+                    options.apply(stream);
+                }
+                connections.make_room(settings.max_connections).await;
                 let supervisor = Supervisor::new(server.clone(), peer);
-                task::spawn_at(server.site, protocol::serve(stream, handler.clone(), supervisor));
+                task::spawn_at(server.site, protocol::serve(socket, handler.clone(), supervisor));
             }
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput || error.raw_os_error().is_none() => {
-                return error;
-            }
+            Err(error) if AcceptFailure::of(&error) == AcceptFailure::Listener => return error,
             Err(error) => {
-                (settings.on_error)(&io::Error::new(error.kind(), format!("cannot accept a connection: {error}")));
+                (settings.on_error)(&cannot_accept(&error));
                 time::sleep(PAUSE_AFTER_ERROR).await;
             }
         }
     }
 }
 
+/// Awaits `accept`, and closes idle connections whenever it is out of descriptors.
+async fn freeing_descriptors<T>(
+    accept: impl Future<Output = T>,
+    server: &Shared,
+    reported_at: &mut Option<Instant>,
+) -> T {
+    let connections = &server.connections;
+    let free_some = async |retry: RetryAccept| {
+        connections.make_room(connections.len()).await;
+        // Handlers need descriptors too.
+        connections.evict(connections.len() / 16).await;
+        retry();
+    };
+    let (mut accept, mut freeing) = (pin!(accept), pin!(None));
+    poll_fn(|cx| {
+        let (accepted, exhausted) = notice_exhaustion(|| accept.as_mut().poll(cx));
+        if let Some(retry) = exhausted {
+            if reported_at.is_none_or(|time| time::now() - time >= REPORT_EVERY) {
+                *reported_at = Some(time::now());
+                let message = "out of descriptors: idle connections are closed, and new clients may have to wait; \
+                               `io::raise_descriptor_limit` lifts the limit";
+                (server.settings.on_error)(&io::Error::other(message));
+            }
+            // With no connection to close, the listener's own timer tries again.
+            if freeing.is_none() && connections.len() > 0 {
+                freeing.set(Some(free_some(retry)));
+            }
+        }
+        if accepted.is_pending() && freeing.as_mut().as_pin_mut().is_some_and(|future| future.poll(cx).is_ready()) {
+            freeing.set(None);
+        }
+        accepted
+    })
+    .await
+}
+
 async fn drain(server: &Shared) {
     server.enter(ServerState::Stopping);
-    if time::timeout(server.settings.stop_timeout, server.fewer_than(1)).await.is_err() {
-        let message = format!("the stop deadline has passed; connections cut: {}", server.connections());
+    if time::timeout(server.settings.stop_timeout, server.connections.until_empty()).await.is_err() {
+        let message = format!("the stop deadline has passed; connections cut: {}", server.connections.len());
         (server.settings.on_error)(&io::Error::new(io::ErrorKind::TimedOut, message));
         server.enter(ServerState::Stopped);
-        server.fewer_than(1).await;
+        server.connections.until_empty().await;
     }
 }

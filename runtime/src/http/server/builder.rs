@@ -160,11 +160,11 @@ impl<L, H, K> Server<L, H, K> {
         self
     }
 
-    /// Serves HTTPS. ALPN offers both versions of HTTP, unless `acceptor` has a list of its own.
+    /// Serves HTTPS. ALPN offers HTTP/2, 1.1 and 1.0, unless `acceptor` has a list of its own.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, acceptor: crate::tls::TlsAcceptor) -> Self {
         let has_alpn = !acceptor.config().alpn_protocols.is_empty();
-        self.settings.tls = Some(if has_alpn { acceptor } else { acceptor.with_alpn(["h2", "http/1.1"]) });
+        self.settings.tls = Some(if has_alpn { acceptor } else { acceptor.with_alpn(["h2", "http/1.1", "http/1.0"]) });
         self
     }
 

@@ -6,17 +6,26 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::activity::Activity;
+use super::flags::Flags;
 use super::shared::Shared;
+use super::transport::Transport;
+use crate::event_loop::clock::Nanos;
+use crate::event_loop::state;
 
 pub(super) struct Connection {
     pub(super) server: Rc<Shared>,
     pub(super) peer: Option<SocketAddr>,
-    pub(super) activity: Arc<Activity>,
+    pub(super) transport: Arc<Transport>,
     /// Requests whose response has not been produced in full.
     pub(super) requests: Cell<usize>,
     /// Chunks of responses that hyper has taken, and has not written in full.
     pub(super) chunks: Cell<usize>,
+    /// By how many the requests whose response never began outnumber, of late, those whose response did.
+    pub(super) unanswered: Cell<usize>,
+    /// The HTTP/2 stream whose task is being polled.
+    pub(super) current_stream: Cell<Option<Rc<StreamProgress>>>,
+    /// An HTTP/2 stream has been reset by the write timeout.
+    pub(super) stream_timed_out: Cell<bool>,
     pub(super) supervisor: OnceCell<Waker>,
     /// While this is set, the supervisor is about to look anyway.
     pub(super) in_poll: Cell<bool>,
@@ -24,13 +33,39 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn new(server: Rc<Shared>, peer: Option<SocketAddr>) -> Self {
-        let (requests, chunks, in_poll) = Default::default();
-        Self { server, peer, activity: Arc::default(), requests, chunks, supervisor: OnceCell::new(), in_poll }
+        Self {
+            server,
+            peer,
+            transport: Arc::default(),
+            requests: Cell::new(0),
+            chunks: Cell::new(0),
+            unanswered: Cell::new(0),
+            current_stream: Cell::new(None),
+            stream_timed_out: Cell::new(false),
+            supervisor: OnceCell::new(),
+            in_poll: Cell::new(false),
+        }
+    }
+
+    #[inline]
+    pub(super) fn flags(&self) -> &Flags {
+        &self.transport.flags
+    }
+
+    #[inline]
+    pub(super) fn note_request(&self) {
+        self.unanswered.update(|count| count + 1);
+    }
+
+    /// Makes up for its own request, and for one that was cancelled.
+    #[inline]
+    pub(super) fn note_response_began(&self) {
+        self.unanswered.update(|count| count.saturating_sub(2));
     }
 
     /// A stream of HTTP/2 is a task of its own, and must say when a deadline begins to apply.
     #[inline]
-    fn alert_supervisor(&self) {
+    fn wake_supervisor(&self) {
         if !self.in_poll.get()
             && let Some(waker) = self.supervisor.get()
         {
@@ -42,7 +77,7 @@ impl Connection {
     #[inline]
     fn note_change(&self) {
         if self.chunks.get() == 0 {
-            self.activity.progressed.set(true);
+            self.flags().progressed.set(true);
         }
     }
 }
@@ -65,38 +100,68 @@ impl Drop for InFlight {
         self.0.note_change();
         self.0.requests.update(|count| count - 1);
         if self.0.requests.get() == 0 {
-            self.0.alert_supervisor();
+            self.0.wake_supervisor();
         }
     }
 }
 
+/// How the response of one HTTP/2 stream moves.
+#[derive(Default)]
+pub(super) struct StreamProgress {
+    chunks: Cell<usize>,
+    moved_at: Cell<Nanos>,
+}
+
+impl StreamProgress {
+    /// Since when the client has taken none of the data that waits for it, if any does.
+    pub(super) fn stalled_since(&self) -> Option<Nanos> {
+        (self.chunks.get() > 0).then(|| self.moved_at.get())
+    }
+
+    fn note_moved(&self) {
+        state::try_with(|state| self.moved_at.set(state.clock().now()));
+    }
+}
+
 /// Counts one chunk.
-pub(super) struct Unsent(Rc<Connection>);
+pub(super) struct Unsent {
+    connection: Rc<Connection>,
+    stream: Option<Rc<StreamProgress>>,
+}
 
 impl Unsent {
     #[inline]
     pub(super) fn new(connection: &Rc<Connection>) -> Self {
         if connection.chunks.get() == 0 {
             connection.note_change();
-            connection.alert_supervisor();
+            connection.wake_supervisor();
         }
         connection.chunks.update(|count| count + 1);
-        Self(connection.clone())
+        let stream = connection.current_stream.take();
+        if let Some(stream) = &stream {
+            connection.current_stream.set(Some(stream.clone()));
+            if stream.chunks.replace(stream.chunks.get() + 1) == 0 {
+                stream.note_moved();
+            }
+        }
+        Self { connection: connection.clone(), stream }
     }
 
     #[inline]
     pub(super) fn note_progress(&self) {
-        self.0.activity.progressed.set(true);
+        self.connection.flags().progressed.set(true);
+        self.stream.iter().for_each(|stream| stream.note_moved());
     }
 }
 
 impl Drop for Unsent {
     #[inline]
     fn drop(&mut self) {
-        self.0.chunks.update(|count| count - 1);
-        if self.0.chunks.get() == 0 {
-            self.0.note_change();
-            self.0.alert_supervisor();
+        self.stream.iter().for_each(|stream| stream.chunks.update(|count| count - 1));
+        self.connection.chunks.update(|count| count - 1);
+        if self.connection.chunks.get() == 0 {
+            self.connection.note_change();
+            self.connection.wake_supervisor();
         }
     }
 }

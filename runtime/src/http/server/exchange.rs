@@ -8,16 +8,16 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use hyper::body::{Body as HttpBody, Incoming};
-use hyper::header::{CONNECTION, CONTENT_LENGTH, HeaderValue, TRAILER};
+use hyper::header::CONNECTION;
 
 use super::connection::{Connection, InFlight};
-use super::handler::{Handler, plain_text};
+use super::handler::Handler;
 use super::outgoing::Outgoing;
-use super::shared::ServerState;
-use super::upload;
+use super::peeking::PeekingStream;
+use super::response::Responder;
+use super::{request, upload};
 use crate::event_loop::work::{catch, discard};
-use crate::http::length::DeclaredLength;
-use crate::http::{BoxError, Method, Request, Response, StatusCode, Version};
+use crate::http::{BoxError, Request, Response, StatusCode, Version};
 
 thread_local! {
     /// Set while a handler is polled. An extension on the request would cost three allocations.
@@ -44,25 +44,20 @@ pub fn peer_addr() -> Option<SocketAddr> {
 pub(super) fn answer<H: Handler<K>, K>(
     handler: &Rc<H>,
     connection: &Rc<Connection>,
-    request: Request<Incoming>,
+    mut request: Request<Incoming>,
 ) -> impl Future<Output = Result<Response<Outgoing<H::Body>>, Infallible>> + use<H, K> {
-    let asked = Asked {
-        version: request.version(),
-        is_head: request.method() == Method::HEAD,
-        is_connect: request.method() == Method::CONNECT,
-        has_trailers: !request.body().is_end_stream() && request.headers().contains_key(TRAILER),
-    };
+    connection.note_request();
+    if request.version() != Version::HTTP_10 {
+        connection.transport.if_peeking(PeekingStream::stop_peeking);
+    }
+    // Old clients send a line break after a body, so only a request without one shows that nothing follows.
+    if request.version() != Version::HTTP_2 && request.body().is_end_stream() && request::is_last(&request) {
+        connection.flags().skip_linger.set(true);
+    }
+    let (responder, malformed) = (Responder::new(&request), request::normalize(&mut request).err());
     let in_flight = Some(InFlight::new(connection));
-    Answer { handling: handler.clone().handle(request.map(|body| upload::body(body, connection))), in_flight, asked }
-}
-
-/// What the response depends on, of a request that the handler has taken.
-#[derive(Clone, Copy)]
-struct Asked {
-    version: Version,
-    is_head: bool,
-    is_connect: bool,
-    has_trailers: bool,
+    let handling = handler.clone().handle(upload::wrap(request, connection));
+    Answer { handling, in_flight, responder, malformed }
 }
 
 pin_project_lite::pin_project! {
@@ -72,7 +67,8 @@ pin_project_lite::pin_project! {
         handling: F,
         // Goes on to the response's body.
         in_flight: Option<InFlight>,
-        asked: Asked,
+        responder: Responder,
+        malformed: Option<&'static str>,
     }
 }
 
@@ -87,6 +83,10 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let Some(in_flight) = this.in_flight.take() else { unreachable!("hyper polls no finished future") };
+        if let Some(reason) = *this.malformed {
+            let close = Some((CONNECTION, "close"));
+            return Poll::Ready(Ok(this.responder.refuse(StatusCode::BAD_REQUEST, reason, close, in_flight)));
+        }
         let outer = PEER.replace(in_flight.0.peer);
         let polled = catch(|| this.handling.poll(cx));
         PEER.set(outer);
@@ -95,80 +95,12 @@ where
                 *this.in_flight = Some(in_flight);
                 return Poll::Pending;
             }
-            Ok(Poll::Ready(Ok(response))) => this.asked.respond(response, in_flight),
-            Ok(Poll::Ready(Err(error))) => this.asked.refuse(Some(error), in_flight),
+            Ok(Poll::Ready(Ok(response))) => this.responder.respond(response, in_flight),
+            Ok(Poll::Ready(Err(error))) => this.responder.fail(Some(error), in_flight),
             Err(panic) => {
                 discard(panic);
-                this.asked.refuse(None, in_flight)
+                this.responder.fail(None, in_flight)
             }
         }))
-    }
-}
-
-impl Asked {
-    #[inline]
-    fn respond<B: HttpBody<Error: Into<BoxError>>>(
-        self,
-        response: Response<B>,
-        in_flight: InFlight,
-    ) -> Response<Outgoing<B>> {
-        let mut owed = None;
-        if !response.headers().is_empty()
-            && let Some(header) = response.headers().get(CONTENT_LENGTH)
-            && self.gets_body(response.status())
-        {
-            match DeclaredLength::new(header, response.body().size_hint().exact()) {
-                Ok(promised) => owed = Some(promised),
-                Err(error) => return self.refuse(Some(error.into()), in_flight),
-            }
-        }
-        self.complete(response.map(|body| Outgoing::new(body, owed, in_flight)))
-    }
-
-    /// `None` stands for a panic, which the panic hook has reported.
-    #[cold]
-    fn refuse<B: HttpBody<Error: Into<BoxError>>>(
-        self,
-        error: Option<BoxError>,
-        in_flight: InFlight,
-    ) -> Response<Outgoing<B>> {
-        let (status, message) = match error.as_deref().and_then(|error| in_flight.0.server.blame(error)) {
-            Some(fault) => (fault.status, format!("{fault}\n")),
-            None => (StatusCode::INTERNAL_SERVER_ERROR, "internal server error\n".to_owned()),
-        };
-        let mut response = plain_text(Outgoing::message(message, in_flight));
-        *response.status_mut() = status;
-        self.complete(response)
-    }
-
-    fn gets_body(self, status: StatusCode) -> bool {
-        let is_bare = status.is_informational() || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
-        !(is_bare || self.is_head || self.is_connect && status.is_success())
-    }
-
-    /// Does for this version of HTTP what hyper leaves undone.
-    #[inline(always)]
-    fn complete<B: HttpBody<Error: Into<BoxError>>>(
-        self,
-        mut response: Response<Outgoing<B>>,
-    ) -> Response<Outgoing<B>> {
-        if self.version == Version::HTTP_2 {
-            if self.is_head {
-                Outgoing::withhold(&mut response);
-            }
-            return response;
-        }
-        let Connection { activity, server, .. } = response.body().connection();
-        let stays_http = !self.is_connect && response.status() != StatusCode::SWITCHING_PROTOCOLS;
-        activity.may_batch.set(stays_http);
-        // HTTP/1.0 has no chunks, so a body of unknown length ends with the connection.
-        if self.version == Version::HTTP_10 || response.version() == Version::HTTP_10 {
-            activity.close_means_whole.set(!response.body().has_length());
-        }
-        // On a connection that it keeps, hyper never ends a body whose trailers come after the response.
-        if stays_http && (self.has_trailers || server.state() != ServerState::Serving) {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-        }
-        response
     }
 }

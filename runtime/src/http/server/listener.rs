@@ -1,67 +1,71 @@
-//! The sockets that a server can listen on.
+//! What a server can listen on.
 
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
 
-use super::transport::Duplex;
+use futures_io::{AsyncRead, AsyncWrite};
+
 use crate::net::{TcpListener, TcpStream, UnixListener, UnixStream};
-use crate::sys;
 
-/// The kernel takes no more than this for a client that is not reading. Behind a send buffer of
-/// megabytes, a slow but steady reader would look stalled.
-const MOST_UNSENT: u32 = 128 * 1024;
+/// A source of connections for [`serve`](super::serve).
+///
+/// [`TcpListener`] and [`UnixListener`] implement it. Implement it to filter clients, to listen on several
+/// sockets, or to serve streams of another kind. Every timeout and limit of the server applies, and a
+/// [`TcpStream`] gets the server's socket options, whichever listener it comes from.
+///
+/// ```no_run
+/// use std::{io, net::SocketAddr};
+/// use phaseloop::http::{self, Listener};
+/// use phaseloop::net::{TcpListener, TcpStream};
+///
+/// struct LoopbackOnly(TcpListener);
+///
+/// impl Listener for LoopbackOnly {
+///     type Stream = TcpStream;
+///
+///     async fn accept(&mut self) -> io::Result<(TcpStream, Option<SocketAddr>)> {
+///         loop {
+///             let (stream, peer) = self.0.accept().await?;
+///             if peer.ip().is_loopback() {
+///                 return Ok((stream, Some(peer)));
+///             }
+///         }
+///     }
+/// }
+///
+/// #[phaseloop::main]
+/// async fn main() -> io::Result<()> {
+///     http::serve(LoopbackOnly(TcpListener::bind("0.0.0.0:8080")?), async |_| "hello\n").await
+/// }
+/// ```
+pub trait Listener: 'static {
+    /// The type of one connection. It is `Send` because an [upgraded](crate::http::upgrade) one is.
+    type Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static;
 
-/// No timeout applies to an upgraded connection or a quiet stream. Without probes, a client that
-/// vanished from one would keep its place for ever.
-const PROBE_AFTER: Duration = Duration::from_secs(60);
-
-/// What [`serve`](super::serve) listens on: a [`TcpListener`] or a [`UnixListener`].
-pub trait Listener: Accept {}
-
-impl<L: Accept> Listener for L {}
-
-pub trait Accept: 'static {
-    type Stream: Duplex;
-
-    fn next_connection(&self, nodelay: bool) -> impl Future<Output = io::Result<(Self::Stream, Option<SocketAddr>)>>;
+    /// Waits for a connection, and returns it with the address that [`peer_addr`](super::peer_addr) is to give.
+    ///
+    /// No other client is accepted meanwhile, so leave a handshake to the stream's first read. The future is
+    /// cancelled only when the server stops.
+    ///
+    /// # Errors
+    ///
+    /// The server outlives an error that came from the operating system, except `InvalidInput`, which says
+    /// that a socket no longer listens. Any other error stops it gracefully, and becomes its result.
+    fn accept(&mut self) -> impl Future<Output = io::Result<(Self::Stream, Option<SocketAddr>)>>;
 }
 
-impl Accept for TcpListener {
+impl Listener for TcpListener {
     type Stream = TcpStream;
 
-    async fn next_connection(&self, nodelay: bool) -> io::Result<(TcpStream, Option<SocketAddr>)> {
-        let (stream, peer) = self.accept().await?;
-        // If these fail, the connection is dead already, and its first read will say so.
-        let _ = stream.set_nodelay(nodelay);
-        let _ = stream.set_keepalive_after(PROBE_AFTER);
-        let _ = sys::socket::limit_unsent(&stream, MOST_UNSENT);
-        Ok((stream, Some(peer)))
+    async fn accept(&mut self) -> io::Result<(TcpStream, Option<SocketAddr>)> {
+        TcpListener::accept(self).await.map(|(stream, peer)| (stream, Some(peer)))
     }
 }
 
-impl Accept for UnixListener {
+impl Listener for UnixListener {
     type Stream = UnixStream;
 
-    async fn next_connection(&self, _: bool) -> io::Result<(UnixStream, Option<SocketAddr>)> {
-        Ok((self.accept().await?.0, None))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tcp_connection_is_probed_and_has_nodelay_as_set() {
-        crate::block_on(async {
-            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-            for nodelay in [true, false] {
-                let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-                let (stream, _) = listener.next_connection(nodelay).await.unwrap();
-                assert_eq!((stream.nodelay().unwrap(), stream.keepalive().unwrap()), (nodelay, true));
-                assert_eq!(socket2::SockRef::from(&stream).tcp_keepalive_time().unwrap(), PROBE_AFTER);
-            }
-        });
+    async fn accept(&mut self) -> io::Result<(UnixStream, Option<SocketAddr>)> {
+        UnixListener::accept(self).await.map(|(stream, _)| (stream, None))
     }
 }

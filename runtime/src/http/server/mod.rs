@@ -1,21 +1,33 @@
 //! The HTTP server.
 //!
-//! `accept` starts a task for each connection, and `protocol` hands it to hyper. hyper's own timeouts
-//! stay off: `transport` and `outgoing` note what moves, and `supervisor` turns that into one lazy
-//! deadline, so that a request arms no timer and reads no clock.
+//! `accept` starts a task for each connection, and `protocol` hands it to hyper. A request goes through
+//! `exchange` to the handler. Its response comes back through `response` and `outgoing`, and hyper
+//! writes it to the `transport`, whose buffer the task sends when hyper has nothing more to add.
+//!
+//! hyper's own timeouts stay off: `transport` and `outgoing` note what moves, and `supervisor` turns that
+//! into one lazy deadline, so that a request arms no timer and reads no clock.
 
 mod accept;
-mod activity;
 mod builder;
 mod connection;
+mod deadline;
 mod exchange;
+mod flags;
 mod handler;
+mod http2_stream;
 mod listener;
 mod outgoing;
+mod output;
+mod peeking;
 mod protocol;
+mod registry;
+mod request;
+mod response;
 mod settings;
 mod shared;
+mod socket;
 mod supervisor;
+mod tcp_options;
 mod transport;
 mod upload;
 

@@ -6,52 +6,89 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
-use hyper::header::CONTENT_LENGTH;
 
 use super::connection::{Connection, InFlight, Unsent};
+use crate::event_loop::work::{catch, discard};
 use crate::http::length::DeclaredLength;
-use crate::http::{BoxError, Response};
+use crate::http::{BoxError, HeaderMap};
 
 pin_project_lite::pin_project! {
     pub(super) struct Outgoing<B> {
         #[pin]
         source: Source<B>,
-        owed: Option<DeclaredLength>,
+        length: Option<DeclaredLength>,
+        // The chunk that completes the length waits here for the end of the body. hyper reads no further, so
+        // the client would take a body that goes on for a whole one.
+        last_chunk: Bytes,
+        has_begun: bool,
         request: InFlight,
     }
 }
 
 pin_project_lite::pin_project! {
-    #[project = Pinned]
+    #[project = PinnedSource]
     enum Source<B> {
         Handler { #[pin] body: B },
-        Server { message: Bytes },
+        Ended { trailers: Option<Box<HeaderMap>> },
     }
 }
 
 impl<B: HttpBody<Error: Into<BoxError>>> Outgoing<B> {
-    pub(super) fn new(body: B, owed: Option<DeclaredLength>, request: InFlight) -> Self {
-        Self { source: Source::Handler { body }, owed, request }
+    #[inline]
+    pub(super) fn new(body: B, length: Option<DeclaredLength>, request: InFlight) -> Self {
+        Self { source: Source::Handler { body }, length, last_chunk: Bytes::new(), has_begun: false, request }
     }
 
-    pub(super) fn message(message: String, request: InFlight) -> Self {
-        Self { source: Source::Server { message: message.into() }, owed: None, request }
+    pub(super) fn message(text: Bytes, request: InFlight) -> Self {
+        Self { source: Source::Ended { trailers: None }, length: None, last_chunk: text, has_begun: false, request }
     }
 
-    /// Leaves only the length of the body, for `HEAD`. hyper does that itself on HTTP/1.1 alone.
-    pub(super) fn withhold(response: &mut Response<Self>) {
-        if let Some(length @ 1..) = response.body().size_hint().exact() {
-            response.headers_mut().entry(CONTENT_LENGTH).or_insert(length.into());
-        }
-        response.body_mut().source = Source::Server { message: Bytes::new() };
+    pub(super) fn clear(&mut self) {
+        (self.source, self.length, self.last_chunk) = (Source::Ended { trailers: None }, None, Bytes::new());
     }
 
     pub(super) fn connection(&self) -> &Connection {
         &self.request.0
     }
 
-    pub(super) fn has_length(&self) -> bool {
-        self.owed.is_some() || self.size_hint().exact().is_some()
+    /// hyper never polls an empty body, so its response begins with the head.
+    #[inline]
+    pub(super) fn note_head(&mut self) {
+        if self.is_end_stream() {
+            self.has_begun = true;
+            self.request.0.note_response_began();
+        }
+    }
+
+    /// Gives the next frame, once the declared length allows it.
+    #[inline]
+    fn poll_checked(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Option<Frame<Bytes>>, BoxError>> {
+        let mut this = self.project();
+        loop {
+            let mut body = match this.source.as_mut().project() {
+                PinnedSource::Handler { body } => body,
+                PinnedSource::Ended { trailers } if this.last_chunk.is_empty() => {
+                    return Poll::Ready(Ok(trailers.take().map(|trailers| Frame::trailers(*trailers))));
+                }
+                PinnedSource::Ended { .. } => {
+                    return Poll::Ready(Ok(Some(Frame::data(std::mem::take(this.last_chunk)))));
+                }
+            };
+            let frame = ready!(body.as_mut().poll_frame(cx)).transpose().map_err(Into::into)?;
+            // This copies nothing if the data is `Bytes` already.
+            let frame = frame.map(|frame| frame.map_data(|mut data| data.copy_to_bytes(data.remaining())));
+            let Some(length) = this.length else { return Poll::Ready(Ok(frame)) };
+            length.count(frame.as_ref().and_then(Frame::data_ref).map(Bytes::len))?;
+            match frame.map(Frame::into_data) {
+                Some(Ok(chunk)) if chunk.is_empty() => {}
+                Some(Ok(chunk)) if length.is_met() && !body.is_end_stream() => *this.last_chunk = chunk,
+                Some(Ok(chunk)) => return Poll::Ready(Ok(Some(Frame::data(chunk)))),
+                Some(Err(frame)) => {
+                    this.source.set(Source::Ended { trailers: frame.into_trailers().ok().map(Box::new) })
+                }
+                None => this.source.set(Source::Ended { trailers: None }),
+            }
+        }
     }
 }
 
@@ -60,41 +97,43 @@ impl<B: HttpBody<Error: Into<BoxError>>> HttpBody for Outgoing<B> {
     type Error = BoxError;
 
     #[inline]
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Chunk>, BoxError>>> {
-        let this = self.project();
-        let connection = &this.request.0;
-        let chunk = |bytes| Chunk { bytes, unsent: Unsent::new(connection) };
-        let fail = |error: BoxError| {
-            connection.server.blame(&*error);
-            error
-        };
-        let frame = match this.source.project() {
-            Pinned::Handler { body } => ready!(body.poll_frame(cx)).transpose().map_err(|error| fail(error.into()))?,
-            Pinned::Server { message } => {
-                return Poll::Ready((!message.is_empty()).then(|| Ok(Frame::data(chunk(std::mem::take(message))))));
-            }
-        };
-        if let Some(owed) = this.owed {
-            let length = frame.as_ref().and_then(Frame::data_ref).map(Buf::remaining);
-            owed.count(length).map_err(|error| fail(error.into()))?;
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Chunk>, BoxError>>> {
+        if !std::mem::replace(self.as_mut().project().has_begun, true) {
+            self.request.0.note_response_began();
         }
-        // This copies nothing if the data is `Bytes` already.
-        Poll::Ready(frame.map(|frame| Ok(frame.map_data(|mut data| chunk(data.copy_to_bytes(data.remaining()))))))
+        // A panic must not take the responses before this one with it.
+        let polled = catch(|| self.as_mut().poll_checked(cx));
+        let connection = &self.request.0;
+        Poll::Ready(match polled {
+            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Ready(Ok(frame))) => {
+                frame.map(|frame| Ok(frame.map_data(|bytes| Chunk { bytes, unsent: Unsent::new(connection) })))
+            }
+            Ok(Poll::Ready(Err(error))) => {
+                connection.server.report(&*error);
+                Some(Err(error))
+            }
+            Err(panic) => {
+                discard(panic);
+                Some(Err("the body of the response panicked".into()))
+            }
+        })
     }
 
     #[inline]
     fn is_end_stream(&self) -> bool {
-        match &self.source {
-            Source::Handler { body } => body.is_end_stream(),
-            Source::Server { message } => message.is_empty(),
-        }
+        self.last_chunk.is_empty()
+            && match &self.source {
+                Source::Handler { body } => self.length.is_none_or(DeclaredLength::is_met) && body.is_end_stream(),
+                Source::Ended { trailers } => trailers.is_none(),
+            }
     }
 
     #[inline]
     fn size_hint(&self) -> SizeHint {
         match &self.source {
             Source::Handler { body } => body.size_hint(),
-            Source::Server { message } => SizeHint::with_exact(message.len() as u64),
+            Source::Ended { .. } => SizeHint::with_exact(self.last_chunk.len() as u64),
         }
     }
 }

@@ -24,6 +24,13 @@ pub(super) struct Settings {
     pub(super) handshake_timeout: Nanos,
 }
 
+impl Settings {
+    /// How many more streams an HTTP/2 client may cancel than it lets answer, before it is told to reconnect.
+    pub(super) fn max_cancelled_streams(&self) -> usize {
+        1000 + self.max_streams as usize
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         let seconds = Duration::from_secs;

@@ -1,16 +1,18 @@
-//! Decides how long a connection may wait for its client, and ends it when the server stops.
+//! Drives one connection: sends its output, decides how long it may wait for its client, and ends it when
+//! the server stops or needs its place.
 
-use std::future::{Pending, pending, poll_fn};
+use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 
 use super::connection::Connection;
+use super::deadline::LazyTimer;
 use super::shared::{ServerState, Shared};
-use crate::event_loop::clock::{self, Clock, MILLISECOND, NEVER, Nanos};
+use crate::event_loop::clock::{Clock, MILLISECOND, NEVER, Nanos};
 use crate::event_loop::state;
-use crate::time::{self, Timeout};
 use crate::util::slab::Key;
 
 /// How long a silent client is given once its connection is to end.
@@ -26,13 +28,19 @@ pub(super) enum Protocol {
 }
 
 #[derive(Clone, Copy)]
-enum Action {
+enum Ending {
     /// Have hyper end the connection in good order.
     Close,
     Cut,
 }
 
-/// Holds the connection's place under the server's cap.
+#[derive(Clone, Copy)]
+struct Closing {
+    since: Nanos,
+    received_at: Nanos,
+}
+
+/// Holds the connection's place under the server's cap. Dropping it closes the socket.
 pub(super) struct Supervisor {
     pub(super) connection: Rc<Connection>,
     pub(super) protocol: Protocol,
@@ -41,11 +49,9 @@ pub(super) struct Supervisor {
     /// Set while the head of a request is due.
     head_since: Option<Nanos>,
     stopping_since: Option<Nanos>,
-    /// When closing began, and when the client was last heard since.
-    closing: Option<(Nanos, Nanos)>,
-    /// Never later than the deadline. It is left alone when the deadline moves away, as it does with
-    /// every request.
-    timer: Option<(Nanos, Timeout<Pending<()>>)>,
+    closing: Option<Closing>,
+    can_evict: bool,
+    timer: LazyTimer,
 }
 
 #[inline]
@@ -57,14 +63,15 @@ impl Supervisor {
     pub(super) fn new(server: Rc<Shared>, peer: Option<SocketAddr>) -> Self {
         let now = read_clock(Clock::now);
         Self {
-            key: server.register(),
+            key: server.connections.insert(),
             connection: Rc::new(Connection::new(server, peer)),
             protocol: Protocol::Http1,
             progressed_at: now,
             head_since: Some(now),
             stopping_since: None,
             closing: None,
-            timer: None,
+            can_evict: false,
+            timer: LazyTimer::default(),
         }
     }
 
@@ -74,30 +81,32 @@ impl Supervisor {
     }
 
     /// Drives `work`, and gives `None` if the connection is to be cut. `close` asks it to end.
-    pub(super) fn watch<F: Future>(
+    pub(super) fn drive<F: Future>(
         &mut self,
         mut work: Pin<&mut F>,
         close: fn(Pin<&mut F>),
     ) -> impl Future<Output = Option<F::Output>> {
         poll_fn(move |cx| {
             self.connection.supervisor.get_or_init(|| {
-                self.connection.server.set_waker(self.key, cx.waker().clone());
+                self.connection.server.connections.set_waker(self.key, cx.waker().clone());
                 cx.waker().clone()
             });
-            while self.connection.server.state() != ServerState::Stopped {
+            // What is left over goes first, or endless input could use up the budget of every poll.
+            while self.connection.server.state() != ServerState::Stopped && self.flush(cx) {
                 self.connection.in_poll.set(true);
                 let polled = work.as_mut().poll(cx);
                 self.connection.in_poll.set(false);
                 if polled.is_ready() {
                     return polled.map(Some);
                 }
-                self.connection.activity.call_for_batch(cx);
-                match ready!(self.poll_action(cx)) {
-                    Action::Cut => break,
-                    Action::Close => {
-                        let now = read_clock(Clock::now);
-                        self.closing = Some((now, now));
-                        self.connection.activity.skip_linger.set(self.protocol == Protocol::Http1);
+                if !self.flush(cx) {
+                    break;
+                }
+                match ready!(self.poll_ending(cx)) {
+                    Ending::Cut => break,
+                    Ending::Close => {
+                        self.begin_closing();
+                        self.connection.flags().skip_linger.set(self.protocol == Protocol::Http1);
                         close(work.as_mut());
                     }
                 }
@@ -106,110 +115,151 @@ impl Supervisor {
         })
     }
 
-    /// Counts the connection for as long as an upgraded stream lives, and cuts it when the server has stopped.
-    pub(super) async fn outlast_upgrade(&self) {
-        let Connection { server, activity, .. } = &*self.connection;
-        activity.released.set(true);
-        poll_fn(|cx| if server.state() == ServerState::Stopped { Poll::Ready(()) } else { activity.poll_dropped(cx) })
-            .await;
-        activity.cut();
+    /// Returns whether the connection still works.
+    #[inline]
+    fn flush(&self, cx: &mut Context<'_>) -> bool {
+        !matches!(self.connection.transport.poll_flush(cx), Poll::Ready(Err(_)))
     }
 
-    #[inline]
-    fn poll_action(&mut self, cx: &mut Context<'_>) -> Poll<Action> {
-        let recent = read_clock(Clock::recent);
-        self.take_notes(recent);
-        match self.deadline() {
-            (0, action) => Poll::Ready(action),
-            // The timer has this task's waker, and cannot have rung.
-            (deadline, _) if self.timer.as_ref().is_some_and(|(time, _)| recent < *time && *time <= deadline) => {
-                Poll::Pending
+    fn begin_closing(&mut self) {
+        let now = read_clock(Clock::now);
+        self.closing.get_or_insert(Closing { since: now, received_at: now });
+    }
+
+    /// Sends what hyper has left behind, and then closes, or lasts as long as the upgraded stream does.
+    pub(super) async fn finish(&mut self) {
+        let connection = self.connection.clone();
+        let Connection { server, transport, .. } = &*connection;
+        transport.flags.released.set(true);
+        self.begin_closing();
+        if !transport.flags.shut_down.get() {
+            let Some(Ok(())) = self.drive(pin!(poll_fn(|cx| transport.poll_flush(cx))), |_| ()).await else { return };
+            if transport.is_in_use() {
+                self.set_can_evict(false);
+                self.timer = LazyTimer::default();
+                let is_stopped = || server.state() == ServerState::Stopped;
+                poll_fn(|cx| if is_stopped() { Poll::Ready(()) } else { transport.poll_upgraded(cx) }).await;
             }
-            (deadline, action) => self.poll_timer(cx, deadline).map(|()| action),
+        } else if let Some(Ok(true)) = self.drive(pin!(poll_fn(|cx| transport.poll_close(cx))), |_| ()).await {
+            self.drive(pin!(poll_fn(|cx| transport.poll_linger(cx))), |_| ()).await;
         }
     }
 
-    #[inline(never)]
-    fn poll_timer(&mut self, cx: &mut Context<'_>, deadline: Nanos) -> Poll<()> {
-        loop {
-            if deadline < self.timer.as_ref().map_or(NEVER, |(time, _)| *time) {
-                // A timeout, unlike a sleep, lets input that came in time win over a blocked loop.
-                self.timer = Some((deadline, time::timeout_at(clock::to_instant(deadline), pending())));
-            }
-            let Some((time, timer)) = &mut self.timer else { return Poll::Pending };
-            let _ = ready!(Pin::new(timer).poll(cx));
-            let is_due = deadline <= *time;
-            self.timer = None;
-            if is_due {
-                return Poll::Ready(());
+    #[inline]
+    fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<Ending> {
+        let recent = read_clock(Clock::recent);
+        self.update(recent);
+        match self.urgent_ending() {
+            Some(ending) => Poll::Ready(ending),
+            None => {
+                let (deadline, ending) = self.deadline();
+                self.timer.poll(cx, recent, deadline).map(|()| ending)
             }
         }
     }
 
     #[inline]
     fn is_sending(&self) -> bool {
-        let Connection { chunks, activity, .. } = &*self.connection;
-        chunks.get() > 0 || activity.blocked.get() || activity.has_batch.get()
+        self.connection.chunks.get() > 0 || self.connection.flags().unflushed.get()
+    }
+
+    /// Whether a request is in flight that hyper can still answer.
+    #[inline]
+    fn has_requests(&self) -> bool {
+        self.connection.requests.get() > 0 && !self.connection.flags().released.get()
     }
 
     /// Puts a time to what has happened since the last look.
     #[inline]
-    fn take_notes(&mut self, recent: Nanos) {
-        let Connection { server, activity, requests, .. } = &*self.connection;
+    fn update(&mut self, recent: Nanos) {
         let now = || read_clock(Clock::now);
-        let heard = activity.heard.take();
-        if activity.progressed.take() {
+        let (received, progressed) =
+            (self.connection.flags().received.take(), self.connection.flags().progressed.take());
+        if progressed {
             // The loop's last reading is early by as long as handlers have blocked it in this turn.
             // That may shorten an idle wait, but must not count against a response.
             self.progressed_at = if self.is_sending() { now() } else { recent };
             self.head_since = None;
-        } else if heard && self.protocol == Protocol::Http1 && requests.get() == 0 {
+        } else if received && self.protocol == Protocol::Http1 && !self.has_requests() {
             self.head_since.get_or_insert_with(now);
         }
-        if server.state() == ServerState::Stopping {
+        if self.connection.server.state() == ServerState::Stopping {
             self.stopping_since.get_or_insert_with(now);
         }
-        match &mut self.closing {
-            Some((_, heard_at)) if heard => *heard_at = now(),
-            None if activity.lingering.get() => self.closing = Some((now(), now())),
-            _ => {}
+        if received && let Some(closing) = &mut self.closing {
+            closing.received_at = now();
+        }
+        // An upload may outlast its response, and once hyper has ended, a hasty close could lose output.
+        let flags = self.connection.flags();
+        let can_evict = self.is_idle() && flags.uploads.load(Ordering::Relaxed) == 0 && !flags.released.get();
+        if can_evict != self.can_evict || can_evict && progressed && self.closing.is_none() {
+            self.set_can_evict(can_evict);
         }
     }
 
-    /// Zero stands for now.
     #[inline]
-    fn deadline(&self) -> (Nanos, Action) {
+    fn is_idle(&self) -> bool {
+        self.head_since.is_none() && !self.has_requests() && !self.is_sending()
+    }
+
+    #[inline]
+    fn set_can_evict(&mut self, can_evict: bool) {
+        self.can_evict = can_evict;
+        self.connection.server.connections.set_idle(self.key, can_evict.then_some(self.progressed_at));
+    }
+
+    /// What must happen now, whatever the time.
+    #[inline]
+    fn urgent_ending(&self) -> Option<Ending> {
+        let Connection { server, unanswered, stream_timed_out, .. } = &*self.connection;
+        let is_evicted = server.connections.is_evicted(self.key);
+        let mut closes = is_evicted || self.stopping_since.is_some() && self.is_idle();
+        if self.protocol == Protocol::Http2 {
+            let allowed = server.settings.max_cancelled_streams();
+            if unanswered.get() > 2 * allowed || stream_timed_out.take() && !self.has_requests() && !self.is_sending() {
+                return Some(Ending::Cut);
+            }
+            closes |= self.stopping_since.is_some() || unanswered.get() > allowed;
+        }
+        match self.closing {
+            None => closes.then_some(Ending::Close),
+            // A client is waiting for its place, so it gets no time to answer `GOAWAY`.
+            Some(_) => is_evicted.then_some(Ending::Cut),
+        }
+    }
+
+    #[inline]
+    fn deadline(&self) -> (Nanos, Ending) {
         let settings = &self.connection.server.settings;
-        if self.protocol == Protocol::Http2 && self.stopping_since.is_some() && self.closing.is_none() {
-            return (0, Action::Close);
+        // While the socket takes data, the streams of HTTP/2 that are in flight time themselves.
+        let is_per_stream = self.protocol == Protocol::Http2 && !self.connection.flags().unflushed.get();
+        if self.has_requests() && (is_per_stream || !self.is_sending()) {
+            return (NEVER, Ending::Cut);
         }
         if self.is_sending() {
-            return (self.progressed_at.saturating_add(settings.write_timeout), Action::Cut);
+            return (self.progressed_at.saturating_add(settings.write_timeout), Ending::Cut);
         }
-        if self.connection.requests.get() > 0 && !self.connection.activity.lingering.get() {
-            return (NEVER, Action::Cut);
-        }
-        if let Some((since, heard_at)) = self.closing {
-            let silent = heard_at.max(self.progressed_at) + GRACE_PERIOD;
+        if let Some(Closing { since, received_at }) = self.closing {
+            let silent = received_at.max(self.progressed_at) + GRACE_PERIOD;
             let overdue = since.max(self.progressed_at).saturating_add(settings.write_timeout.max(GRACE_PERIOD));
-            return (silent.min(overdue), Action::Cut);
+            return (silent.min(overdue), Ending::Cut);
         }
         let Some(since) = self.head_since else {
-            let idle = self.progressed_at.saturating_add(settings.idle_timeout);
-            return (if self.stopping_since.is_some() { 0 } else { idle }, Action::Close);
+            return (self.progressed_at.saturating_add(settings.idle_timeout), Ending::Close);
         };
-        let (allowed, action) = match self.protocol {
+        let (allowed, ending) = match self.protocol {
             #[cfg(feature = "tls")]
-            Protocol::Handshake => (settings.handshake_timeout, Action::Cut),
-            Protocol::Http1 => (settings.header_timeout, Action::Cut),
-            Protocol::Http2 => (settings.header_timeout, Action::Close),
+            Protocol::Handshake => (settings.handshake_timeout, Ending::Cut),
+            Protocol::Http1 => (settings.header_timeout, Ending::Cut),
+            Protocol::Http2 => (settings.header_timeout, Ending::Close),
         };
-        (since.saturating_add(allowed).min(self.stopping_since.map_or(NEVER, |since| since + GRACE_PERIOD)), action)
+        (since.saturating_add(allowed).min(self.stopping_since.map_or(NEVER, |since| since + GRACE_PERIOD)), ending)
     }
 }
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        self.connection.server.deregister(self.key);
+        self.connection.server.connections.remove(self.key);
+        self.connection.transport.disconnect();
     }
 }

@@ -110,6 +110,11 @@ impl UnixStream {
         self.inner.peek(buffer).await
     }
 
+    #[cfg(feature = "http")]
+    pub(crate) fn poll_peek(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        self.inner.source.poll_io(cx, Direction::Read, |socket| crate::sys::socket::peek(socket, buffer))
+    }
+
     /// Waits until a write may succeed.
     ///
     /// Follow it with [`try_write`](Self::try_write), which may still find no room.

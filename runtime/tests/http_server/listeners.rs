@@ -1,0 +1,138 @@
+//! A listener of the program's own, and the writes that its streams are given.
+
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Context, Poll};
+
+use futures::channel::mpsc;
+use futures::{AsyncRead, AsyncWrite, StreamExt, stream};
+use phaseloop::JoinHandle;
+use phaseloop::http::{self, Body, Listener, Request, Response};
+use phaseloop::net::UnixStream;
+
+use crate::harness::*;
+use crate::support::Log;
+
+const PEER: &str = "192.0.2.1:7";
+
+struct CountsWrites(UnixStream, Arc<AtomicUsize>);
+
+impl AsyncRead for CountsWrites {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for CountsWrites {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.0).poll_write_vectored(cx, slices);
+        self.1.fetch_add(written.is_ready().into(), Ordering::Relaxed);
+        written
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_close(cx)
+    }
+}
+
+struct Queue(mpsc::UnboundedReceiver<io::Result<CountsWrites>>);
+
+impl Listener for Queue {
+    type Stream = CountsWrites;
+
+    async fn accept(&mut self) -> io::Result<(CountsWrites, Option<SocketAddr>)> {
+        Ok((self.0.next().await.ok_or_else(|| io::Error::other("no more clients"))??, PEER.parse().ok()))
+    }
+}
+
+struct QueueServer {
+    queue: mpsc::UnboundedSender<io::Result<CountsWrites>>,
+    task: JoinHandle<io::Result<()>>,
+    errors: Log,
+    writes: Arc<AtomicUsize>,
+}
+
+impl QueueServer {
+    fn new() -> Self {
+        let handler = async |request: Request| match request.uri().path() {
+            "/peer" => Ok(Response::new(http::peer_addr().unwrap().to_string().into())),
+            "/chunks" => {
+                let chunks = (0..64).map(|index| io::Result::Ok(format!("{index:300}")));
+                Ok(Response::new(Body::from_stream(stream::iter(chunks))))
+            }
+            _ => routes(request).await,
+        };
+        let ((queue, receiver), errors) = (mpsc::unbounded(), Log::default());
+        let log = errors.clone();
+        let server = http::serve(Queue(receiver), handler).on_error(move |error| log.push(error));
+        Self { queue, task: phaseloop::spawn(server.into_future()), errors, writes: Arc::default() }
+    }
+
+    fn connect(&self) -> RawClient<UnixStream> {
+        let (near, far) = UnixStream::pair().unwrap();
+        far.set_send_buffer_size(1 << 16).unwrap();
+        self.queue.unbounded_send(Ok(CountsWrites(far, self.writes.clone()))).unwrap();
+        RawClient(near)
+    }
+
+    fn take_writes(&self) -> usize {
+        self.writes.swap(0, Ordering::Relaxed)
+    }
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_listener_of_ones_own_gets_peers_upgrades_and_timeouts() {
+    let server = QueueServer::new();
+    assert_eq!(server.connect().get("/peer").await.1, PEER);
+    assert_eq!(Http2Client::over(server.connect().0).await.get("/peer").await.1, PEER);
+    server.connect().upgrade().await;
+    assert_eq!(server.connect().closed().await, 30);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_refusal_by_the_os_is_reported_and_a_listeners_own_error_stops_the_server() {
+    let server = QueueServer::new();
+    server.queue.unbounded_send(Err(io::Error::from_raw_os_error(libc::EPERM))).unwrap();
+    let mut client = server.connect();
+    client.ask("/sleep/5").await;
+    server.queue.close_channel();
+    assert_eq!(client.response().await, hello());
+    assert_eq!(server.task.await.unwrap().unwrap_err().to_string(), "no more clients");
+    assert_eq!(server.errors.take(), ["cannot accept a connection: Operation not permitted (os error 1)"]);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn what_is_ready_together_goes_out_in_one_write() {
+    let server = QueueServer::new();
+    let mut client = server.connect();
+    client.ask("/chunks").await;
+    client.until("63\r\n0\r\n\r\n").await;
+    assert_eq!(server.take_writes(), 1);
+
+    client.send("GET / HTTP/1.1\r\nhost: x\r\n\r\n".repeat(16)).await;
+    for _ in 0..16 {
+        assert_eq!(client.response().await, hello());
+    }
+    assert_eq!(server.take_writes(), 1);
+
+    let client = Http2Client::over(server.connect().0).await;
+    assert_eq!(client.get("/").await, hello());
+    phaseloop::time::sleep(seconds(1)).await;
+    server.take_writes();
+    assert_eq!((client.get("/chunks").await.1.len(), server.take_writes()), (64 * 300, 1));
+}

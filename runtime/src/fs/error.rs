@@ -1,27 +1,9 @@
 //! Puts the path in an error that is about a path.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::{fmt, io};
 
-#[derive(Debug)]
-struct PathError {
-    /// What could not be done, and to which path.
-    failed: String,
-    source: io::Error,
-}
-
-impl fmt::Display for PathError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.failed, self.source)
-    }
-}
-
-impl std::error::Error for PathError {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(&self.source)
-    }
-}
+use crate::util::error::with_context;
 
 /// Says that `action` failed on `path`. An `io::Error` has either a message or the OS's code, so
 /// errors that are not about the path, such as `EMFILE` or `EIO`, stay as they are.
@@ -43,5 +25,5 @@ pub(super) fn naming(error: io::Error, action: &str, from: Option<&Path>, path: 
             format!("cannot {action} {from:?} to {path:?}, since {missing} is missing")
         }
     };
-    io::Error::new(kind, PathError { failed, source: error })
+    with_context(failed, error)
 }

@@ -1,16 +1,10 @@
 //! Says which thing kept a child from starting.
 
-use std::error::Error;
-use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::Command;
 
-#[derive(Debug)]
-struct StartError {
-    summary: String,
-    cause: io::Error,
-}
+use crate::util::error::with_context;
 
 /// The OS gives the same code for a missing program, working directory and interpreter. The arguments
 /// are left out, since they may hold secrets.
@@ -28,17 +22,5 @@ pub(super) fn explain(command: &Command, cause: io::Error) -> io::Error {
         }
         _ => String::new(),
     };
-    io::Error::new(cause.kind(), StartError { summary: format!("cannot start {program:?}{detail}"), cause })
-}
-
-impl fmt::Display for StartError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.summary, self.cause)
-    }
-}
-
-impl Error for StartError {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&self.cause)
-    }
+    with_context(format_args!("cannot start {program:?}{detail}"), cause)
 }

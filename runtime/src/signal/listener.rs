@@ -1,5 +1,6 @@
 //! Waits for signals on a loop.
 
+use std::cell::Cell;
 use std::fmt;
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
@@ -12,6 +13,7 @@ use mio::Interest;
 
 use super::SignalKind;
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::state::{self, Extension};
 use crate::event_loop::work::Site;
 use crate::io::{Source, ref_methods};
 use crate::sys::signal::SignalSubscription;
@@ -50,9 +52,11 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
 
 /// Waits for a request to end: `SIGTERM` or `SIGINT`. It resumes in the poll phase.
 ///
-/// It listens from this call until the future ends or is dropped, so a second request ends the
-/// program in the usual way. It never holds the loop alive. It can be made on any thread, and
-/// belongs to the loop that first polls it.
+/// It listens from this call until the future ends or is dropped. It never holds the loop alive. It can
+/// be made on any thread, and belongs to the loop that first polls it.
+///
+/// After the request, Ctrl-C ends the program in the usual way. `SIGTERM` does not for as long as that
+/// loop lives, because one request often comes twice: from a wrapper, and through the process group.
 ///
 /// # Errors
 ///
@@ -78,8 +82,16 @@ pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
         let mut signal = Signal::register(subscribed, site).unwrap_or_else(|error| cannot_wait(&error));
         signal.unref();
         signal.recv().await;
+        signal.subscription.retain(|number| number == libc::SIGTERM);
+        state::with("termination", |state| state.extension::<RepeatedSigterm>().0.set(Some(signal.subscription)));
     })
 }
+
+/// Keeps `SIGTERM` caught until the loop shuts down.
+#[derive(Default)]
+struct RepeatedSigterm(Cell<Option<SignalSubscription>>);
+
+impl Extension for RepeatedSigterm {}
 
 /// A listener for one signal, made by [`signal`]. As a `Stream`, it never ends.
 ///
@@ -97,7 +109,7 @@ pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct Signal {
-    _subscription: SignalSubscription,
+    subscription: SignalSubscription,
     source: Source<UnixStream>,
 }
 
@@ -106,7 +118,7 @@ ref_methods!(Signal, source);
 impl Signal {
     fn register((subscription, receiver): (SignalSubscription, UnixStream), site: Site) -> io::Result<Self> {
         let source = Source::new(receiver, Interest::READABLE, Label { kind: &"signal listener", site })?;
-        Ok(Self { _subscription: subscription, source })
+        Ok(Self { subscription, source })
     }
 
     /// Waits for the signal. The result is never `None`; the `Option` is for `while let`.

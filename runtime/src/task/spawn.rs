@@ -58,7 +58,8 @@ pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> Joi
 
 /// Runs `future` as a task that does not hold the loop alive: [`spawn`], then [`unref`](JoinHandle::unref).
 ///
-/// It suits work that never ends by itself, such as a sweeper. The task is dropped with the loop.
+/// It suits work that never ends by itself, such as a sweeper. The task is dropped with the loop. A
+/// socket or a port that it waits on has a ref of its own, so unref that too.
 ///
 /// # Panics
 ///

@@ -1,5 +1,6 @@
-//! Plain containers, which know nothing of the loop.
+//! Plain containers and helpers, which know nothing of the loop.
 
+pub(crate) mod error;
 #[cfg(feature = "json")]
 pub(crate) mod json;
 pub(crate) mod list;

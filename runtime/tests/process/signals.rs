@@ -163,3 +163,21 @@ fn only_a_listener_that_is_awaited_and_has_a_ref_holds_the_loop() {
         assert_eq!(log.take(), ["Close"]);
     });
 }
+
+#[test]
+fn a_repeated_sigterm_lets_the_stop_finish_and_ctrl_c_still_ends_it() {
+    if !is_rerun() {
+        let output = rerun().output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("survived so far"));
+        return assert_eq!(output.status.signal(), Some(SIGINT));
+    }
+    [SIGINT, SIGTERM, libc::SIGPIPE].into_iter().for_each(os::set_default);
+    block_on(async {
+        let stop = termination().unwrap();
+        os::raise(SIGTERM);
+        stop.await;
+        os::raise(SIGTERM);
+        println!("survived so far");
+        os::raise(SIGINT);
+    });
+}

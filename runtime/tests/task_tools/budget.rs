@@ -31,7 +31,10 @@ fn every_channel_and_lock_that_is_always_ready_lets_the_loop_turn() {
     let (sender, mut receiver) = sync::unbounded();
     assert_yields(async || sender.send(()).await.unwrap());
     assert_yields(async || receiver.recv().await.unwrap());
-    assert_yields(async || sender.try_send(()).and(Ok(receiver.next().await.unwrap())).unwrap());
+    assert_yields(async || {
+        sender.try_send(()).unwrap();
+        receiver.next().await.unwrap();
+    });
     let (sender, receiver) = sync::channel(1_000);
     assert_yields(async || sender.send(()).await.unwrap());
     drop(receiver);

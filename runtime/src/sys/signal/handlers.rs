@@ -68,17 +68,22 @@ impl SignalSubscription {
         }
         Ok((subscription, receiver))
     }
-}
 
-impl Drop for SignalSubscription {
-    fn drop(&mut self) {
+    /// Ends the subscription to each signal that `keep` refuses.
+    pub(crate) fn retain(&mut self, keep: impl Fn(c_int) -> bool) {
         let replaced = REPLACED.locked();
-        for subscriber in &self.subscribers {
+        for subscriber in self.subscribers.extract_if(.., |subscriber| !keep(subscriber.signal())) {
             if subscribers::count(subscriber.signal()) == 1 {
                 uninstall(subscriber.signal(), &replaced);
             }
             subscriber.remove();
         }
+    }
+}
+
+impl Drop for SignalSubscription {
+    fn drop(&mut self) {
+        self.retain(|_| false);
     }
 }
 

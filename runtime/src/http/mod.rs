@@ -23,7 +23,8 @@ mod upgrade;
 pub use body::Body;
 #[doc(no_inline)]
 pub use bytes::Bytes;
-pub use client::*;
+pub(crate) use client::ClientStream;
+pub use client::{Client, ClientBuilder, ClientResponse, RequestBuilder, fetch};
 #[doc(no_inline)]
 pub use hyper::{HeaderMap, Method, StatusCode, Uri, Version, header};
 pub use server::{Handler, Listener, Reply, Server, peer_addr, serve};

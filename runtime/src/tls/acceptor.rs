@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use futures_io::{AsyncRead, AsyncWrite};
 use rustls::ServerConfig;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use super::pem::Pem;
 use super::{TlsStream, crypto_provider, protocol_list};
@@ -55,18 +56,21 @@ impl TlsAcceptor {
     }
 
     fn load(chain: &Pem<'_>, key: &Pem<'_>) -> io::Result<Self> {
-        let config = ServerConfig::builder_with_provider(crypto_provider())
+        let (provider, certificates) = (crypto_provider(), chain.certificates()?);
+        let private_key = provider.key_provider.load_private_key(key.private_key()?).map_err(|_| {
+            key.invalid("it is damaged, or is not RSA of 2,048 to 4,096 bits, ECDSA on P-256 or P-384, or Ed25519")
+        })?;
+        // rustls would compare them too, but it cannot read a certificate of version 1.
+        let public_key = chain.public_key_of(&certificates[0])?;
+        if private_key.public_key().is_some_and(|own| own != public_key) {
+            return Err(key.invalid(format_args!("it does not belong to the first certificate in {}", chain.name)));
+        }
+        let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
             .with_no_client_auth()
-            .with_single_cert(chain.certificates()?, key.private_key()?);
-        config.map(Self::from_config).map_err(|error| match error {
-            rustls::Error::InconsistentKeys(_) => {
-                key.invalid(format_args!("it does not belong to the first certificate in {}", chain.name))
-            }
-            rustls::Error::InvalidCertificate(_) => chain.invalid(error),
-            _ => key.invalid(error),
-        })
+            .with_cert_resolver(Arc::new(SingleCertAndKey::from(CertifiedKey::new(certificates, private_key))));
+        Ok(Self::from_config(config))
     }
 
     /// Sets the protocols that ALPN may choose, the best first. There are none by default.

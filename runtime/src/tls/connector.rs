@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{fmt, io};
 
 use futures_io::{AsyncRead, AsyncWrite};
-use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::ClientConfig;
+use rustls::pki_types::{CertificateDer, ServerName};
 
 use super::pem::Pem;
+use super::verifier::Verifier;
 use super::{TlsStream, crypto_provider, protocol_list};
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::work::Site;
@@ -30,7 +31,7 @@ pub struct TlsConnector {
 
 #[derive(Clone)]
 enum Trust {
-    Roots { system: bool, extra: Arc<RootCertStore> },
+    Roots { system: bool, extra: Arc<Vec<CertificateDer<'static>>> },
     Config(Arc<ClientConfig>),
 }
 
@@ -39,12 +40,12 @@ impl TlsConnector {
     ///
     /// `SSL_CERT_FILE` and `SSL_CERT_DIR` replace them. The first handshake of the process reads them, on the pool.
     pub fn new() -> Self {
-        Self::trusting(Trust::Roots { system: true, extra: Arc::new(RootCertStore::empty()) }, None)
+        Self::trusting(Trust::Roots { system: true, extra: Arc::default() }, None)
     }
 
     /// Creates a connector that trusts nobody until [`with_roots_pem`](Self::with_roots_pem) adds a private authority.
     pub fn without_system_roots() -> Self {
-        Self::trusting(Trust::Roots { system: false, extra: Arc::new(RootCertStore::empty()) }, None)
+        Self::trusting(Trust::Roots { system: false, extra: Arc::default() }, None)
     }
 
     /// Creates a connector from a rustls configuration.
@@ -59,6 +60,9 @@ impl TlsConnector {
     }
 
     /// Adds every certificate in `pem` to those that this connector trusts.
+    ///
+    /// One may be an authority's, or a server's own, such as a self-signed one. A server's own is still checked for
+    /// its dates and its name, which may be the common name if it lists no other.
     ///
     /// # Errors
     ///
@@ -85,7 +89,8 @@ impl TlsConnector {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
         };
         for certificate in pem.certificates()? {
-            Arc::make_mut(extra).add(certificate).map_err(|error| pem.invalid(error))?;
+            pem.public_key_of(&certificate)?;
+            Arc::make_mut(extra).push(certificate);
         }
         Ok(Self::trusting(self.trust, self.alpn))
     }
@@ -131,10 +136,10 @@ impl TlsConnector {
         }
         let mut config = match &self.trust {
             Trust::Config(config) => ClientConfig::clone(config),
-            Trust::Roots { system: false, extra } => config_trusting(extra.clone())?,
+            Trust::Roots { system: false, extra } => config_trusting(extra.to_vec())?,
             Trust::Roots { system: true, extra } => {
                 let extra = extra.clone();
-                config_trusting(offload(JobKind::Slow, site, move || with_system_roots(&extra)).await?.into())?
+                offload(JobKind::Slow, site, move || config_trusting(with_system_roots(&extra)?)).await?
             }
         };
         if let Some(alpn) = &self.alpn {
@@ -144,25 +149,29 @@ impl TlsConnector {
     }
 }
 
-fn config_trusting(roots: Arc<RootCertStore>) -> io::Result<ClientConfig> {
+fn config_trusting(trusted: Vec<CertificateDer<'static>>) -> io::Result<ClientConfig> {
+    let verifier = Verifier::new(trusted).ok_or_else(|| {
+        io::Error::new(io::ErrorKind::NotFound, "no certificate is trusted: add one with `with_roots_pem`")
+    })?;
     let builder = ClientConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
-    Ok(builder.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth())
+    let builder = builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    Ok(builder.with_no_client_auth())
 }
 
 /// Blocks. An attempt that finds nothing is not remembered: the process may just have been out of descriptors.
-fn with_system_roots(extra: &RootCertStore) -> io::Result<RootCertStore> {
-    static SYSTEM: Mutex<RootCertStore> = Mutex::new(RootCertStore { roots: Vec::new() });
+fn with_system_roots(extra: &[CertificateDer<'static>]) -> io::Result<Vec<CertificateDer<'static>>> {
+    static SYSTEM: Mutex<Vec<CertificateDer<'static>>> = Mutex::new(Vec::new());
     let mut system = SYSTEM.locked();
     if system.is_empty() {
         let found = rustls_native_certs::load_native_certs();
-        system.add_parsable_certificates(found.certs);
+        *system = found.certs;
         if system.is_empty() && extra.is_empty() {
             let cause = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
             let message = format!("the system has no root certificates{cause}: install them, or set SSL_CERT_FILE");
             return Err(io::Error::new(io::ErrorKind::NotFound, message));
         }
     }
-    Ok(system.roots.iter().chain(&extra.roots).cloned().collect())
+    Ok([&system, extra].concat())
 }
 
 impl Default for TlsConnector {

@@ -32,13 +32,17 @@
 
 mod acceptor;
 mod connector;
+mod error;
 mod pem;
 mod stream;
+mod verifier;
 
 use std::sync::Arc;
 
 pub use acceptor::TlsAcceptor;
 pub use connector::TlsConnector;
+#[cfg(feature = "http")]
+pub(crate) use error::explain;
 /// The version of rustls whose configurations this module takes.
 pub use rustls;
 use rustls::crypto::CryptoProvider;

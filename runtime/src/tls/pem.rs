@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fmt, fs, io};
 
 use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer};
 
 pub(super) struct Pem<'a> {
     /// A path, or words such as "the key".
@@ -35,7 +35,24 @@ impl<'a> Pem<'a> {
     }
 
     pub(super) fn private_key(&self) -> io::Result<PrivateKeyDer<'static>> {
-        PrivateKeyDer::from_pem_slice(self.text()).map_err(|error| self.unreadable("unencrypted private key", error))
+        PrivateKeyDer::from_pem_slice(self.text()).map_err(|error| {
+            let text = String::from_utf8_lossy(self.text());
+            if text.contains("BEGIN ENCRYPTED") || text.contains("Proc-Type: 4,ENCRYPTED") {
+                return self.invalid("it is encrypted: take its passphrase off with `openssl pkey -in KEY -out NEW`");
+            }
+            self.unreadable("unencrypted private key", error)
+        })
+    }
+
+    /// Parses one of its certificates, of any version.
+    pub(super) fn public_key_of(
+        &self,
+        certificate: &CertificateDer<'_>,
+    ) -> io::Result<SubjectPublicKeyInfoDer<'static>> {
+        let parsed = webpki::anchor_from_trusted_cert(certificate);
+        let parsed =
+            parsed.map_err(|error| self.invalid(format_args!("it holds a malformed certificate ({error})")))?;
+        Ok(webpki::spki_for_anchor(&parsed))
     }
 
     pub(super) fn invalid(&self, cause: impl fmt::Display) -> io::Error {
@@ -52,6 +69,7 @@ impl<'a> Pem<'a> {
             pem::Error::NoItemsFound => self.invalid(format_args!("it holds no {wanted} in PEM format")),
             pem::Error::MissingSectionEnd { .. } => self.invalid("a PEM section has no END line"),
             pem::Error::IllegalSectionStart { .. } => self.invalid("a PEM section has a malformed BEGIN line"),
+            pem::Error::Base64Decode(_) => self.invalid("a PEM section is not valid Base64"),
             other => self.invalid(other),
         }
     }

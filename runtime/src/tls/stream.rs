@@ -15,11 +15,18 @@ use rustls::pki_types::CertificateDer;
 /// The [module](super) has an example.
 pub struct TlsStream<S> {
     inner: Box<futures_rustls::TlsStream<S>>,
+    needs_close_notify: bool,
 }
 
 impl<S> TlsStream<S> {
     pub(super) fn new(inner: impl Into<futures_rustls::TlsStream<S>>) -> Self {
-        Self { inner: Box::new(inner.into()) }
+        Self { inner: Box::new(inner.into()), needs_close_notify: true }
+    }
+
+    /// Makes the end of the underlying stream a clean end, with or without `close_notify`.
+    #[cfg(feature = "http")]
+    pub(crate) fn without_close_notify(self) -> Self {
+        Self { needs_close_notify: false, ..self }
     }
 
     /// Returns the underlying stream.
@@ -49,7 +56,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for TlsStream<S> {
         if buffer.is_empty() {
             return Poll::Ready(Ok(0));
         }
-        Pin::new(&mut self.inner).poll_read(cx, buffer)
+        Pin::new(&mut self.inner).poll_read(cx, buffer).map(|result| match result {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && !self.needs_close_notify => Ok(0),
+            result => result,
+        })
     }
 }
 

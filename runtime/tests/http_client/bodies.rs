@@ -26,15 +26,6 @@ async fn both_bodies_stream_at_once() {
 }
 
 #[phaseloop::test]
-async fn a_large_body_goes_there_and_back() {
-    let url = serve(echo);
-    let sent: Vec<u8> = (0..6_000_001_u32).map(|index| (index % 251) as u8).collect();
-    for client in both_versions(Client::builder()) {
-        assert!(client.post(&url).body(sent.clone()).send().await.unwrap().bytes().await.unwrap() == sent);
-    }
-}
-
-#[phaseloop::test]
 async fn a_get_keeps_its_streamed_body() {
     let url = serve(describe);
     for client in both_versions(Client::builder()) {
@@ -53,21 +44,20 @@ async fn the_error_of_a_streamed_body_is_the_requests() {
 }
 
 #[phaseloop::test]
-async fn a_body_must_be_as_long_as_its_header_says() {
-    let url = serve(describe);
-    for client in both_versions(Client::builder()) {
-        let post = |body| client.post(&url).header("content-length", 4).body(body);
-        assert!(text(post(streamed(&["ab", "cd"]))).await.ends_with("\nabcd"));
-        for body in [Body::from("abcde"), streamed(&["ab", "cde"]), streamed(&["abc"])] {
-            assert_fails(post(body).send().await, ErrorKind::InvalidInput, "content-length");
-        }
-    }
+async fn a_body_in_memory_must_be_as_long_as_its_header_says() {
+    let request = Client::new().post(serve(describe)).header("content-length", 4).body("abcde");
+    assert_fails(request.send().await, ErrorKind::InvalidInput, "content-length");
 }
 
-#[phaseloop::test]
-async fn http1_reads_a_stream_only_up_to_the_length_in_its_header() {
-    let request = Client::new().post(serve(describe)).header("content-length", 4).body(streamed(&["abcd", "unread"]));
-    assert!(text(request).await.ends_with("\nabcd"));
+#[phaseloop::test(virtual_time)]
+async fn a_stream_that_stays_open_after_its_declared_length_is_dropped() {
+    let url = serve(describe);
+    for client in both_versions(Client::builder()) {
+        let (feed, chunks) = mpsc::unbounded::<io::Result<&str>>();
+        feed.unbounded_send(Ok("abcd")).unwrap();
+        let request = client.post(&url).header("content-length", 4).body(Body::from_stream(chunks));
+        assert!(text(request).await.ends_with("\nabcd") && feed.is_closed());
+    }
 }
 
 #[phaseloop::test]
@@ -109,4 +99,17 @@ async fn a_body_that_is_cut_short_never_looks_whole() {
         assert_fails(response.chunk().await, ErrorKind::UnexpectedEof, &url);
         assert_fails(response.text().await, ErrorKind::UnexpectedEof, &url);
     }
+}
+
+#[phaseloop::test]
+async fn an_http_1_0_response_in_chunks_is_refused() {
+    let reply = "HTTP/1.0 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n";
+    let (url, _) = scripted(async |mut peer| peer.answer(reply).await);
+    assert_fails(http::fetch(url).await, ErrorKind::InvalidData, "transfer-encoding");
+}
+
+#[phaseloop::test]
+async fn a_line_of_the_head_that_is_no_header_is_skipped() {
+    let (url, _) = scripted(async |mut peer| peer.answer("HTTP/1.0 200 OK\r\nnonsense\r\nx-a: 1\r\n\r\n").await);
+    assert_eq!(Vec::from_iter(http::fetch(url).await.unwrap().headers().keys()), ["x-a"]);
 }

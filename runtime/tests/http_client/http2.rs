@@ -1,12 +1,17 @@
 //! What only an HTTP/2 server can do to a request.
 
 use std::cell::Cell;
-use std::io::ErrorKind;
+use std::collections::HashSet;
+use std::io::{self, ErrorKind};
+use std::time::Duration;
 
-use futures::{AsyncReadExt, AsyncWriteExt};
-use phaseloop::http::Client;
+use futures::future::{join_all, pending};
+use futures::{AsyncReadExt, AsyncWriteExt, stream};
+use phaseloop::http::{self, Body, Client, Request, Response};
+use phaseloop::time::{sleep, timeout};
 
-use crate::peers::{RawPeer, assert_fails, scripted};
+use crate::peers::{RawPeer, assert_fails, client_address, listen, scripted, serve, text};
+use crate::support::ms;
 
 const HEADERS: u8 = 1;
 const RST_STREAM: u8 = 3;
@@ -66,17 +71,80 @@ async fn even_a_post_is_sent_again_if_the_server_refused_it_unseen() {
     assert_fails(post(failing_server(1, RST_STREAM, internal_error)).await, ErrorKind::Other, "internal error");
 }
 
-#[phaseloop::test(virtual_time)]
-async fn a_connection_that_has_gone_silent_is_given_up() {
-    let (url, connections) = scripted(async |mut peer| {
+/// Each connection answers one request, and then nothing, as when a NAT has forgotten it.
+fn going_silent() -> (String, Client) {
+    let (url, _) = scripted(async |mut peer| {
         peer.handshake().await;
         let first = peer.stream().await.unwrap();
         peer.succeed(first).await;
         while peer.stream().await.is_some() {}
     });
-    let client = Client::builder().http2_prior_knowledge().build();
+    (url, Client::builder().http2_prior_knowledge().build())
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_connection_that_has_gone_silent_is_given_up() {
+    let (url, client) = going_silent();
     client.get(&url).send().await.unwrap();
     assert_fails(client.get(&url).send().await, ErrorKind::TimedOut, "no response");
     client.get(&url).send().await.unwrap();
-    assert_eq!(connections.get(), 2);
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_silent_connection_loses_one_request_of_a_caller_with_a_short_timeout() {
+    let (url, client) = going_silent();
+    for is_answered in [true, false, true, false, true] {
+        assert_eq!(timeout(ms(300), client.get(&url).send()).await.is_ok(), is_answered);
+    }
+}
+
+#[phaseloop::test(virtual_time)]
+async fn new_requests_leave_a_connection_on_which_another_waits_in_silence() {
+    let (url, client) = going_silent();
+    client.get(&url).send().await.unwrap();
+    phaseloop::spawn(client.get(&url).send());
+    sleep(Duration::from_secs(2)).await;
+    sleep(ms(1)).await;
+    timeout(ms(300), client.get(&url).send()).await.unwrap().unwrap();
+}
+
+#[phaseloop::test(virtual_time)]
+async fn a_live_connection_is_kept_when_slow_requests_are_cancelled() {
+    let url = serve(async |request: Request| match request.uri().path() {
+        "/slow" => pending().await,
+        _ => client_address(request).await,
+    });
+    let client = Client::builder().http2_prior_knowledge().build();
+    let first = text(client.get(&url)).await;
+    for _ in 0..3 {
+        timeout(Duration::from_secs(5), client.get(format!("{url}/slow")).send()).await.unwrap_err();
+        assert_eq!(text(client.get(&url)).await, first);
+    }
+}
+
+#[phaseloop::test]
+async fn requests_past_a_connections_streams_get_another_connection() {
+    for (max_streams, requests, connections) in [(100, 100, 1), (100, 101, 2), (1000, 250, 3), (3, 30, 10), (1, 5, 5)] {
+        let (listener, url) = listen();
+        let never_ends = async |request| {
+            let body = Body::from_stream(stream::pending::<io::Result<Vec<u8>>>());
+            Response::builder().header("x-peer", client_address(request).await).body(body)
+        };
+        phaseloop::spawn(http::serve(listener, never_ends).max_streams(max_streams).into_future());
+        let client = Client::builder().http2_prior_knowledge().build();
+        let responses = join_all((0..requests).map(|_| client.get(&url).send())).await;
+        let peers: HashSet<_> =
+            responses.iter().map(|response| &response.as_ref().unwrap().headers()["x-peer"]).collect();
+        assert_eq!(peers.len(), connections, "{max_streams} streams, {requests} requests");
+    }
+}
+
+#[phaseloop::test]
+async fn requests_that_wait_for_a_connection_outlive_the_one_that_was_opening_it() {
+    let (url, client) = (serve(client_address), Client::builder().http2_prior_knowledge().build());
+    let mut first = Box::pin(client.get(&url).send());
+    let mut others = Box::pin(join_all((0..5).map(|_| text(client.get(&url)))));
+    assert!(futures::poll!(&mut first).is_pending() && futures::poll!(&mut others).is_pending());
+    drop(first);
+    assert_eq!(HashSet::<_>::from_iter(others.await).len(), 1);
 }

@@ -39,9 +39,9 @@ async fn every_request_to_a_server_that_is_not_trusted_fails_with_the_cause() {
     let authority = Authority::new();
     let client = Client::builder().tls(authority.connector()).build();
     for (url, cause) in [
-        (serve_tls(Authority::new().acceptor("127.0.0.1")), "UnknownIssuer"),
+        (serve_tls(Authority::new().acceptor("127.0.0.1")), "UnknownIssuer (have the server send its whole chain"),
         (serve_tls(authority.acceptor("other.test")), "not valid for name"),
-        (serve(client_address).replace("http", "https"), "the TLS handshake failed"),
+        (serve(client_address).replace("http", "https"), "try http://"),
     ] {
         for result in join_all((0..3).map(|_| client.get(&url).send())).await {
             assert_fails(result, ErrorKind::InvalidData, cause);

@@ -7,18 +7,30 @@ mod support;
 mod authority;
 #[cfg(feature = "http")]
 mod bodies;
+#[cfg(feature = "tls")]
+mod certificates;
+#[cfg(feature = "http")]
+mod decoding;
+#[cfg(feature = "http")]
+mod early_response;
 #[cfg(feature = "http")]
 mod http2;
 #[cfg(all(feature = "http", feature = "tls"))]
 mod https;
 #[cfg(feature = "http")]
 mod peers;
+#[cfg(all(feature = "http", target_os = "linux"))]
+mod pool_limits;
 #[cfg(feature = "http")]
 mod pooling;
+#[cfg(all(feature = "http", feature = "tls"))]
+mod protocols;
 #[cfg(feature = "http")]
 mod redirects;
 #[cfg(feature = "http")]
 mod requests;
+#[cfg(all(feature = "http", feature = "tls"))]
+mod side_by_side;
 #[cfg(feature = "http")]
 mod timeouts;
 #[cfg(feature = "tls")]

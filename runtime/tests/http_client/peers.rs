@@ -1,11 +1,11 @@
 //! Servers for the client to talk to.
 
 use std::cell::Cell;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::rc::Rc;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
-use phaseloop::http::{self, Body, Client, Handler, Request, Response};
+use phaseloop::http::{self, Body, Bytes, Client, Handler, Request, Response};
 use phaseloop::net::{TcpListener, TcpStream};
 
 /// A listener, and its URL without the last slash.
@@ -87,6 +87,18 @@ pub(crate) async fn text(request: http::RequestBuilder) -> String {
 
 pub(crate) fn streamed(chunks: &'static [&'static str]) -> Body {
     Body::from_stream(futures::stream::iter(chunks.iter().copied().map(io::Result::Ok)))
+}
+
+/// Bytes that do not compress, the same for each length.
+pub(crate) fn noise(length: usize) -> Bytes {
+    let mut block = vec![0; length.min(100_003)];
+    fastrand::Rng::with_seed(1).fill(&mut block);
+    Bytes::from(block.repeat(length.div_ceil(100_003))).slice(..length)
+}
+
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and(encoder.finish()).unwrap()
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use phaseloop::http::header::HeaderValue;
 use phaseloop::http::{self, Body, Client, Method, Request, Response};
 
-use crate::peers::{assert_fails, describe, serve, streamed, text};
+use crate::peers::{assert_fails, client_address, describe, serve, streamed, text};
 
 /// `/STATUS?LOCATION` redirects, and any other request is described.
 async fn redirector(request: Request) -> io::Result<Response> {
@@ -80,4 +80,14 @@ async fn a_get_that_a_proxy_passes_on_can_be_redirected() {
         Client::new().get(&target).body(request.into_body()).send().await.map(Response::from)
     });
     assert!(text(Client::new().get(proxy)).await.starts_with("GET /end\n"));
+}
+
+#[phaseloop::test]
+async fn a_redirect_with_a_small_body_leaves_its_connection_for_the_next_request() {
+    let url = serve(async |request: Request| match request.uri().path() {
+        "/moved" => Response::builder().status(302).header("location", "/").body(Body::from("moved")),
+        _ => Ok(Response::new(client_address(request).await.into())),
+    });
+    let client = Client::new();
+    assert_eq!(text(client.get(&url)).await, text(client.get(format!("{url}/moved"))).await);
 }

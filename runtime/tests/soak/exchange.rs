@@ -82,7 +82,7 @@ pub(crate) fn run(process: &ServerProcess, service: Service, behaviour: Behaviou
     outcome.unwrap_or_else(|error| panic!("{service:?}, {behaviour:?}, {} bytes: {error}", requests.len()))
 }
 
-fn payload_of_any_size(random: &mut Rng) -> &'static [u8] {
+pub(crate) fn payload_of_any_size(random: &mut Rng) -> &'static [u8] {
     let most = LARGE >> random.u32(1..20);
     let length = random.usize(1..=most);
     payload(random, length)

@@ -1,4 +1,5 @@
-//! A server under mixed load and misbehaving clients gives every byte back right, and does not grow.
+//! A server under mixed load and misbehaving clients gives every byte back right, and does not grow. Nor does
+//! work that is cancelled at random points harm any other.
 //!
 //! `PHASELOOP_SOAK_SECONDS` sets how long the load lasts; `.ci/soak` runs it for five minutes.
 #![cfg(all(feature = "http", target_os = "linux"))]
@@ -6,11 +7,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "tls")]
+mod cancelling;
 mod exchange;
 mod load;
 mod process;
 mod server;
-
 mod wire;
 
 use std::time::{Duration, Instant};
@@ -34,11 +36,7 @@ fn a_server_under_load_loses_no_byte_and_does_not_grow() {
     if support::is_rerun() {
         return server::run().unwrap();
     }
-    let seconds: u64 = std::env::var("PHASELOOP_SOAK_SECONDS")
-        .map_or(2, |text| text.parse().expect("PHASELOOP_SOAK_SECONDS must be a whole number"));
-    let rounds = seconds.div_ceil(ROUND_SECONDS).max(2);
-    let length = Duration::from_secs(seconds).div_f64(rounds as f64);
-
+    let (rounds, length) = rounds();
     let (mut process, start) = (ServerProcess::start(), Instant::now());
     let (fresh, mut warm, mut total) = (process.usage(), None, load::EventCounts::default());
     println!("\n   0 s: {fresh}");
@@ -55,6 +53,25 @@ fn a_server_under_load_loses_no_byte_and_does_not_grow() {
     }
     println!("{total}");
     process.stop();
+}
+
+#[cfg(feature = "tls")]
+#[test]
+fn cancelled_work_harms_no_other_and_leaves_nothing_behind() {
+    if support::is_rerun() {
+        return phaseloop::block_on(cancelling::run());
+    }
+    let output = support::rerun().output().unwrap();
+    print!("{}", String::from_utf8_lossy(&output.stdout));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// Returns the number of rounds of load, and the length of each.
+fn rounds() -> (u64, Duration) {
+    let seconds: u64 = std::env::var("PHASELOOP_SOAK_SECONDS")
+        .map_or(2, |text| text.parse().expect("PHASELOOP_SOAK_SECONDS must be a whole number"));
+    let count = seconds.div_ceil(ROUND_SECONDS).max(2);
+    (count, Duration::from_secs(seconds).div_f64(count as f64))
 }
 
 fn is_at_rest(usage: &Usage, fresh: &Usage) -> bool {

@@ -51,10 +51,14 @@ fn listen() -> io::Result<TcpListener> {
 /// It blocks, since the loop's own `stdin` holds a descriptor at some times and not at others.
 fn report_heap() {
     for _ in io::stdin().lines() {
-        // In this order, so that a busy pool cannot make the difference too small.
-        let freed = HEAP.stats().bytes_deallocated;
-        println!("{PREFIX}{}", HEAP.stats().bytes_allocated - freed);
+        println!("{PREFIX}{}", heap_size());
     }
+}
+
+pub(crate) fn heap_size() -> usize {
+    // In this order, so that a busy pool cannot make the difference too small.
+    let freed = HEAP.stats().bytes_deallocated;
+    HEAP.stats().bytes_allocated - freed
 }
 
 async fn serve_echo(listener: TcpListener) -> io::Result<()> {
@@ -87,7 +91,7 @@ async fn answer(request: Request) -> io::Result<Response> {
 }
 
 /// `NamedTempFile::new` would hide the OS's code for an error.
-fn new_path() -> io::Result<tempfile::TempPath> {
+pub(crate) fn new_path() -> io::Result<tempfile::TempPath> {
     tempfile::Builder::new().make(|_| Ok(())).map(NamedTempFile::into_temp_path)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Client;
-use super::pool::ConnectionPool;
+use super::pool::ClientPool;
 use super::settings::{ClientSettings, Protocols};
 use crate::http::HeaderMap;
 
@@ -16,7 +16,7 @@ use crate::http::HeaderMap;
 /// | [`response_timeout`](Self::response_timeout) | 60 s |
 /// | [`stall_timeout`](Self::stall_timeout) | 60 s |
 /// | [`idle_timeout`](Self::idle_timeout) | 30 s |
-/// | [`max_idle_per_host`](Self::max_idle_per_host) | 256 |
+/// | [`max_idle_per_host`](Self::max_idle_per_host) | only the limits on all origins |
 /// | [`max_redirects`](Self::max_redirects) | 20 |
 /// | [`body_limit`](Self::body_limit) | 64 MiB |
 ///
@@ -63,6 +63,10 @@ impl ClientBuilder {
     }
 
     /// Sets how many idle HTTP/1.1 connections each loop keeps to one origin.
+    ///
+    /// Two limits hold for all origins and clients together: a loop keeps 1,024 idle connections, and none while the
+    /// clients of the process hold over a quarter of its descriptors. Past them, the longest idle connection closes
+    /// when a new one opens, or after it has been idle for a second or two.
     pub fn max_idle_per_host(mut self, count: usize) -> Self {
         self.settings.max_idle_per_host = count;
         self
@@ -79,7 +83,8 @@ impl ClientBuilder {
     /// Sets the size, in bytes, of the largest response body that is collected whole.
     ///
     /// It bounds [`bytes`](super::ClientResponse::bytes), [`text`](super::ClientResponse::text) and
-    /// [`json`](super::ClientResponse::json). A body that is read in chunks has no limit.
+    /// [`json`](super::ClientResponse::json). A compressed body counts as decompressed. A body that is read in chunks has
+    /// no limit.
     pub fn body_limit(mut self, bytes: usize) -> Self {
         self.settings.body_limit = bytes;
         self
@@ -124,6 +129,6 @@ impl ClientBuilder {
             }),
             ..settings
         };
-        Client { pool: Arc::new(ConnectionPool::new(settings)) }
+        Client { pool: Arc::new(ClientPool::new(settings)) }
     }
 }

@@ -6,17 +6,17 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
+use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
 use super::error::{RequestTarget, flatten, timed_out, with_context};
-use super::pool::Lease;
-use crate::http::Bytes;
+use super::in_flight::InFlight;
+use crate::http::{Body, Bytes};
 use crate::time::{Timeout, timeout};
 
 pub(super) struct DownloadBody {
-    body: Incoming,
-    /// Given back at the body's end, even if the user holds on to the response.
-    lease: Option<Lease>,
+    body: Body,
+    /// Let go at the body's end, even if the user holds on to the response.
+    in_flight: Option<InFlight>,
     stall_timeout: Duration,
     /// Runs only while the reader waits, so a slow reader never times out. It is also what holds the loop alive.
     stall: Option<Timeout<Pending<()>>>,
@@ -26,9 +26,10 @@ pub(super) struct DownloadBody {
 }
 
 impl DownloadBody {
-    pub(super) fn new(body: Incoming, lease: Lease, stall_timeout: Duration, target: RequestTarget) -> Self {
-        let lease = (!body.is_end_stream()).then_some(lease);
-        Self { body, lease, stall_timeout, stall: None, failure: None, target }
+    pub(super) fn new(body: Body, in_flight: InFlight, stall_timeout: Duration, target: RequestTarget) -> Self {
+        let mut in_flight = Some(in_flight);
+        in_flight.take_if(|_| body.is_end_stream()).into_iter().for_each(InFlight::finish);
+        Self { body, in_flight, stall_timeout, stall: None, failure: None, target }
     }
 
     fn poll_server(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<Frame<Bytes>>>> {
@@ -37,7 +38,7 @@ impl DownloadBody {
         }
         let limit = self.stall_timeout;
         let _elapsed = ready!(Pin::new(self.stall.get_or_insert_with(|| timeout(limit, pending()))).poll(cx));
-        self.lease.iter_mut().for_each(Lease::retire);
+        self.in_flight.iter_mut().for_each(|in_flight| in_flight.lease.retire());
         Poll::Ready(Err(timed_out(format_args!("the body stalled for {limit:?}"))))
     }
 }
@@ -53,12 +54,17 @@ impl HttpBody for DownloadBody {
             }
             let result = ready!(self.poll_server(cx));
             self.stall = None;
-            if !matches!(result, Ok(Some(_))) || self.body.is_end_stream() {
-                self.lease = None;
-            }
             match result {
-                Ok(frame) => return Poll::Ready(frame.map(Ok)),
-                Err(error) => self.failure = Some(error),
+                Ok(frame) => {
+                    if frame.is_none() || self.body.is_end_stream() {
+                        self.in_flight.take().into_iter().for_each(InFlight::finish);
+                    }
+                    return Poll::Ready(frame.map(Ok));
+                }
+                Err(error) => {
+                    let cause = self.in_flight.take().and_then(|in_flight| in_flight.upload.take_error());
+                    self.failure = Some(cause.unwrap_or(error));
+                }
             }
         }
     }

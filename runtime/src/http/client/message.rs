@@ -6,9 +6,9 @@ use hyper::body::Body as _;
 use url::{Position, Url};
 
 use super::error::{RequestTarget, invalid_input};
-use crate::http::header::{CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
+use crate::http::header::{CONNECTION, CONTENT_LENGTH, HOST, HeaderValue, TE, TRANSFER_ENCODING};
 use crate::http::length::DeclaredLength;
-use crate::http::{Body, HeaderMap, Request};
+use crate::http::{Body, HeaderMap, Method, Request};
 
 #[derive(Debug)]
 pub(super) struct PendingRequest {
@@ -34,12 +34,20 @@ impl PendingRequest {
             None => HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort]).map_err(invalid_input)?,
         };
         let mut uri = hyper::Uri::builder().path_and_query(&url[Position::BeforePath..Position::AfterQuery]);
+        let has_length = headers.contains_key(CONTENT_LENGTH);
+        let length = if body.is_end_stream() { Some(0) } else { body.size_hint().exact() };
+        // Without a length, some servers answer even an empty POST with 411.
+        let expects_body = matches!(*method, Method::POST | Method::PUT | Method::PATCH);
+        if let Some(length) = length.filter(|&length| !has_length && (length > 0 || expects_body)) {
+            headers.insert(CONTENT_LENGTH, length.into());
+        }
         if http2 {
             uri = uri.scheme(url.scheme()).authority(authority.as_bytes());
+            remove_connection_headers(&mut headers);
         } else {
             headers.insert(HOST, authority);
             // Without this, hyper takes a GET of unknown length to have no body, and leaves it out.
-            if !body.is_end_stream() && body.size_hint().exact().is_none() && !headers.contains_key(CONTENT_LENGTH) {
+            if length.is_none() && !has_length {
                 headers.entry(TRANSFER_ENCODING).or_insert(HeaderValue::from_static("chunked"));
             }
         }
@@ -53,6 +61,18 @@ impl PendingRequest {
     /// What the user's own header promises of `body`.
     pub(super) fn declared_length(&self, body: &Body) -> io::Result<Option<DeclaredLength>> {
         self.headers.get(CONTENT_LENGTH).map(|header| DeclaredLength::new(header, body.size_hint().exact())).transpose()
+    }
+}
+
+/// HTTP/2 forbids the headers that are about one connection (RFC 9113, section 8.2.2).
+fn remove_connection_headers(headers: &mut HeaderMap) {
+    let lists: Vec<_> = headers.get_all(CONNECTION).iter().cloned().collect();
+    let listed = lists.iter().filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim);
+    for name in listed.chain(["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"]) {
+        headers.remove(name);
+    }
+    if headers.get_all(TE).iter().any(|value| value != "trailers") {
+        headers.remove(TE);
     }
 }
 
@@ -85,7 +105,7 @@ mod tests {
             for (base, http2) in [(None, true), (Some(&base), false)] {
                 let checked = parse_url(&text, base).and_then(|url| {
                     assert!(url.scheme().starts_with("http") && !url.authority().contains('@'), "{text:?}");
-                    let target = RequestTarget { method: hyper::Method::GET, url: url.clone() };
+                    let target = RequestTarget { method: Method::GET, url: url.clone() };
                     let head = PendingRequest { target, headers: HeaderMap::new(), body: None }
                         .head_for(&Body::empty(), http2)?;
                     let host = head

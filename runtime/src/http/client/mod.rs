@@ -1,13 +1,17 @@
 //! The HTTP client.
 //!
 //! A request goes down through `redirect` (one hop at a time), `exchange` (one hop, with its timeouts and retries),
-//! `pool` (which connection) and `connection` (the socket, TLS and hyper).
+//! `pool` (which connection) and `connection` (the socket, TLS and the protocol). Its body is read
+//! through `upload`, and the response's comes back through `download` and `decode`.
 
+mod background;
 mod builder;
 mod connection;
+mod decode;
 mod download;
 mod error;
 mod exchange;
+mod in_flight;
 mod message;
 mod pool;
 mod redirect;
@@ -23,7 +27,8 @@ pub use builder::ClientBuilder;
 pub use request::RequestBuilder;
 pub use response::ClientResponse;
 
-use self::pool::ConnectionPool;
+pub(crate) use self::connection::ClientStream;
+use self::pool::ClientPool;
 use super::{Method, Request};
 
 /// Sends a GET request with a [`Client`] that has the default settings, and that the whole process shares.
@@ -56,8 +61,8 @@ pub fn fetch<U: AsRef<str>>(url: U) -> impl Future<Output = io::Result<ClientRes
 /// each gets connections of its own. Idle connections do not hold a loop alive, and close when the last clone is
 /// dropped.
 ///
-/// With the feature `tls` it speaks HTTPS, and HTTP/2 where the server offers it. It keeps no cookies, uses no proxy
-/// and does not ask for compression.
+/// With the feature `tls` it speaks HTTPS, and HTTP/2 where the server offers it. It keeps no cookies and uses no
+/// proxy. It asks for compression only if you set `accept-encoding`, and [decompresses](ClientResponse) either way.
 ///
 /// ```
 /// use phaseloop::http::{self, Client, Request, Response};
@@ -77,7 +82,7 @@ pub fn fetch<U: AsRef<str>>(url: U) -> impl Future<Output = io::Result<ClientRes
 /// ```
 #[derive(Clone, Debug)]
 pub struct Client {
-    pool: Arc<ConnectionPool>,
+    pool: Arc<ClientPool>,
 }
 
 impl Client {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::error::with_context;
 use super::message::{PendingRequest, parse_url};
-use super::pool::ConnectionPool;
+use super::pool::ClientPool;
 use super::{ClientResponse, exchange};
 use crate::http::header::{self, HeaderValue};
 use crate::http::{Body, Method, StatusCode};
 
-pub(super) async fn follow(pool: &Arc<ConnectionPool>, mut message: PendingRequest) -> io::Result<ClientResponse> {
+pub(super) async fn follow(pool: &Arc<ClientPool>, mut message: PendingRequest) -> io::Result<ClientResponse> {
     let limit = pool.settings.max_redirects;
     for _ in 0..=limit {
         let response =

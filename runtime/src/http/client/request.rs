@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::error::{RequestTarget, invalid_input};
 use super::message::{PendingRequest, parse_url};
-use super::pool::ConnectionPool;
+use super::pool::ClientPool;
 use super::{ClientResponse, redirect};
 use crate::http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderName, HeaderValue, PROXY_AUTHORIZATION};
 use crate::http::{Body, HeaderMap, Method};
@@ -19,12 +19,12 @@ use crate::http::{Body, HeaderMap, Method};
 #[must_use = "a request does nothing until `send` is awaited"]
 #[derive(Debug)]
 pub struct RequestBuilder {
-    pool: Arc<ConnectionPool>,
+    pool: Arc<ClientPool>,
     message: io::Result<PendingRequest>,
 }
 
 impl RequestBuilder {
-    pub(super) fn new(pool: Arc<ConnectionPool>, method: Method, url: &str) -> Self {
+    pub(super) fn new(pool: Arc<ClientPool>, method: Method, url: &str) -> Self {
         let message = parse_url(url, None).map(|url| PendingRequest {
             target: RequestTarget { method, url },
             headers: HeaderMap::new(),
@@ -70,8 +70,11 @@ impl RequestBuilder {
     /// Sets the body: text, bytes, or [`Body::from_stream`]. A stream can go out only once, so it is neither sent
     /// again on another connection nor after a 307 or 308 redirect.
     ///
-    /// With a `content-length` header, it is an error if a stream ends sooner, or if a chunk runs past that length.
-    /// HTTP/1.1 reads no further once a chunk has ended exactly there.
+    /// With a `content-length` header, it is an error if a stream is shorter or longer, and the server then gets no
+    /// whole request. A stream that has given exactly that length and is then silent for a second is dropped.
+    ///
+    /// The server may answer before it has read the body. After a whole 2xx response the upload goes on in the
+    /// background, and after any other it stops.
     pub fn body(self, body: impl Into<Body>) -> Self {
         self.edit(|message| {
             // A stream that is already over, such as that of a GET which a proxy passes on, can be sent again.
@@ -119,7 +122,7 @@ impl RequestBuilder {
     ///
     /// If awaited outside a runtime.
     pub fn send(self) -> impl Future<Output = io::Result<ClientResponse>> + Send {
-        // Boxed, so that the state of a handshake is not part of every caller's future.
+        // Boxed, so that the state of a request is not part of every caller's future.
         Box::pin(async move {
             let mut message = self.message?;
             let mut headers = self.pool.settings.headers.clone();

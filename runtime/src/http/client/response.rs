@@ -2,25 +2,44 @@
 
 use std::io;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::de::DeserializeOwned;
 
+use super::decode::ContentEncoding;
 use super::error::{RequestTarget, with_context};
+use crate::http::header::CONTENT_TYPE;
 use crate::http::{Body, Bytes, HeaderMap, Response, StatusCode, Version};
+use crate::util::json;
 
 /// A response whose head has come. Its body arrives as it is read.
 ///
 /// The connection goes back to the pool at the body's end. Dropping the response earlier closes an HTTP/1.1
 /// connection, or resets an HTTP/2 stream. [`Client`](super::Client) has an example.
+///
+/// A body whose `content-encoding` is `gzip`, `deflate` or `br` is decompressed as it is read, and
+/// [`headers`](Self::headers) then has neither that header nor `content-length`. To pass a response on as it came,
+/// convert it into a [`Response`] before reading any of it.
 #[derive(Debug)]
 pub struct ClientResponse {
     target: RequestTarget,
     inner: Response<Body>,
     limit: usize,
+    /// `Some` while the body is still the compressed one.
+    encoding: Option<Box<ContentEncoding>>,
 }
 
 impl ClientResponse {
-    pub(super) fn new(target: RequestTarget, inner: Response<Body>, limit: usize) -> Self {
-        Self { target, inner, limit }
+    pub(super) fn new(target: RequestTarget, mut inner: Response<Body>, limit: usize) -> Self {
+        let encoding = ContentEncoding::take(&mut inner).map(Box::new);
+        Self { target, inner, limit, encoding }
+    }
+
+    fn decoded_body(&mut self) -> &mut Body {
+        let body = self.inner.body_mut();
+        if let Some(encoding) = self.encoding.take() {
+            *body = encoding.decode(std::mem::take(body), &self.target);
+        }
+        body
     }
 
     /// Returns the status code of this response.
@@ -70,9 +89,9 @@ impl ClientResponse {
     /// # Errors
     ///
     /// `TimedOut` if the body [stalls](super::ClientBuilder::stall_timeout). A body that is cut short is an error,
-    /// never an early end.
+    /// never an early end. `InvalidData` if it cannot be decompressed.
     pub async fn chunk(&mut self) -> io::Result<Option<Bytes>> {
-        self.inner.body_mut().chunk().await
+        self.decoded_body().chunk().await
     }
 
     /// Collects the whole body.
@@ -89,32 +108,46 @@ impl ClientResponse {
 
     /// Collects the whole body as text.
     ///
+    /// The encoding is that of its byte order mark, or else the `charset` of its `content-type`, or else UTF-8.
+    ///
     /// # Errors
     ///
-    /// Those of [`bytes`](Self::bytes), and `InvalidData` if it is not UTF-8.
+    /// Those of [`bytes`](Self::bytes), and `InvalidData` if it is not valid in that encoding.
     pub async fn text(self) -> io::Result<String> {
-        self.collect(|bytes| String::from_utf8(bytes.into()).map_err(|error| format!("the body is not text: {error}")))
-            .await
+        let declared = self.charset().unwrap_or(UTF_8);
+        let decode = |bytes: Bytes| match declared.decode(&bytes) {
+            (text, _, false) => Ok(text.into_owned()),
+            (_, encoding, true) => Err(format!("the body is not text in {}: read it with `bytes`", encoding.name())),
+        };
+        self.collect(decode).await
+    }
+
+    fn charset(&self) -> Option<&'static Encoding> {
+        let content_type: mime::Mime = self.headers().get(CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
+        Encoding::for_label_no_replacement(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
     }
 
     /// Collects the whole body and parses it as JSON.
+    ///
+    /// It is read as UTF-8, with or without a byte order mark, and may nest 127 deep.
     ///
     /// # Errors
     ///
     /// Those of [`bytes`](Self::bytes), and `InvalidData` if it is not JSON of that type.
     pub async fn json<T: DeserializeOwned>(self) -> io::Result<T> {
-        let parse = |bytes: Bytes| serde_json::from_slice(&bytes);
+        let parse = |bytes: Bytes| json::parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
         self.collect(|bytes| parse(bytes).map_err(|error| format!("the body is not the expected JSON: {error}"))).await
     }
 
     /// Returns the body as a stream, which can also be the body of another request or of a response.
-    pub fn into_body(self) -> Body {
-        self.inner.into_body()
+    pub fn into_body(mut self) -> Body {
+        std::mem::take(self.decoded_body())
     }
 
-    async fn collect<T>(self, decode: impl FnOnce(Bytes) -> Result<T, String>) -> io::Result<T> {
-        let Self { target, inner, limit } = self;
-        match inner.into_body().bytes(limit).await {
+    async fn collect<T>(mut self, decode: impl FnOnce(Bytes) -> Result<T, String>) -> io::Result<T> {
+        let body = std::mem::take(self.decoded_body());
+        let Self { target, limit, .. } = self;
+        match body.bytes(limit).await {
             Ok(bytes) => {
                 decode(bytes).map_err(|cause| with_context(target, io::Error::new(io::ErrorKind::InvalidData, cause)))
             }
@@ -125,8 +158,12 @@ impl ClientResponse {
     }
 }
 
+/// The response as the server sent it, compressed or not, unless some of its body has been read.
 impl From<ClientResponse> for Response<Body> {
-    fn from(response: ClientResponse) -> Self {
+    fn from(mut response: ClientResponse) -> Self {
+        if let Some(encoding) = response.encoding {
+            response.inner.headers_mut().extend(encoding.headers);
+        }
         response.inner
     }
 }

@@ -37,7 +37,7 @@ impl Default for ClientSettings {
             response_timeout: Duration::from_secs(60),
             stall_timeout: Duration::from_secs(60),
             idle_timeout: Duration::from_secs(30),
-            max_idle_per_host: 256,
+            max_idle_per_host: usize::MAX,
             max_redirects: 20,
             body_limit: 64 << 20,
             headers: headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect(),

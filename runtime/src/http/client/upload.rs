@@ -1,65 +1,146 @@
-//! A request's body as the connection reads it, and its progress for the response timeout.
+//! A request's body as the connection reads it, and its progress as the request sees it.
 
+use std::future::poll_fn;
 use std::io;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
-use super::error::{flatten, with_context};
+use super::error::{flatten, timed_out, with_context};
 use crate::http::length::DeclaredLength;
 use crate::http::{Body, Bytes};
-use crate::time;
+use crate::task::{CancellationToken, DropGuard};
+use crate::time::{self, Sleep, sleep, timeout};
 use crate::util::sync::Lock;
 
 /// A larger chunk goes out in pieces, so that a slow upload is seen to move.
 const MAX_FRAME: usize = 64 * 1024;
+
+/// How long a stream that has given its declared length has to show whether it holds more. After that it is dropped,
+/// since its owner may be waiting for the response before it ends the stream.
+const END_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct UploadBody {
     body: Body,
     /// What is left of the latest chunk.
     rest: Bytes,
+    trailers: Option<Box<Frame<Bytes>>>,
     length: Option<DeclaredLength>,
+    end_timeout: Option<Sleep>,
     progress: UploadProgress,
+    _sending: Option<DropGuard>,
 }
 
+/// `None` for a request without a body.
 #[derive(Clone, Debug)]
-pub(super) struct UploadProgress(Arc<Mutex<UploadState>>);
+pub(super) struct UploadProgress(Option<Arc<SharedProgress>>);
+
+#[derive(Debug)]
+struct SharedProgress {
+    /// Cancelled when the connection drops the body, or to stop the upload.
+    sending: CancellationToken,
+    state: Mutex<UploadState>,
+}
 
 #[derive(Debug)]
 struct UploadState {
     /// `None` while the connection waits for the body's stream, which is not the server's delay.
     last_taken: Option<Instant>,
-    /// Kept here because HTTP/2 would only say that the stream was reset.
+    /// Kept here because the connection would only say that it was cut.
     error: Option<io::Error>,
 }
 
 impl UploadProgress {
-    fn state(&self) -> MutexGuard<'_, UploadState> {
-        self.0.locked()
+    pub(super) fn is_over(&self) -> bool {
+        self.0.as_ref().is_none_or(|shared| shared.sending.is_cancelled())
     }
 
-    pub(super) fn time_waiting_for_server(&self) -> Duration {
-        self.state().last_taken.map_or(Duration::ZERO, |taken| time::now().saturating_duration_since(taken))
+    pub(super) async fn wait_until_over(&self) {
+        if let Some(shared) = &self.0 {
+            shared.sending.cancelled().await;
+        }
+    }
+
+    /// Stops an upload over HTTP/2. One over HTTP/1.1 stops with its connection.
+    pub(super) fn stop(&self) {
+        self.0.iter().for_each(|shared| shared.sending.cancel());
     }
 
     pub(super) fn take_error(&self) -> Option<io::Error> {
-        self.state().error.take()
+        self.0.as_ref()?.state.locked().error.take()
+    }
+
+    /// Waits for `future` until the server has taken none of the body for `limit`.
+    pub(super) async fn timeout<T>(&self, limit: Duration, future: impl Future<Output = T>) -> io::Result<T> {
+        let (mut future, mut left) = (pin!(future), limit);
+        loop {
+            if let Ok(output) = timeout(left, &mut future).await {
+                return Ok(output);
+            }
+            left = self.0.as_ref().map_or(Duration::ZERO, |shared| {
+                let last_taken = shared.state.locked().last_taken;
+                last_taken.map_or(limit, |taken| limit.saturating_sub(time::now().saturating_duration_since(taken)))
+            });
+            if left.is_zero() {
+                return Err(timed_out(format_args!("no response after {limit:?}")));
+            }
+        }
     }
 }
 
 impl UploadBody {
-    pub(super) fn new(body: Body, length: Option<DeclaredLength>) -> (Self, UploadProgress) {
-        let progress = UploadProgress(Arc::new(Mutex::new(UploadState { last_taken: Some(time::now()), error: None })));
-        (Self { body, rest: Bytes::new(), length, progress: progress.clone() }, progress)
+    pub(super) fn new(body: Body, length: Option<DeclaredLength>) -> Self {
+        let shared = (!body.is_end_stream()).then(|| {
+            let state = Mutex::new(UploadState { last_taken: Some(time::now()), error: None });
+            Arc::new(SharedProgress { sending: CancellationToken::new(), state })
+        });
+        let _sending = shared.as_ref().map(|shared| shared.sending.clone().drop_guard());
+        let progress = UploadProgress(shared);
+        Self { body, rest: Bytes::new(), trailers: None, length, end_timeout: None, progress, _sending }
     }
 
-    /// The body of a request that never went out.
+    pub(super) fn progress(&self) -> UploadProgress {
+        self.progress.clone()
+    }
+
+    /// Returns the token that [`UploadProgress::stop`] cancels.
+    pub(super) fn stop_token(&self) -> CancellationToken {
+        self.progress.0.as_ref().map(|shared| shared.sending.clone()).unwrap_or_default()
+    }
+
+    /// Returns the body of a request that never went out.
     pub(super) fn into_inner(self) -> Body {
         self.body
+    }
+
+    /// With a declared length of 0 the head is the whole message, so the stream is checked before that goes out.
+    pub(super) async fn check_if_declared_empty(&mut self) -> io::Result<()> {
+        poll_fn(|cx| self.poll_declared_end(cx)).await.map_err(|error| cannot_send(&error))
+    }
+
+    /// Once the declared length has been taken from the stream, checks that it holds no more. The last bytes wait
+    /// for this, or the server would take the start of a longer stream for the whole body.
+    fn poll_declared_end(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(length) = self.length.as_mut().filter(|length| length.is_met()) else {
+            return Poll::Ready(Ok(()));
+        };
+        while !self.body.is_end_stream() {
+            match Pin::new(&mut self.body).poll_frame(cx)?.map(|frame| frame.map(Frame::into_data)) {
+                Poll::Ready(Some(Ok(chunk))) => {
+                    length.count(Some(chunk.len()))?;
+                    continue;
+                }
+                Poll::Ready(Some(Err(trailers))) => self.trailers = Some(Box::new(trailers)),
+                Poll::Ready(None) => {}
+                Poll::Pending => ready!(Pin::new(self.end_timeout.get_or_insert_with(|| sleep(END_TIMEOUT))).poll(cx)),
+            }
+            self.body = Body::empty();
+        }
+        Poll::Ready(Ok(()))
     }
 
     fn poll_next_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
@@ -71,11 +152,18 @@ impl UploadBody {
             self.rest = match frame.map(Frame::into_data) {
                 Some(Ok(chunk)) => chunk,
                 Some(Err(trailers)) => return Poll::Ready(Some(Ok(trailers))),
-                None => return Poll::Ready(None),
+                None => return Poll::Ready(self.trailers.take().map(|trailers| Ok(*trailers))),
             };
+        }
+        if self.rest.len() <= MAX_FRAME {
+            ready!(self.poll_declared_end(cx))?;
         }
         Poll::Ready(Some(Ok(Frame::data(self.rest.split_to(self.rest.len().min(MAX_FRAME))))))
     }
+}
+
+fn cannot_send(error: &io::Error) -> io::Error {
+    with_context("cannot send the body", flatten(error))
 }
 
 impl HttpBody for UploadBody {
@@ -83,17 +171,16 @@ impl HttpBody for UploadBody {
     type Error = io::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let piece = self.poll_next_frame(cx);
-        let error = match &piece {
-            Poll::Ready(Some(Err(error))) => Some(with_context("cannot send the body", flatten(error))),
-            _ => None,
-        };
-        *self.progress.state() = UploadState { last_taken: piece.is_ready().then(time::now), error };
-        piece
+        let frame = self.poll_next_frame(cx);
+        if let Some(shared) = &self.progress.0 {
+            let error = if let Poll::Ready(Some(Err(error))) = &frame { Some(cannot_send(error)) } else { None };
+            *shared.state.locked() = UploadState { last_taken: frame.is_ready().then(time::now), error };
+        }
+        frame
     }
 
     fn is_end_stream(&self) -> bool {
-        self.rest.is_empty() && self.body.is_end_stream()
+        self.rest.is_empty() && self.trailers.is_none() && self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -1,0 +1,75 @@
+//! HTTP/1.1, on hyper.
+
+use std::io;
+use std::sync::{Arc, Mutex, Weak};
+
+use futures_io::{AsyncRead, AsyncWrite};
+use hyper::client::conn::http1::{Builder, SendRequest};
+
+use super::socket::Socket;
+use super::{ConnectionFuture, Delivery, MAX_HEAD_SIZE, SendError};
+use crate::http::client::error::flatten;
+use crate::http::client::upload::UploadBody;
+use crate::http::rt::Io;
+use crate::http::{Body, Request, Response};
+use crate::task::yield_now;
+use crate::util::sync::Lock;
+
+/// As many as fit in a head of HTTP/2, which counts 32 bytes for each. hyper sets room aside for them at every parse.
+const MAX_HEADERS: usize = MAX_HEAD_SIZE / 32;
+
+/// How much hyper reads ahead, and how much of an upload it takes before the server has read any.
+const BUFFER_SIZE: usize = 256 * 1024;
+
+pub(in crate::http::client) struct Http1Connection {
+    sender: Mutex<SendRequest<UploadBody>>,
+    socket: Weak<Socket>,
+}
+
+impl Http1Connection {
+    pub(super) async fn start(
+        stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+        socket: &Arc<Socket>,
+    ) -> io::Result<(Self, ConnectionFuture)> {
+        socket.defer_write_errors();
+        let handshake = Builder::new()
+            .max_header_size(MAX_HEAD_SIZE)
+            .max_headers(MAX_HEADERS)
+            .max_buf_size(BUFFER_SIZE)
+            // As browsers do. What is left is well formed, so a proxy can pass it on.
+            .allow_spaces_after_header_name_in_responses(true)
+            .ignore_invalid_headers_in_responses(true)
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .handshake(Io::new(stream));
+        let (sender, connection) = handshake.await.map_err(|error| flatten(&error))?;
+        let this = Self { sender: Mutex::new(sender), socket: Arc::downgrade(socket) };
+        Ok((this, Box::pin(async { drop(connection.await) })))
+    }
+
+    pub(super) async fn is_usable(&self, asks_kernel: bool) -> bool {
+        let is_ready = || self.sender.locked().is_ready();
+        if !is_ready() {
+            // The last response was dropped unread. hyper skips the rest if it has arrived, and otherwise closes.
+            yield_now().await;
+        }
+        // An idle connection has no input but the server's close.
+        is_ready() && !(asks_kernel && self.socket.upgrade().is_none_or(|socket| socket.has_unread_input()))
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.sender.locked().is_closed() || self.socket.upgrade().is_none_or(|socket| socket.has_write_error())
+    }
+
+    pub(super) async fn send(&self, request: Request<UploadBody>) -> Result<Response<Body>, SendError> {
+        let response = self.sender.locked().try_send_request(request);
+        response.await.map(|response| response.map(Body::from)).map_err(|mut failure| {
+            let mut error = flatten(failure.error());
+            if failure.error().is_parse_too_large() {
+                let limit = format!("the response's head is over {MAX_HEAD_SIZE} bytes or {MAX_HEADERS} headers");
+                error = io::Error::new(error.kind(), limit);
+            }
+            let unsent = failure.take_message().map(|request| Delivery::Unsent(Box::new(request.into_body())));
+            SendError { error, delivery: unsent.unwrap_or(Delivery::Unknown) }
+        })
+    }
+}

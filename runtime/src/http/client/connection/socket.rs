@@ -1,0 +1,114 @@
+//! A connection's TCP socket, which its task reads and writes and the pool inspects.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, ready};
+
+use futures_io::{AsyncRead, AsyncWrite};
+
+use crate::net::TcpStream;
+
+/// For the whole process, because its limit on descriptors is.
+static OPEN_SOCKETS: AtomicUsize = AtomicUsize::new(0);
+
+/// Returns how many descriptors the clients of all loops hold.
+pub(in crate::http::client) fn open_sockets() -> usize {
+    OPEN_SOCKETS.load(Relaxed)
+}
+
+#[derive(Debug)]
+pub(super) struct Socket {
+    stream: TcpStream,
+    has_read: AtomicBool,
+    defers_write_errors: AtomicBool,
+    write_error: OnceLock<ErrorKind>,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream) -> Arc<Self> {
+        OPEN_SOCKETS.fetch_add(1, Relaxed);
+        let (has_read, defers_write_errors) = Default::default();
+        Arc::new(Self { stream, has_read, defers_write_errors, write_error: OnceLock::new() })
+    }
+
+    /// Asks the kernel whether the server has sent anything, or has closed. The loop would not know yet if it has
+    /// been busy, or stopped between two calls of `block_on`.
+    pub(super) fn has_unread_input(&self) -> bool {
+        let peeked = socket2::SockRef::from(&self.stream).peek(&mut [MaybeUninit::uninit()]);
+        !peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    /// Returns whether anything has been read since the last call.
+    pub(super) fn take_has_read(&self) -> bool {
+        self.has_read.swap(false, Relaxed)
+    }
+
+    /// From now on, a write to a server that has closed stays pending. The server may have answered first, and a
+    /// write's error would make hyper drop that answer unread. The reads reach the close next, and report it.
+    pub(super) fn defer_write_errors(&self) {
+        self.defers_write_errors.store(true, Relaxed);
+    }
+
+    pub(super) fn has_write_error(&self) -> bool {
+        self.write_error.get().is_some()
+    }
+
+    fn write(&self, write: impl FnOnce(Pin<&mut &TcpStream>) -> Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        match ready!(write(Pin::new(&mut &self.stream))) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset)
+                    && self.defers_write_errors.load(Relaxed) =>
+            {
+                self.write_error.get_or_init(|| error.kind());
+                Poll::Pending
+            }
+            result => Poll::Ready(result),
+        }
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        OPEN_SOCKETS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// The only lasting strong reference to a [`Socket`], so the descriptor closes with the connection's task.
+pub(crate) struct ClientStream(pub(super) Arc<Socket>);
+
+impl AsyncRead for ClientStream {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let count = ready!(Pin::new(&mut &self.0.stream).poll_read(cx, buffer))?;
+        // The kernel reports a reset once. If a write got it, a body that ends with the connection would look whole.
+        if count == 0 && self.0.write_error.get() == Some(&ErrorKind::ConnectionReset) {
+            return Poll::Ready(Err(ErrorKind::ConnectionReset.into()));
+        }
+        self.0.has_read.store(true, Relaxed);
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl AsyncWrite for ClientStream {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.0.write(|stream| stream.poll_write(cx, bytes))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.0.write(|stream| stream.poll_write_vectored(cx, slices))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut &self.0.stream).poll_flush(cx)
+    }
+
+    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut &self.0.stream).poll_close(cx)
+    }
+}

@@ -1,0 +1,147 @@
+//! The connections of one loop, whichever client they belong to, and the limits on those that are idle.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::Poll;
+use std::time::Duration;
+
+use super::table::ConnectionTable;
+use crate::event_loop::state::{self, Extension};
+use crate::http::client::background;
+use crate::http::client::connection::{ClientConnection, ConnectionFuture, open_sockets};
+use crate::sys;
+use crate::task::{CancellationToken, DropGuard};
+use crate::time::{self, sleep, timeout};
+use crate::util::slab::Key;
+use crate::util::sync::Lock;
+
+/// Idle connections of one loop.
+const MAX_IDLE: usize = 1024;
+
+/// Idle connections are not kept while the clients of all loops hold more than one in this many of the descriptors
+/// that the process may have.
+const DESCRIPTOR_SHARE: u64 = 4;
+
+/// Past those limits, a connection may still be idle for this long, unless a new one takes its place. Otherwise every
+/// large batch of requests would connect anew.
+const SURPLUS_IDLE_TIME: Duration = Duration::from_secs(1);
+
+/// How long a connection that nobody uses any more has to send its last bytes.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) struct PooledConnection {
+    /// Stays empty if the request that was opening it is cancelled.
+    pub(super) opened: OnceLock<io::Result<ClientConnection>>,
+    /// Cancelled when the attempt to open it ends, in whatever way.
+    pub(super) opening: CancellationToken,
+    /// Tells the connection's task that neither the table nor a lease holds this any more.
+    pub(super) _in_use: DropGuard,
+}
+
+/// It has a lock because a response can be dropped on any thread.
+#[derive(Default)]
+pub(super) struct LoopPool {
+    pub(super) table: Mutex<ConnectionTable<Arc<PooledConnection>>>,
+    max_sockets: AtomicUsize,
+}
+
+#[derive(Default)]
+struct PoolExtension(Arc<LoopPool>);
+
+impl Extension for PoolExtension {}
+
+impl LoopPool {
+    pub(super) fn current() -> Arc<Self> {
+        state::with("an HTTP request", |state| state.extension::<PoolExtension>().0.clone())
+    }
+
+    pub(super) fn remove(&self, key: Key) {
+        let removed = self.table.locked().remove(key);
+        drop(removed);
+    }
+
+    /// At the limits, a new connection takes the place of the one that has been idle longest.
+    pub(super) fn make_room(&self) {
+        let share = sys::socket::descriptor_limit().map_or(u64::MAX, |limit| limit / DESCRIPTOR_SHARE);
+        self.max_sockets.store(share.try_into().unwrap_or(usize::MAX), Relaxed);
+        if self.table.locked().idle_count() >= MAX_IDLE || self.excess_sockets() > 0 {
+            self.close_idle(1, Duration::ZERO);
+        }
+    }
+
+    /// For a process that is out of descriptors. Returns whether there was any idle connection.
+    pub(super) fn close_half_of_idle(&self) -> bool {
+        let count = self.table.locked().idle_count().div_ceil(2);
+        self.close_idle(count, Duration::ZERO);
+        count > 0
+    }
+
+    fn excess_sockets(&self) -> usize {
+        open_sockets().saturating_sub(self.max_sockets.load(Relaxed))
+    }
+
+    /// Closes up to `count` connections that have been idle for `least`, the longest idle first.
+    fn close_idle(&self, count: usize, least: Duration) {
+        let (now, mut table) = (time::now(), self.table.locked());
+        let next = |_| {
+            let key = table.longest_idle()?;
+            if now.saturating_duration_since(table.idle_since(key)?) >= least { table.remove(key) } else { None }
+        };
+        let removed: Vec<_> = (0..count).map_while(next).collect();
+        drop(table);
+        drop(removed);
+    }
+
+    /// Starts the task that does a connection's I/O, and that closes it when it has been idle for too long.
+    pub(super) fn drive(
+        self: Arc<Self>,
+        key: Key,
+        mut io: ConnectionFuture,
+        in_use: CancellationToken,
+        idle_timeout: Duration,
+    ) {
+        let entry = RemoveOnDrop { pool: self, key };
+        background::spawn("HTTP client connection", async move {
+            let mut expiry = pin!(async {
+                while timeout(entry.expire(idle_timeout), in_use.cancelled()).await.is_err() {}
+                sleep(CLOSE_TIMEOUT).await;
+            });
+            poll_fn(|cx| if io.as_mut().poll(cx).is_ready() { Poll::Ready(()) } else { expiry.as_mut().poll(cx) })
+                .await;
+        });
+    }
+}
+
+/// An entry goes when its connection's task ends, which is at the latest with the loop.
+struct RemoveOnDrop {
+    pool: Arc<LoopPool>,
+    key: Key,
+}
+
+impl RemoveOnDrop {
+    /// Closes what has been idle for too long, and returns when to look again.
+    fn expire(&self, idle_timeout: Duration) -> Duration {
+        let Self { pool, key } = self;
+        let table = pool.table.locked();
+        let (count, idle_count, idle_since) = (table.len(), table.idle_count(), table.idle_since(*key));
+        drop(table);
+        let idle_time = idle_since.map(|since| time::now().saturating_duration_since(since));
+        if idle_time >= Some(idle_timeout) {
+            pool.remove(*key);
+        }
+        let left = idle_timeout.saturating_sub(idle_time.unwrap_or_default()).max(SURPLUS_IDLE_TIME);
+        // Only the opening of a connection can pass a limit, and that connection's task then comes here.
+        let excess_sockets = pool.excess_sockets();
+        pool.close_idle(idle_count.saturating_sub(MAX_IDLE).max(excess_sockets), SURPLUS_IDLE_TIME);
+        if count > MAX_IDLE || excess_sockets > 0 { SURPLUS_IDLE_TIME } else { left }
+    }
+}
+
+impl Drop for RemoveOnDrop {
+    fn drop(&mut self) {
+        self.pool.remove(self.key);
+    }
+}

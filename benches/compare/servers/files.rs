@@ -31,16 +31,7 @@ pub(super) fn directory() -> io::Result<PathBuf> {
 }
 
 pub(super) async fn on_phaseloop(listener: TcpListener) -> io::Result<()> {
-    let directory = directory()?;
-    let send = async move |request: http::Request| {
-        let file = phaseloop::fs::File::open(directory.join(&request.uri().path()[1..])).await?;
-        let length = file.metadata().await?.len();
-        let mut response =
-            http::Response::new(http::Body::from_stream(phaseloop::fs::ReadStream::from(file).range(..length)));
-        response.headers_mut().insert(http::header::CONTENT_LENGTH, length.into());
-        io::Result::Ok(response)
-    };
-    http::serve(phaseloop::net::TcpListener::from_std(listener)?, send).await
+    http::serve(phaseloop::net::TcpListener::from_std(listener)?, http::Files::new(directory()?)).await
 }
 
 /// Each read of `buffer` bytes is a trip to tokio's pool. Its default is 64 KiB.

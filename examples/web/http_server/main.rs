@@ -7,7 +7,6 @@
 
 #[path = "../cli.rs"]
 mod cli;
-mod files;
 mod options;
 mod routes;
 

@@ -15,7 +15,7 @@ usage: http_server ADDRESS [--workers N] [--dir PATH]
   GET  /data          {\"message\":\"hello\"}
   POST /echo          the request's body, as it arrives
   GET  /delay/{ms}    an answer after that long, up to ten minutes
-  GET  /files/{name}  a regular file in the directory, or a link to one there
+  GET  /files/{path}  a file under the directory, unless it is a dotfile
   GET  /metrics       the loops' metrics, for Prometheus
 
 SIGTERM or Ctrl-C stops it once the requests in flight are answered.

@@ -14,16 +14,21 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::StreamExt;
 use phaseloop::diagnostics::Metrics;
+use phaseloop::http::Files;
 use serde_json::{Value, json};
 
 const LONGEST_DELAY_MS: u64 = 10 * 60 * 1000;
+const NO_DIRECTORY: &str = "this server was started without --dir\n";
 
 pub(crate) fn app(directory: Option<PathBuf>, metrics: Arc<[Metrics]>) -> Router {
-    Router::new()
+    let files = match directory {
+        Some(directory) => Router::new().nest_service("/files", Files::new(directory)),
+        None => Router::new().route("/files/{*path}", get((StatusCode::NOT_FOUND, NO_DIRECTORY))),
+    };
+    files
         .route("/data", get(async || Json(json!({ "message": "hello" }))))
         .route("/echo", post(echo))
         .route("/delay/{ms}", get(delay))
-        .route("/files/{name}", get(crate::files::send).with_state(directory))
         .route("/metrics", get(report).with_state(metrics))
         // Or axum would build the routes again for each request.
         .with_state(())

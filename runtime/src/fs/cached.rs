@@ -11,7 +11,7 @@ use crate::callbacks::PhaseWait;
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state::{self, QueuedFor};
 use crate::event_loop::work::Site;
-use crate::sys::cached_read::{self, Located};
+use crate::sys::cached_read::{self, Located, MountKind};
 
 /// The most that is copied out of the page cache on the loop's thread, in one go.
 pub(super) const INLINE_LIMIT: usize = 256 * 1024;
@@ -37,8 +37,8 @@ pub(super) fn open(path: &Path) -> Option<File> {
 
 /// Reads a small regular file whole.
 pub(super) fn read(path: &Path) -> Option<Vec<u8>> {
-    let located = locate(path, true).filter(|located| located.status.size <= INLINE_LIMIT as u64)?;
-    let size = located.status.size as usize;
+    let located = locate(path, true).filter(|located| located.status.version.size <= INLINE_LIMIT as u64)?;
+    let size = located.status.version.size as usize;
     spend(size);
     // One byte more than the size shows a file that has grown.
     cached_read::read_new(&located.open()?, size + 1, None).filter(|content| content.len() == size)
@@ -49,7 +49,7 @@ fn locate(path: &Path, follow_link: bool) -> Option<Located> {
     if !spend(COST_OF_LOOKUP) || !mounts::any_is_local() || order::has_cancelled_change() {
         return None;
     }
-    Located::new(path, follow_link).ok().filter(|located| mounts::is_local(located.status.mount))
+    Located::new(path, follow_link).ok().filter(|located| mounts::kind(located.status.mount) == MountKind::Local)
 }
 
 /// Adds `cost` to this turn's account. Returns whether the turn had anything left to spend.

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use super::mounts;
 use super::target::{FileId, Target};
+use crate::sys::cached_read::MountKind;
 
 /// The most that one pool job reads or writes.
 pub(super) const JOB_LIMIT: usize = 2 * 1024 * 1024;
@@ -44,8 +45,9 @@ impl Descriptor {
     /// `uses_cache` is false where the file is not read, or may have `O_DIRECT`, whose reads always wait.
     pub(super) fn inspect(file: std::fs::File, uses_cache: bool) -> Self {
         let metadata = file.metadata().ok().filter(|metadata| !may_never_answer(metadata.file_type()));
+        let is_local = || mounts::learn_from_file(&file) == MountKind::Local;
         let kind = match &metadata {
-            Some(metadata) if uses_cache && metadata.is_file() && mounts::learn_from_file(&file) => FileKind::Local,
+            Some(metadata) if uses_cache && metadata.is_file() && is_local() => FileKind::Local,
             Some(_) => FileKind::Stored,
             None if (&file).stream_position().is_ok() => FileKind::Device,
             None => FileKind::Pipe,

@@ -56,7 +56,7 @@ mod directory;
 mod error;
 mod file;
 mod job;
-mod mounts;
+pub(crate) mod mounts;
 mod open_options;
 mod order;
 mod path_call;

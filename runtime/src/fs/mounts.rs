@@ -1,45 +1,51 @@
-//! Which mounts are on a local disk. Asking may block, so the pool finds out and the loop only looks.
+//! What kind each mount is. Asking may block, so the pool finds out and the loop only looks.
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use crate::sys::cached_read::{self, Located};
+use crate::sys::cached_read::{self, Located, MountKind};
 
-/// Each is a mount's number, shifted to make room for a bit that says whether it is local, or zero.
+const KINDS: [MountKind; 3] = [MountKind::Local, MountKind::StatusOnly, MountKind::Other];
+
+/// Each is a mount's number above two bits for its kind, or zero. The oldest gives way.
 static MOUNTS: [AtomicU64; 32] = [const { AtomicU64::new(0) }; 32];
 static LEARNT: AtomicUsize = AtomicUsize::new(0);
 
-fn known() -> impl Iterator<Item = (u64, bool)> {
-    let entries = MOUNTS.iter().map(|entry| entry.load(Ordering::Relaxed));
-    entries.take(LEARNT.load(Ordering::Relaxed)).map(|entry| (entry >> 1, entry & 1 == 1))
+fn known() -> impl Iterator<Item = (u64, MountKind)> {
+    let entries = MOUNTS.iter().take(LEARNT.load(Ordering::Relaxed)).map(|entry| entry.load(Ordering::Relaxed));
+    entries.map(|entry| (entry >> 2, KINDS[entry as usize & 3]))
+}
+
+fn find(mount: u64) -> Option<MountKind> {
+    known().find(|(known, _)| *known == mount).map(|(_, kind)| kind)
 }
 
 pub(super) fn any_is_local() -> bool {
-    known().any(|(_, is_local)| is_local)
+    known().any(|(_, kind)| kind == MountKind::Local)
 }
 
-pub(super) fn is_local(mount: u64) -> bool {
-    known().any(|known| known == (mount, true))
+/// A mount that the pool has not seen counts as `Other`.
+pub(crate) fn kind(mount: u64) -> MountKind {
+    find(mount).unwrap_or(MountKind::Other)
 }
 
-/// For the pool. Returns whether `file` is on a local mount.
-pub(super) fn learn_from_file(file: &File) -> bool {
-    cached_read::status(file).is_some_and(|status| learn(status.mount, || cached_read::is_local(file)))
+/// For the pool. Returns the kind of the mount that `file` is on.
+pub(crate) fn learn_from_file(file: &File) -> MountKind {
+    cached_read::status(file).map_or(MountKind::Other, |status| learn(status.mount, || cached_read::mount_kind(file)))
 }
 
 /// For the pool, after a call that has put `path` in the kernel's cache.
 pub(super) fn learn_from_path(path: &Path, follow_link: bool) {
     if let Ok(located) = Located::new(path, follow_link) {
-        learn(located.status.mount, || located.is_local());
+        learn(located.status.mount, || located.mount_kind());
     }
 }
 
-fn learn(mount: u64, ask: impl FnOnce() -> bool) -> bool {
-    if let Some((_, is_local)) = known().find(|(known, _)| *known == mount) {
-        return is_local;
-    }
-    let (is_local, oldest) = (ask(), LEARNT.fetch_add(1, Ordering::Relaxed) % MOUNTS.len());
-    MOUNTS[oldest].store(mount << 1 | u64::from(is_local), Ordering::Relaxed);
-    is_local
+fn learn(mount: u64, ask: impl FnOnce() -> MountKind) -> MountKind {
+    find(mount).unwrap_or_else(|| {
+        let (kind, oldest) = (ask(), LEARNT.fetch_add(1, Ordering::Relaxed) % MOUNTS.len());
+        MOUNTS[oldest].store(mount << 2 | kind as u64, Ordering::Relaxed);
+        kind
+    })
 }

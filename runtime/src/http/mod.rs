@@ -15,6 +15,8 @@
 
 mod body;
 mod client;
+#[cfg(feature = "files")]
+mod files;
 mod length;
 pub mod rt;
 mod server;
@@ -25,6 +27,8 @@ pub use body::Body;
 pub use bytes::Bytes;
 pub(crate) use client::ClientStream;
 pub use client::{Client, ClientBuilder, ClientResponse, RequestBuilder, fetch};
+#[cfg(feature = "files")]
+pub use files::Files;
 #[doc(no_inline)]
 pub use hyper::{HeaderMap, Method, StatusCode, Uri, Version, header};
 pub use server::{Handler, Listener, Reply, Server, peer_addr, serve};

@@ -4,9 +4,21 @@
 
 use std::fs::{File, Metadata};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-pub(crate) use platform::{is_local, read, read_new, status};
+pub(crate) use platform::{mount_kind, read, read_new, status};
+
+/// How far a mount can be relied on not to block.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum MountKind {
+    /// A local disk: whatever is cached needs no waiting.
+    Local,
+    /// An overlay or a file system in memory. A [`FileStatus`] is current, but reads cannot be refused.
+    StatusOnly,
+    /// It may have a server or a daemon behind it.
+    Other,
+}
 
 /// What the kernel has cached about a file.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +26,31 @@ pub(crate) struct FileStatus {
     /// Names a mounted file system. It is not zero, and the kernel never uses it again.
     pub(crate) mount: u64,
     pub(crate) is_regular: bool,
+    pub(crate) version: FileVersion,
+}
+
+/// Differs between two files, and after a change to one, as far as its clock can tell.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct FileVersion {
+    device: u64,
+    inode: u64,
     pub(crate) size: u64,
+    /// Seconds and nanoseconds since 1970. A program can set this one.
+    pub(crate) modified: (i64, u32),
+    /// The same for the inode, which only the kernel sets.
+    pub(crate) changed: (i64, u32),
+}
+
+impl From<&Metadata> for FileVersion {
+    fn from(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.size(),
+            modified: (metadata.mtime(), metadata.mtime_nsec() as u32),
+            changed: (metadata.ctime(), metadata.ctime_nsec() as u32),
+        }
+    }
 }
 
 /// A file that has been looked up, but not opened: a real open could block on a server, or release
@@ -26,13 +62,22 @@ pub(crate) struct Located {
 
 impl Located {
     pub(crate) fn new(path: &Path, follow_link: bool) -> io::Result<Self> {
-        let handle = platform::locate(path, follow_link)?;
+        Self::with_status(platform::locate(path, follow_link)?)
+    }
+
+    /// Looks `relative` up under `directory`. It fails at a symbolic link, and never leaves the directory.
+    #[cfg(feature = "files")]
+    pub(crate) fn beneath(directory: &Path, relative: &Path) -> io::Result<Self> {
+        Self::with_status(platform::locate_beneath(&platform::locate(directory, true)?, relative)?)
+    }
+
+    fn with_status(handle: File) -> io::Result<Self> {
         Ok(Self { status: status(&handle).ok_or(io::ErrorKind::Unsupported)?, handle })
     }
 
-    /// See [`is_local`].
-    pub(crate) fn is_local(&self) -> bool {
-        is_local(&self.handle)
+    /// It may block.
+    pub(crate) fn mount_kind(&self) -> MountKind {
+        mount_kind(&self.handle)
     }
 
     /// It may block unless the mount is local.
@@ -55,35 +100,45 @@ pub(crate) fn set_blocking(file: &File) -> io::Result<()> {
 
 #[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 mod platform {
-    use std::ffi::CString;
+    use std::ffi::{CStr, CString};
     use std::fs::File;
     use std::os::fd::{AsRawFd, FromRawFd, RawFd};
     use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::fs::OpenOptionsExt;
     use std::path::Path;
+    use std::sync::atomic::{AtomicBool, Ordering};
     use std::{io, mem};
 
-    use super::FileStatus;
+    use super::{FileStatus, FileVersion, MountKind};
     use crate::sys::check;
 
     /// Linux 6.8 and later. Asking for it also rules out the false end of file of 5.9 and 5.10.
     const STATX_MNT_ID_UNIQUE: u32 = 0x4000;
 
+    /// Linux 7.2 and later.
+    const O_EMPTYPATH: i32 = 1 << 26;
+
+    /// Without `O_NONBLOCK`, an open would wait for the holder of a lease.
+    const READING: i32 = libc::O_RDONLY | libc::O_NONBLOCK;
+
     const AT_CURSOR: libc::off_t = -1;
 
-    /// Whether `file` is on a file system that has no server or daemon behind it. This call itself
-    /// may block, so it belongs on the pool.
-    pub(crate) fn is_local(file: &File) -> bool {
+    /// This call itself may block, so it belongs on the pool.
+    pub(crate) fn mount_kind(file: &File) -> MountKind {
         // SAFETY: `statfs` is plain integers, for which zero is a value.
         let mut system: libc::statfs = unsafe { mem::zeroed() };
-        // SAFETY: the pointer is to a whole `statfs` that outlives the call.
-        let known = unsafe { libc::fstatfs(file.as_raw_fd(), &mut system) } == 0;
+        // SAFETY: the pointer is to a whole `statfs` that outlives the call. A failure leaves it zero.
+        unsafe { libc::fstatfs(file.as_raw_fd(), &mut system) };
         let local = [libc::EXT4_SUPER_MAGIC, libc::XFS_SUPER_MAGIC, libc::BTRFS_SUPER_MAGIC, libc::F2FS_SUPER_MAGIC];
-        known && local.contains(&(system.f_type as _))
+        match system.f_type as _ {
+            magic if local.contains(&magic) => MountKind::Local,
+            libc::OVERLAYFS_SUPER_MAGIC | libc::TMPFS_MAGIC => MountKind::StatusOnly,
+            _ => MountKind::Other,
+        }
     }
 
     pub(crate) fn status(file: &File) -> Option<FileStatus> {
-        let wanted = libc::STATX_TYPE | libc::STATX_SIZE | STATX_MNT_ID_UNIQUE;
+        let version = libc::STATX_INO | libc::STATX_SIZE | libc::STATX_MTIME | libc::STATX_CTIME;
+        let wanted = libc::STATX_TYPE | STATX_MNT_ID_UNIQUE | version;
         let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
         // SAFETY: `statx` is plain integers, for which zero is a value.
         let mut status: libc::statx = unsafe { mem::zeroed() };
@@ -92,7 +147,13 @@ mod platform {
         (known && status.stx_mask & wanted == wanted).then_some(FileStatus {
             mount: status.stx_mnt_id,
             is_regular: u32::from(status.stx_mode) & libc::S_IFMT == libc::S_IFREG,
-            size: status.stx_size,
+            version: FileVersion {
+                device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
+                inode: status.stx_ino,
+                size: status.stx_size,
+                modified: (status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec),
+                changed: (status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec),
+            },
         })
     }
 
@@ -124,21 +185,55 @@ mod platform {
     }
 
     pub(super) fn locate(path: &Path, follow_link: bool) -> io::Result<File> {
-        let path = CString::new(path.as_os_str().as_bytes())?;
+        let flags = if follow_link { libc::O_PATH } else { libc::O_PATH | libc::O_NOFOLLOW };
+        open(libc::AT_FDCWD, &CString::new(path.as_os_str().as_bytes())?, flags, libc::RESOLVE_CACHED)
+    }
+
+    #[cfg(feature = "files")]
+    pub(super) fn locate_beneath(directory: &File, relative: &Path) -> io::Result<File> {
+        let resolve = libc::RESOLVE_CACHED | libc::RESOLVE_BENEATH | libc::RESOLVE_NO_SYMLINKS;
+        open(directory.as_raw_fd(), &CString::new(relative.as_os_str().as_bytes())?, libc::O_PATH, resolve)
+    }
+
+    pub(super) fn reopen(handle: &File) -> io::Result<File> {
+        static LACKS_EMPTY_PATH: AtomicBool = AtomicBool::new(false);
+        if !LACKS_EMPTY_PATH.load(Ordering::Relaxed) {
+            match open(handle.as_raw_fd(), c"", READING | O_EMPTYPATH, 0) {
+                Err(error) if error.raw_os_error() == Some(libc::EINVAL) => {
+                    LACKS_EMPTY_PATH.store(true, Ordering::Relaxed)
+                }
+                opened => return opened,
+            }
+        }
+        reopen_through_proc(handle)
+    }
+
+    /// It takes about three times as long as an ordinary open.
+    fn reopen_through_proc(handle: &File) -> io::Result<File> {
+        open(libc::AT_FDCWD, &CString::new(format!("/proc/self/fd/{}", handle.as_raw_fd()))?, READING, 0)
+    }
+
+    fn open(directory: RawFd, path: &CStr, flags: i32, resolve: u64) -> io::Result<File> {
         // SAFETY: `open_how` is plain integers, and the kernel wants the unused ones zero.
         let mut how: libc::open_how = unsafe { mem::zeroed() };
-        how.flags = (libc::O_PATH | libc::O_CLOEXEC | if follow_link { 0 } else { libc::O_NOFOLLOW }) as u64;
-        how.resolve = libc::RESOLVE_CACHED;
+        (how.flags, how.resolve) = ((flags | libc::O_CLOEXEC) as u64, resolve);
         // SAFETY: `path` ends in a nul, `how` has the size given, and both outlive the call.
-        let fd = unsafe { libc::syscall(libc::SYS_openat2, libc::AT_FDCWD, path.as_ptr(), &how, size_of_val(&how)) };
+        let fd = unsafe { libc::syscall(libc::SYS_openat2, directory, path.as_ptr(), &how, size_of_val(&how)) };
         // SAFETY: a result that is not an error is a new descriptor, which nothing else owns.
         check(fd).map(|fd| unsafe { File::from_raw_fd(fd as RawFd) })
     }
 
-    /// Without `O_NONBLOCK`, the open would wait for the holder of a lease.
-    pub(super) fn reopen(handle: &File) -> io::Result<File> {
-        let link = format!("/proc/thread-self/fd/{}", handle.as_raw_fd());
-        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(link)
+    #[test]
+    fn either_way_of_reopening_gives_the_file_that_was_looked_up() {
+        use std::os::unix::fs::OpenOptionsExt;
+
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "first").unwrap();
+        let handle = File::options().read(true).custom_flags(libc::O_PATH).open(&file).unwrap();
+        tempfile::NamedTempFile::new().unwrap().persist(&file).unwrap();
+        for reopened in [reopen(&handle), reopen_through_proc(&handle)] {
+            assert_eq!(io::read_to_string(reopened.unwrap()).unwrap(), "first");
+        }
     }
 }
 
@@ -148,10 +243,10 @@ mod platform {
     use std::io;
     use std::path::Path;
 
-    use super::FileStatus;
+    use super::{FileStatus, MountKind};
 
-    pub(crate) fn is_local(_: &File) -> bool {
-        false
+    pub(crate) fn mount_kind(_: &File) -> MountKind {
+        MountKind::Other
     }
 
     pub(crate) fn status(_: &File) -> Option<FileStatus> {
@@ -167,6 +262,11 @@ mod platform {
     }
 
     pub(super) fn locate(_: &Path, _: bool) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    #[cfg(feature = "files")]
+    pub(super) fn locate_beneath(_: &File, _: &Path) -> io::Result<File> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

@@ -1,4 +1,4 @@
-//! `/files/{name}`.
+//! `/files/{path}`.
 
 use std::ffi::OsStr;
 use std::fs;

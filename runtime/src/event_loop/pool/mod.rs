@@ -13,6 +13,7 @@ pub(crate) use job::Job;
 pub(crate) use queue::JobQueue;
 use queue::ReportDone;
 pub(crate) use queued::{JobKind, QueuedJob};
+use spin::Spinner;
 
 use crate::event_loop::remote::Remote;
 use crate::event_loop::remote::inbox::Message;
@@ -28,11 +29,14 @@ pub(crate) struct Pool {
     limits: PoolLimits,
     files: Option<JobQueue>,
     slow: Option<JobQueue>,
+    /// A job has been submitted since the loop last waited for one.
+    has_new_job: bool,
+    spinner: Spinner,
 }
 
 impl Pool {
     pub(crate) fn new(limits: PoolLimits) -> Self {
-        Self { limits, files: None, slow: None }
+        Self { limits, files: None, slow: None, has_new_job: false, spinner: Spinner::default() }
     }
 
     /// Queues a job, which will be reported to `owner`. Fails if no thread can be had for it.
@@ -42,7 +46,17 @@ impl Pool {
         } else {
             (&mut self.slow, "phaseloop-slow", self.limits.blocking_threads)
         };
+        self.has_new_job = true;
         queue.get_or_insert_with(|| JobQueue::new(name, limit, reporting_to(owner))).submit(job)
+    }
+
+    /// Waits a moment for a new job before the loop sleeps. Returns whether `owner` has a message.
+    pub(crate) fn spin_for_result(&mut self, owner: &Remote) -> bool {
+        if std::mem::take(&mut self.has_new_job) {
+            // Yielding could cost the loop a whole time slice of some other process.
+            self.spinner.spin(std::hint::spin_loop, || owner.inbox.has_messages());
+        }
+        owner.inbox.has_messages()
     }
 
     /// Gives up the queues, for the caller to close. Later jobs start new ones.

@@ -77,6 +77,12 @@ impl State {
         self.pool.borrow_mut().submit(job, &self.remote)
     }
 
+    /// Spares the loop its sleep if a job that it has just submitted ends at once. Returns whether one did.
+    #[inline]
+    pub(in crate::event_loop) fn spin_for_job(&self) -> bool {
+        self.jobs_in_flight() > 0 && self.pool.borrow_mut().spin_for_result(&self.remote)
+    }
+
     /// Has the next poll phase deliver a job that the pool will not report.
     pub(crate) fn report_job(&self, job: Key) {
         // A closed inbox belongs to a loop that is dropping its jobs anyway.

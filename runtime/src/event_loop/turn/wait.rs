@@ -18,7 +18,7 @@ impl Driver<'_> {
     #[inline]
     pub(super) fn wait(&self, wait: Wait) {
         let state = self.state;
-        if wait == Wait::Never || state.has_urgent_work() || !state.is_alive() {
+        if wait == Wait::Never || state.has_urgent_work() || !state.is_alive() || state.spin_for_job() {
             self.ask_os(Some(Duration::ZERO));
         } else {
             self.sleep();

@@ -1,0 +1,113 @@
+//! Reads one version of a file, or fails.
+//!
+//! The bytes are copied and then checked. `sendfile` would hand the socket the file's own pages, which a
+//! write or a cut can still change after the response looks whole, and it waits for a cold disk.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use hyper::body::{Body as HttpBody, Frame, SizeHint};
+
+use crate::callbacks::PhaseWait;
+use crate::event_loop::pool::JobKind;
+use crate::event_loop::state::QueuedFor;
+use crate::event_loop::work::Site;
+use crate::sys::cached_read::{self, FileVersion};
+use crate::task::offload;
+
+/// The most that is read at a time for one response. A file up to this size is read when it is opened.
+pub(super) const CHUNK_SIZE: u64 = 128 * 1024;
+
+pub(super) struct OpenFile {
+    pub(super) file: File,
+    pub(super) version: FileVersion,
+    /// The loop may read its cached pages.
+    pub(super) is_local: bool,
+}
+
+impl OpenFile {
+    /// Reads the start of `range`, as far as it is cached.
+    pub(super) fn read_cached(&self, range: Range<u64>) -> Option<Bytes> {
+        let length = self.is_local.then_some((range.end - range.start) as usize)?;
+        let bytes = cached_read::read_new(&self.file, length, Some(range.start))?;
+        (self.check().is_ok() && (length == 0 || !bytes.is_empty())).then(|| bytes.into())
+    }
+
+    /// Reads all of `range`. It may block.
+    pub(super) fn read_blocking(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let read = self.file.read_exact_at(&mut bytes, range.start);
+        self.check().and(read).map(|()| bytes.into())
+    }
+
+    pub(super) async fn read_on_pool(self: Arc<Self>, range: Range<u64>, site: Site) -> io::Result<Bytes> {
+        offload(JobKind::FileRead, site, move || self.read_blocking(range)).await
+    }
+
+    /// A write or a cut changes the time or the size before it changes a byte, so what was read before
+    /// a check that passes is of the first version. A rename or a removal changes neither.
+    fn check(&self) -> io::Result<()> {
+        let now = FileVersion::from(&self.file.metadata()?);
+        if (now.size, now.modified) == (self.version.size, self.version.modified) {
+            return Ok(());
+        }
+        Err(io::Error::other("a file was changed while it was being sent: replace it by a rename"))
+    }
+}
+
+type NextChunk = Pin<Box<dyn Future<Output = io::Result<Bytes>> + Send>>;
+
+/// A body that reads a chunk when one is asked for, and at most one in a turn.
+pub(super) struct FileBody {
+    file: Arc<OpenFile>,
+    rest: Range<u64>,
+    site: Site,
+    next: Option<NextChunk>,
+}
+
+impl FileBody {
+    pub(super) fn new(file: Arc<OpenFile>, range: Range<u64>, site: Site) -> Self {
+        Self { file, rest: range, site, next: None }
+    }
+}
+
+async fn read_chunk(file: Arc<OpenFile>, rest: Range<u64>, site: Site) -> io::Result<Bytes> {
+    let range = rest.start..rest.end.min(rest.start + CHUNK_SIZE);
+    if file.is_local {
+        PhaseWait::new(QueuedFor::Poll, site).await;
+    }
+    match file.read_cached(range.clone()) {
+        Some(chunk) => Ok(chunk),
+        None => file.read_on_pool(range, site).await,
+    }
+}
+
+impl HttpBody for FileBody {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let Self { file, rest, site, next } = self.get_mut();
+        if rest.is_empty() {
+            return Poll::Ready(None);
+        }
+        let reading = next.get_or_insert_with(|| Box::pin(read_chunk(file.clone(), rest.clone(), site)));
+        let chunk = ready!(reading.as_mut().poll(cx));
+        *next = None;
+        Poll::Ready(Some(chunk.inspect(|chunk| rest.start += chunk.len() as u64).map(Frame::data)))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.rest.end - self.rest.start)
+    }
+}

@@ -1,0 +1,154 @@
+//! Static files.
+
+mod cache;
+mod conditions;
+mod content;
+mod directory;
+mod encoding;
+mod names;
+mod respond;
+
+mod snapshot;
+
+use std::convert::Infallible;
+use std::fmt;
+use std::panic::Location;
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use cache::Cache;
+use directory::Directory;
+use hyper::header::HeaderValue;
+
+use super::{Request, Response};
+
+/// A tower service that serves the files under a directory.
+///
+/// Pass it to [`serve`](super::serve), or to axum's `nest_service` or `fallback_service`. It answers
+/// `GET` and `HEAD` with a content type, an `ETag` and `Last-Modified`, and honours conditional
+/// requests and a single `Range`. A directory is answered by its `index.html`, and never listed.
+///
+/// - **It stays in its directory.** A symbolic link is followed only if it leads to something that
+///   could be asked for directly. Only regular files are served, and no name that begins with a dot,
+///   apart from `.well-known` at the top.
+/// - **It is never stale.** Every request looks at the file, also when the answer comes from memory.
+///   The directory itself may be a link that a deployment switches.
+/// - **It never mixes two versions.** A response goes on with the old file if a new one is renamed
+///   over it. If the file is written or cut in place, the response is the old content or is cut off.
+/// - **It never blocks the loop.** What the kernel has not cached is read on the pool.
+///
+/// Clones share one cache, so make one and clone it for each worker.
+///
+/// # Panics
+///
+/// If a response is awaited outside a runtime.
+///
+/// ```
+/// use phaseloop::http::{self, Client, Files};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let public = folder.path();
+/// std::fs::write(public.join("index.html"), "<h1>Hello</h1>")?;
+/// phaseloop::block_on(async {
+///     let listener = phaseloop::net::TcpListener::bind("127.0.0.1:0")?;
+///     let url = format!("http://{}/", listener.local_addr()?);
+///     phaseloop::spawn(http::serve(listener, Files::new(public)).into_future());
+///
+///     assert_eq!(Client::new().get(&url).await?.text().await?, "<h1>Hello</h1>");
+///     Ok::<_, http::BoxError>(())
+/// })?;
+/// # Ok::<_, http::BoxError>(())
+/// ```
+#[derive(Clone)]
+pub struct Files(Arc<Directory>);
+
+impl Files {
+    /// The default limit on the memory that holds recently served files: 64 MiB.
+    pub const DEFAULT_CACHE_SIZE: usize = 64 * 1024 * 1024;
+
+    /// Creates a service for the files under `directory`. While that is missing, every answer is `404`.
+    #[track_caller]
+    pub fn new(directory: impl AsRef<Path>) -> Self {
+        // Without a working directory to start from, a relative path finds nothing either way.
+        let path = std::path::absolute(&directory).unwrap_or_else(|_| directory.as_ref().to_owned());
+        Self(Arc::new(Directory {
+            path,
+            index: Some("index.html".into()),
+            dotfiles: false,
+            precompressed: true,
+            cache_control: None,
+            cache: Cache::new(Self::DEFAULT_CACHE_SIZE),
+            site: Location::caller(),
+        }))
+    }
+
+    /// Sets the file that answers for a directory, or with `None`, that nothing does. The default is
+    /// `index.html`.
+    ///
+    /// # Panics
+    ///
+    /// If `name` is not the name of one file.
+    #[track_caller]
+    pub fn index(self, name: Option<&str>) -> Self {
+        assert!(name.is_none_or(|name| names::is_plain(name.as_bytes())), "an index is a file's name, not {name:?}");
+        self.with(|directory| directory.index = name.map(Into::into))
+    }
+
+    /// Sets whether names that begin with a dot, such as `.git` and `.env`, are served. By default they are not.
+    pub fn dotfiles(self, served: bool) -> Self {
+        self.with(|directory| directory.dotfiles = served)
+    }
+
+    /// Sets whether `NAME.br`, `NAME.zst` or `NAME.gz` is sent for `NAME` to a client that accepts it.
+    /// By default it is, unless it is older than `NAME`.
+    pub fn precompressed(self, served: bool) -> Self {
+        self.with(|directory| directory.precompressed = served)
+    }
+
+    /// Sets the `Cache-Control` header of every file. By default there is none, so browsers guess how
+    /// long to keep a file; `no-cache` makes them ask each time.
+    pub fn cache_control(self, value: HeaderValue) -> Self {
+        self.with(|directory| directory.cache_control = Some(value))
+    }
+
+    /// Sets the most memory that holds recently served files, counting those that responses still
+    /// use. Zero turns the cache off. A file over 4 MiB is always read as it is sent.
+    pub fn cache_size(self, bytes: usize) -> Self {
+        self.with(|directory| directory.cache = Cache::new(bytes))
+    }
+
+    /// Answers `request`, for a handler that serves files among other things. It can be cancelled at any point.
+    pub fn respond<B>(&self, request: Request<B>) -> impl Future<Output = Response> + Send + use<B> {
+        respond::respond(self.0.clone(), request.into_parts().0)
+    }
+
+    /// Snapshots depend on the settings, so a changed clone must not share them.
+    fn with(self, change: impl FnOnce(&mut Directory)) -> Self {
+        let mut directory = Directory { cache: Cache::new(self.0.cache.limit()), ..Directory::clone(&self.0) };
+        change(&mut directory);
+        Self(Arc::new(directory))
+    }
+}
+
+impl<B> tower_service::Service<Request<B>> for Files {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = Pin<Box<dyn Future<Output = Result<Response, Infallible>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let (directory, (request, _)) = (self.0.clone(), request.into_parts());
+        Box::pin(async { Ok(respond::respond(directory, request).await) })
+    }
+}
+
+impl fmt::Debug for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Files").field("directory", &self.0.path).finish_non_exhaustive()
+    }
+}

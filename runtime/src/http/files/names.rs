@@ -1,0 +1,46 @@
+//! Which paths may be asked for.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+
+/// Whether `name` can only mean one entry of a directory.
+pub(super) fn is_plain(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.contains(&0)
+}
+
+fn is_hidden(depth: usize, name: &[u8]) -> bool {
+    name.starts_with(b".") && (depth, name) != (0, b".well-known")
+}
+
+/// The file that a URL's path asks for, relative to the directory.
+///
+/// A path is refused rather than tidied, so that `//private` or `/x/../private` cannot get past a
+/// router or a proxy that guards `/private`.
+pub(super) fn requested(url_path: &str, index: Option<&str>, dotfiles: bool) -> Option<PathBuf> {
+    let mut path = Vec::with_capacity(url_path.len() + index.map_or(0, str::len));
+    let mut segments = url_path.strip_prefix('/')?.split('/').enumerate().peekable();
+    while let Some((depth, segment)) = segments.next() {
+        let name: Cow<'_, [u8]> = percent_decode_str(segment).into();
+        if name.is_empty() && segments.peek().is_none() {
+            path.extend_from_slice(index?.as_bytes());
+        } else if is_plain(&name) && (dotfiles || !is_hidden(depth, &name)) {
+            path.extend_from_slice(&name);
+            path.extend(segments.peek().map(|_| b'/'));
+        } else {
+            return None;
+        }
+    }
+    Some(OsString::from_vec(path).into())
+}
+
+/// Whether a link that leads to `target`, relative to the directory, would show a dotfile.
+pub(super) fn is_hidden_target(target: &Path) -> bool {
+    let mut names = target.iter().map(OsStrExt::as_bytes).enumerate().peekable();
+    // Kubernetes links each file of a mounted volume into a directory such as `..2024_01_01`.
+    names.next_if(|(_, name)| name.starts_with(b"..") && target.iter().count() > 1);
+    names.any(|(depth, name)| is_hidden(depth, name))
+}

@@ -1,0 +1,142 @@
+//! Files that change, and the memory that holds them.
+
+use std::os::unix::fs::FileExt;
+
+use phaseloop::block_on;
+
+use crate::{SIZES, Site, header, noise, set_modified, wait_until_settled};
+
+#[test]
+fn a_file_that_was_replaced_is_never_served_stale_even_with_the_same_size_and_time() {
+    for (site, size) in SIZES.into_iter().flat_map(|size| Site::on_each_kind_of_mount().map(move |site| (site, size))) {
+        let write = |name, seed| set_modified(&site.write(name, noise(size, seed)), 86_400);
+        let rename = |from, to| std::fs::rename(site.path(from), site.path(to)).unwrap();
+        write("dir/file", 0);
+        for way in 1..=4 {
+            let old = site.warm("/dir/file");
+            match way {
+                1 => write("dir/file", way),
+                2 => {
+                    write("next", way);
+                    rename("next", "dir/file");
+                }
+                3 => {
+                    write("next/file", way);
+                    rename("dir", "previous");
+                    rename("next", "dir");
+                }
+                _ => {
+                    write("../release/dir/file", way);
+                    rename("../public", "../previous");
+                    std::os::unix::fs::symlink("release", site.outside.path().join("public")).unwrap();
+                }
+            }
+            let new = site.ask("GET", "/dir/file", &[("if-none-match", header(&old, "etag"))]);
+            assert!(new.status() == 200 && new.body() == &noise(size, way), "{size} {way}");
+        }
+        site.warm("/dir/file");
+        std::fs::remove_file(site.path("dir/file")).unwrap();
+        assert_eq!(site.get("/dir/file").status(), 404);
+    }
+}
+
+#[test]
+fn each_of_many_quick_rewrites_is_seen() {
+    let site = Site::new();
+    block_on(async {
+        for round in 1000..1300 {
+            site.write("file", round.to_string());
+            assert_eq!(site.begin("GET", "/file", &[]).await.into_body().text(4).await.unwrap(), round.to_string());
+        }
+    });
+}
+
+#[test]
+fn a_file_that_is_cut_or_written_while_it_is_sent_gives_a_cut_response_and_no_wrong_byte() {
+    let old = noise(1 << 20, 0);
+    for (site, way) in (0..4).flat_map(|way| Site::on_each_kind_of_mount().map(move |site| (site, way))) {
+        let path = site.write("file", &old);
+        set_modified(&path, 86_400);
+        block_on(async {
+            let mut body = site.begin("GET", "/file", &[]).await.into_body();
+            assert!(old.starts_with(&body.chunk().await.unwrap().unwrap()));
+            let file = std::fs::File::options().write(true).open(&path).unwrap();
+            match way {
+                0 => file.set_len(0).unwrap(),
+                1 => file.set_len(200_000).and_then(|()| file.set_len(1 << 20)).unwrap(),
+                2 => file.write_all_at(b"new", 200_000).unwrap(),
+                _ => std::fs::write(&path, noise(2 << 20, 1)).unwrap(),
+            }
+            assert!(body.chunk().await.unwrap_err().to_string().contains("changed while it was being sent"));
+        });
+    }
+}
+
+#[test]
+fn a_response_goes_on_with_its_file_when_another_is_renamed_over_it() {
+    let (site, old) = (Site::new(), noise(1 << 20, 0));
+    let path = site.write("file", &old);
+    block_on(async {
+        let body = site.begin("GET", "/file", &[]).await.into_body();
+        std::fs::rename(site.write("next", "new"), path).unwrap();
+        assert!(body.bytes(usize::MAX).await.unwrap() == old);
+    });
+}
+
+#[test]
+fn the_cache_holds_no_more_than_its_size_counting_what_unread_responses_keep() {
+    let site = Site::new().with(|files| files.cache_size(3_500_000));
+    let paths: Vec<_> = (0..6).map(|n| site.write(n.to_string(), noise(1 << 20, n))).collect();
+    wait_until_settled();
+    block_on(async {
+        let mut unread = Vec::new();
+        for n in 0..paths.len() {
+            // A later request, and a later second, must not make room by forgetting what is still held.
+            phaseloop::time::sleep(crate::support::ms(if n == 4 { 1100 } else { 0 })).await;
+            let path = format!("/{n}");
+            for _ in 0..2 {
+                site.begin("GET", &path, &[]).await;
+            }
+            unread.push(site.begin("GET", &path, &[]).await.into_body());
+        }
+        // Only a response from memory survives this.
+        paths.iter().for_each(|path| std::fs::write(path, "").unwrap());
+        let mut from_memory = 0;
+        for (body, n) in unread.into_iter().zip(0..) {
+            from_memory += body.bytes(usize::MAX).await.map_or(0, |content| {
+                assert!(content == noise(1 << 20, n));
+                1
+            });
+        }
+        assert_eq!(from_memory, 3);
+    });
+}
+
+#[test]
+#[cfg(all(target_os = "linux", feature = "diagnostics"))]
+fn a_file_that_is_not_in_the_page_cache_is_not_read_from_the_disk_by_the_loop() {
+    use std::os::fd::AsRawFd;
+    use std::pin::pin;
+
+    let site = Site::new();
+    site.write("known", "");
+    site.get("/known");
+    for size in SIZES {
+        let file = std::fs::File::open(site.write("file", noise(size, 0))).unwrap();
+        file.sync_all().unwrap();
+        #[expect(unsafe_code, reason = "std cannot drop pages from the cache")]
+        // SAFETY: the call takes only integers, and the descriptor is open.
+        let advised = unsafe { libc::posix_fadvise(file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+        assert_eq!(advised, 0);
+        block_on(async {
+            let mut content = pin!(async { site.begin("GET", "/file", &[]).await.into_body().bytes(size).await });
+            let mut took_pool = false;
+            let content = std::future::poll_fn(|cx| {
+                let polled = content.as_mut().poll(cx);
+                took_pool |= phaseloop::diagnostics::why_alive().holders().iter().any(|it| it.kind == "file job");
+                polled
+            });
+            assert!(content.await.unwrap() == noise(size, 0) && took_pool, "{size}");
+        });
+    }
+}

@@ -17,9 +17,11 @@ pub(crate) fn run(usage: &str, main: impl AsyncFnOnce(Arguments) -> Result) -> E
     }
     let Err(error) = phaseloop::block_on(main(arguments)) else { return ExitCode::SUCCESS };
     let causes = std::iter::successors(Some(&*error), |&error| error.source());
-    let story = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    // Some errors spell their cause out themselves.
+    let add = |message: String, cause: String| if message.contains(&cause) { message } else { message + ": " + &cause };
+    let message = causes.map(ToString::to_string).reduce(add).unwrap_or_default();
     let name = usage.split_whitespace().nth(1).unwrap_or_default();
-    let _ = writeln!(io::stderr(), "{name}: {}", story.replace('\n', " "));
+    let _ = writeln!(io::stderr(), "{name}: {}", message.replace('\n', " "));
     ExitCode::FAILURE
 }
 

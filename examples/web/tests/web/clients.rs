@@ -1,11 +1,9 @@
-//! `fetch` and `with_reqwest`.
+//! The `fetch` example.
 
 use std::process::{Command, Stdio};
 
 use crate::support::{Server, example, has_tool};
 use crate::{Identity, assert_fails_in_one_line, output_of};
-
-const CLIENTS: [&str; 2] = ["fetch", "with_reqwest"];
 
 fn node() -> Command {
     let mut command = Command::new("node");
@@ -14,17 +12,15 @@ fn node() -> Command {
 }
 
 #[test]
-fn both_download_from_node() {
+fn fetch_downloads_from_node() {
     if !has_tool("node") {
         return;
     }
     let server = Server::start(&mut node());
     let url = |path| format!("{}/{path}", server.address);
-    for client in CLIENTS {
-        assert_eq!(output_of(example(client).arg(url("moved"))), "HTTP/1.1 GET undefined ");
-        assert!(output_of(example(client).arg(url("large"))) == "0123456789".repeat(300_000));
-        assert_fails_in_one_line(example(client).arg(url("missing")), "404 Not Found");
-    }
+    assert_eq!(output_of(example("fetch").arg(url("moved"))), "HTTP/1.1 GET undefined ");
+    assert!(output_of(example("fetch").arg(url("large"))) == "0123456789".repeat(300_000));
+    assert_fails_in_one_line(example("fetch").arg(url("missing")), "404 Not Found");
     let options = ["--method", "put", "--header", "X-Name: Ada", "--data", "caf\u{e9}"];
     assert_eq!(output_of(example("fetch").args(options).arg(url("moved"))), "HTTP/1.1 PUT Ada caf\u{e9}");
 }
@@ -47,14 +43,12 @@ fn fetch_verifies_node_and_speaks_http2_to_it() {
 }
 
 #[test]
-fn both_download_from_our_own_server_and_take_a_closed_pipe_quietly() {
+fn fetch_downloads_from_our_own_server_and_takes_a_closed_pipe_quietly() {
     let server = Server::start(example("websocket_chat").arg("127.0.0.1:0"));
-    for client in CLIENTS {
-        assert_eq!(output_of(example(client).arg(&server.address)), include_str!("../../websocket_chat/page.html"));
+    assert_eq!(output_of(example("fetch").arg(&server.address)), include_str!("../../websocket_chat/page.html"));
 
-        let (_, writer) = std::io::pipe().unwrap();
-        let output = example(client).arg(&server.address).env("NO_PROXY", "*").stdout(Stdio::from(writer)).output();
-        let output = output.unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-    }
+    let (_, writer) = std::io::pipe().unwrap();
+    let output = example("fetch").arg(&server.address).stdout(Stdio::from(writer)).output();
+    let output = output.unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }

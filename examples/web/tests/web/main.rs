@@ -53,7 +53,7 @@ impl Identity {
 
 #[test]
 fn each_answers_help_and_refuses_bad_arguments() {
-    for name in ["fetch", "https_server", "websocket_chat", "postgres", "with_reqwest"] {
+    for name in ["fetch", "https_server", "websocket_chat", "postgres"] {
         assert!(output_of(example(name).arg("--help")).starts_with(&format!("usage: {name} ")));
         assert_fails_in_one_line(&mut example(name), &format!("{name}: expected "));
         assert_fails_in_one_line(example(name).arg("--loud"), "unknown option --loud");

@@ -33,6 +33,13 @@ pub(crate) fn set_default(signal: c_int) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
+/// Only Linux can hold back the `SIGPIPE` of a pipe. The portable code relies on Rust's ignoring it.
+pub(crate) fn let_sigpipe_kill() {
+    if cfg!(not(phaseloop_portable)) {
+        set_default(libc::SIGPIPE);
+    }
+}
+
 pub(crate) fn ignore(signal: c_int) {
     // SAFETY: no code of ours becomes a handler.
     unsafe { libc::signal(signal, libc::SIG_IGN) };

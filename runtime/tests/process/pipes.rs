@@ -39,7 +39,7 @@ fn a_vectored_write_looks_past_any_number_of_empty_slices() {
 #[test]
 fn a_full_pipe_that_loses_its_reader_gives_an_error_and_no_sigpipe() {
     in_own_process(|| {
-        os::set_default(libc::SIGPIPE);
+        os::let_sigpipe_kill();
         block_on(async {
             let mut child = Command::new("sleep").arg("600").stdin(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
             let (mut input, bytes): (ChildStdin, _) = (child.stdin.take().unwrap(), noise(2_000_000));

@@ -3,7 +3,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
-use futures::AsyncWriteExt;
+use futures::{AsyncWriteExt, FutureExt};
 use phaseloop::stdio::{stderr, stdout};
 use phaseloop::{Phase, block_on, current_phase, run, set_timeout, spawn_blocking};
 
@@ -26,7 +26,10 @@ fn a_full_pipe_socket_or_terminal_stops_the_write_but_not_the_loop() {
         // Letters, which a terminal passes on as they are.
         let bytes: Vec<u8> = noise(1_500_000).iter().map(|byte| b'a' + byte % 26).collect();
         let length = bytes.len();
-        for (mut reader, writer) in [pair(io::pipe().unwrap()), pair(UnixStream::pair().unwrap()), pair(os::terminal())]
+        // The portable code cannot open a terminal again, and so may block on it.
+        let terminal = cfg!(not(phaseloop_portable)).then(|| pair(os::terminal()));
+        for (mut reader, writer) in
+            [pair(io::pipe().unwrap()), pair(UnixStream::pair().unwrap())].into_iter().chain(terminal)
         {
             let (flags, _redirect) = (os::flags(&writer), redirect_stdout(writer));
             block_on(async {
@@ -107,7 +110,10 @@ fn a_cancelled_write_has_written_nothing() {
         let redirect = redirect_stdout(writer);
         let mut output = stdout();
         let filled = block_on(async {
-            let filled = output.write(&[b'.'; 2_000_000]).await.unwrap();
+            let mut filled = 0;
+            while let Some(count) = output.write(&[b'.'; 2_000_000]).now_or_never() {
+                filled += count.unwrap();
+            }
             assert_waits(output.write(b"cancelled")).await;
             filled
         });
@@ -121,7 +127,7 @@ fn a_cancelled_write_has_written_nothing() {
 #[test]
 fn losing_the_reader_is_an_error_and_no_sigpipe() {
     in_own_process(|| {
-        os::set_default(libc::SIGPIPE);
+        os::let_sigpipe_kill();
         for (reader, writer) in [pair(io::pipe().unwrap()), pair(UnixStream::pair().unwrap())] {
             let _redirect = redirect_stdout(writer);
             block_on(async {

@@ -49,7 +49,10 @@ impl Handle {
     }
 
     /// Runs `callback` in one of the loop's poll phases. Posts run in the order of their arrival,
-    /// and a checkpoint follows each.
+    /// and a checkpoint follows each. A turn runs at most 1,024 of them.
+    ///
+    /// It never waits, so a thread that posts faster than the loop runs the posts fills memory. A
+    /// [`sync::channel`](crate::sync::channel) has back-pressure.
     ///
     /// A loop that nothing holds alive may end before the post arrives: take a
     /// [`keep_alive`](Self::keep_alive) first, and drop it after the last post.

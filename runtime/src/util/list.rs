@@ -17,10 +17,6 @@ impl LinkedList {
     pub(crate) fn is_empty(self) -> bool {
         self.head == NONE
     }
-
-    pub(crate) fn has_one_item(self) -> bool {
-        self.head != NONE && self.head == self.tail
-    }
 }
 
 struct Node<T> {

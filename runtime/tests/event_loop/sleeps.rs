@@ -239,3 +239,23 @@ fn a_resumed_clock_goes_on_from_its_virtual_time_and_waits_for_real() {
         assert!(real.elapsed() >= ms(5) && time::elapsed(start) >= ms(3_600_005));
     });
 }
+
+#[test]
+fn long_sleeps_share_wake_ups_in_the_order_of_their_deadlines_and_none_is_early() {
+    let fired = std::rc::Rc::new(std::cell::RefCell::new(Vec::new()));
+    phaseloop::run(|| {
+        let start = time::now() + ms(300);
+        for step in (0..1000).map(|step| step * 7 % 1000) {
+            let (fired, deadline) = (fired.clone(), start + std::time::Duration::from_micros(50 * step));
+            phaseloop::spawn(async move {
+                time::sleep_until(deadline).await;
+                assert!(std::time::Instant::now() >= deadline);
+                fired.borrow_mut().push((step, phaseloop::current_turn()));
+            });
+        }
+    });
+    let fired = fired.take();
+    assert!(fired.iter().map(|&(step, _)| step).eq(0..1000));
+    // They span 50 ms. A slower machine only has more of them share a turn.
+    assert!(fired.chunk_by(|a, b| a.1 == b.1).count() <= 100);
+}

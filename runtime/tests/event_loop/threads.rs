@@ -181,3 +181,28 @@ fn handles_dropped_on_another_thread_let_the_loop_end() {
     drop(runtime);
     assert_eq!(drops.threads(), [thread::current().id()]);
 }
+
+#[test]
+fn a_flood_of_posts_runs_in_order_a_bounded_number_each_turn_and_delays_no_completion() {
+    const POSTS: usize = 50_000;
+    let turns = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let seen = turns.clone();
+    phaseloop::run(|| {
+        let handle = phaseloop::Handle::current();
+        for number in 0..POSTS {
+            let turns = turns.clone();
+            handle.post(move || turns.lock().unwrap().push((number, phaseloop::current_turn()))).unwrap();
+        }
+        let (sender, receiver) = futures::channel::oneshot::channel();
+        phaseloop::spawn(async move {
+            receiver.await.unwrap();
+            assert!(seen.lock().unwrap().len() <= 1024);
+            seen.lock().unwrap().push((POSTS, 0));
+        });
+        phaseloop::queue_microtask(|| std::thread::spawn(|| sender.send(()).unwrap()).join().unwrap());
+    });
+    let mut turns = turns.lock().unwrap();
+    assert_eq!(turns.remove(1024), (POSTS, 0));
+    assert!(turns.iter().map(|&(number, _)| number).eq(0..POSTS));
+    assert!(turns.chunk_by(|a, b| a.1 == b.1).all(|turn| turn.len() <= 1024));
+}

@@ -42,9 +42,16 @@ impl Notify for mio::Waker {
     }
 }
 
+/// A turn runs at most this many closures, so that no thread can keep the loop from its other phases.
+const CLOSURES_PER_TURN: usize = 1024;
+
 #[derive(Default)]
 struct Pending {
     messages: Vec<Message>,
+    /// How many of `messages` are closures.
+    closures: usize,
+    /// Closures past the limit, in order. Wakes and completions do not wait behind them.
+    backlog: VecDeque<Message>,
     /// By task index, the generation for which a wake is queued. However often a thread wakes a
     /// task while the loop is busy, that takes one message.
     queued_wakes: Vec<Option<u16>>,
@@ -84,8 +91,15 @@ impl<N: Notify> Inbox<N> {
                 return Ok(());
             }
         }
+        if matches!(message, Message::Post(..) | Message::Control(_)) {
+            if pending.closures == CLOSURES_PER_TURN {
+                pending.backlog.push_back(message);
+                return Ok(());
+            }
+            pending.closures += 1;
+        }
         pending.messages.push(message);
-        // Whoever finds the inbox empty notifies, and the loop takes all the messages at once.
+        // Whoever finds the inbox empty notifies, and the loop does not sleep until it is empty again.
         if pending.messages.len() == 1 {
             self.has_messages.store(true, Ordering::Relaxed);
             drop(pending);
@@ -99,24 +113,35 @@ impl<N: Notify> Inbox<N> {
         self.has_messages.load(Ordering::Relaxed)
     }
 
-    /// Moves all the messages to the back of `into`.
+    /// Moves one turn's messages to the back of `into`.
     pub(crate) fn take(&self, into: &mut VecDeque<Message>) {
         let mut pending = self.pending.locked();
-        let Pending { messages, queued_wakes, .. } = &mut *pending;
+        let Pending { messages, closures, backlog, queued_wakes, .. } = &mut *pending;
         for message in messages.drain(..) {
             if let Message::Wake(task) = message {
                 queued_wakes[task.index as usize] = None;
             }
             into.push_back(message);
         }
-        self.has_messages.store(false, Ordering::Relaxed);
+        *closures = backlog.len().min(CLOSURES_PER_TURN);
+        messages.extend(backlog.drain(..*closures));
+        self.has_messages.store(*closures > 0, Ordering::Relaxed);
+    }
+
+    /// Moves every message to the back of `into`.
+    pub(crate) fn take_all(&self, into: &mut VecDeque<Message>) {
+        let backlog = std::mem::take(&mut self.pending.locked().backlog);
+        self.take(into);
+        into.extend(backlog);
     }
 
     /// Refuses all further messages, and returns what was never delivered.
     pub(crate) fn close(&self) -> Vec<Message> {
         let mut pending = self.pending.locked();
         self.has_messages.store(false, Ordering::Relaxed);
-        std::mem::replace(&mut *pending, Pending { closed: true, ..Pending::default() }).messages
+        let Pending { messages, backlog, .. } =
+            std::mem::replace(&mut *pending, Pending { closed: true, ..Pending::default() });
+        messages.into_iter().chain(backlog).collect()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

@@ -2,11 +2,11 @@
 
 pub(crate) mod inbox;
 
-use std::collections::BTreeMap;
 use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use crate::event_loop::remote::inbox::Inbox;
+use crate::event_loop::remote::inbox::{Inbox, Message, ShortKey};
 use crate::event_loop::work::Site;
 use crate::util::slab::Slab;
 
@@ -31,33 +31,42 @@ pub(crate) struct Remote {
     pub(crate) keep_alives: Mutex<Slab<(Site, std::time::Instant)>>,
 }
 
-struct Directory {
-    loops: BTreeMap<u16, Arc<Remote>>,
-    last_id: u32,
+/// The loop that has one short id. Each has a lock and a cache line of its own, so that wakes of
+/// different loops share nothing. All zero at first, so only the entries in use take memory.
+#[repr(align(64))]
+struct DirectoryEntry(RwLock<Option<Arc<Remote>>>);
+
+static DIRECTORY: [DirectoryEntry; 1 << 16] = [const { DirectoryEntry(RwLock::new(None)) }; 1 << 16];
+static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+
+fn entry(short: u16) -> &'static RwLock<Option<Arc<Remote>>> {
+    &DIRECTORY[usize::from(short)].0
 }
 
-static DIRECTORY: RwLock<Directory> = RwLock::new(Directory { loops: BTreeMap::new(), last_id: 0 });
-
 pub(crate) fn register(inbox: Inbox, registry: mio::Registry) -> io::Result<Arc<Remote>> {
-    let mut directory = DIRECTORY.write().unwrap_or_else(PoisonError::into_inner);
-    let id = (1..=1 << 16)
-        .map(|step| LoopId(directory.last_id.wrapping_add(step)))
-        .find(|id| !directory.loops.contains_key(&id.short()))
+    let free = |_| {
+        let id = LoopId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        Some((id, entry(id.short()).write().unwrap_or_else(PoisonError::into_inner))).filter(|(_, it)| it.is_none())
+    };
+    let (id, mut entry) = (0..DIRECTORY.len())
+        .find_map(free)
         .ok_or_else(|| io::Error::other("a process holds at most 65,536 runtimes at once"))?;
-    let remote = Arc::new(Remote { id, inbox, registry, keep_alives: Mutex::default() });
-    directory.last_id = id.0;
-    directory.loops.insert(id.short(), remote.clone());
-    Ok(remote)
+    Ok(entry.insert(Arc::new(Remote { id, inbox, registry, keep_alives: Mutex::default() })).clone())
 }
 
 pub(crate) fn deregister(id: LoopId) {
-    DIRECTORY.write().unwrap_or_else(PoisonError::into_inner).loops.remove(&id.short());
+    entry(id.short()).write().unwrap_or_else(PoisonError::into_inner).take();
 }
 
-pub(crate) fn find_short(id: u16) -> Option<Arc<Remote>> {
-    DIRECTORY.read().unwrap_or_else(PoisonError::into_inner).loops.get(&id).cloned()
+/// Queues a wake of `task` for the loop with this short id, if there is one.
+#[cold]
+pub(crate) fn wake(short: u16, task: ShortKey) {
+    if let Some(remote) = &*entry(short).read().unwrap_or_else(PoisonError::into_inner) {
+        // A closed inbox has no tasks left to wake.
+        let _ = remote.inbox.send(Message::Wake(task));
+    }
 }
 
 pub(crate) fn find(id: LoopId) -> Option<Arc<Remote>> {
-    find_short(id.short()).filter(|remote| remote.id == id)
+    entry(id.short()).read().unwrap_or_else(PoisonError::into_inner).clone().filter(|remote| remote.id == id)
 }

@@ -36,7 +36,8 @@ impl State {
 
     /// The time by which a poll must end, if there is one.
     pub(crate) fn next_deadline(&self) -> Option<Nanos> {
-        let timers = self.earliest_timer();
+        // Slack saves real wake-ups. Virtual time has none to save, and stays exact.
+        let timers = if self.clock.is_virtual() { self.earliest_timer() } else { self.timers.borrow().wake_by() };
         let extensions = self.extensions().filter_map(|extension| extension.deadline(self));
         extensions.chain(timers).min().filter(|&deadline| deadline != NEVER)
     }

@@ -57,7 +57,7 @@ pub(crate) struct Settings {
 
 pub(crate) struct State {
     // Fixed when the loop is made.
-    pub(crate) id: LoopId,
+    id: LoopId,
     remote: Arc<Remote>,
     settings: Settings,
     policy: Policy,
@@ -65,7 +65,7 @@ pub(crate) struct State {
     guest: OnceCell<Box<dyn Guest>>,
 
     // Where the loop is.
-    pub(crate) clock: Clock,
+    clock: Clock,
     progress: Progress,
 
     // Its work.

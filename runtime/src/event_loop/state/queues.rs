@@ -208,6 +208,11 @@ impl State {
         self.remote.inbox.take(&mut self.queues.received.borrow_mut());
     }
 
+    /// The same, past the limit for one turn.
+    pub(in crate::event_loop) fn receive_all_messages(&self) {
+        self.remote.inbox.take_all(&mut self.queues.received.borrow_mut());
+    }
+
     /// Refuses all further messages. Those that came before wait for the shutdown to drop them.
     pub(crate) fn close_inbox(&self) {
         let undelivered = self.remote.inbox.close();

@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use super::{State, with_part};
 use crate::event_loop::clock::Nanos;
-use crate::event_loop::timers::{Due, Sleeper, TimerRef};
+use crate::event_loop::timers::{Due, SleepSlack, Sleeper, TimerRef};
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 
@@ -14,7 +14,8 @@ impl State {
     #[inline(always)]
     pub(crate) fn add_sleep(&self, deadline: Nanos, waker: &Waker, site: Site, after_poll: bool) -> Key {
         let (created_at, holds_loop) = (self.clock.created_at(), self.waiter_holds_loop());
-        let sleeper = Sleeper { waker: waker.clone(), site, created_at, holds_loop, after_poll };
+        let slack = SleepSlack::for_length(deadline.saturating_sub(self.clock.recent()));
+        let sleeper = Sleeper { waker: waker.clone(), site, created_at, slack, holds_loop, after_poll };
         let mut timers = self.timers.borrow_mut();
         if deadline > self.clock.recent() {
             timers.add_sleep(deadline, sleeper)
@@ -36,7 +37,8 @@ impl State {
 
     /// Gives a sleep a new deadline. Returns whether it waits for that.
     pub(crate) fn move_sleep(&self, key: Key, deadline: Nanos) -> bool {
-        deadline > self.clock.recent() && self.timers.borrow_mut().move_sleep(key, deadline)
+        let length = deadline.saturating_sub(self.clock.recent());
+        length > 0 && self.timers.borrow_mut().move_sleep(key, deadline, SleepSlack::for_length(length))
     }
 
     /// Returns the waker of a sleep that had not fired.

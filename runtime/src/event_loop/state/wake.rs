@@ -7,7 +7,7 @@ use super::{State, try_with};
 use crate::event_loop::phase::Queue;
 use crate::event_loop::queues::Microtask;
 use crate::event_loop::remote;
-use crate::event_loop::remote::inbox::{Message, ShortKey};
+use crate::event_loop::remote::inbox::ShortKey;
 use crate::event_loop::work::{Payload, catch};
 use crate::util::slab::Key;
 use crate::util::waker::{HasWordWakers, WakeWord, WordWakers};
@@ -38,17 +38,11 @@ impl HasWordWakers for TaskWaker {
 impl WakeWord for TaskWaker {
     #[inline]
     fn wake(word: usize) {
-        #[cold]
-        fn wake_remote(owner: u16, task: ShortKey) {
-            if let Some(remote) = remote::find_short(owner) {
-                let _ = remote.inbox.send(Message::Wake(task));
-            }
-        }
         let owner = (word >> 48) as u16;
         let task = ShortKey { index: word as u32, generation: (word >> 32) as u16 };
         let woken = try_with(|state| (state.id.short() == owner).then(|| state.wake_task(task, state.wake_cause())));
         if woken.flatten().is_none() {
-            wake_remote(owner, task);
+            remote::wake(owner, task);
         }
     }
 }

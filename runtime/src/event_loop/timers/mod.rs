@@ -8,9 +8,9 @@ use std::task::Waker;
 
 pub(crate) use callback::{CallbackTimer, Once, Repeat, TimerFn, TimerRef};
 use lists::{Member, TimerList};
-use wheel::Wheel;
+use wheel::{Slack, Wheel};
 
-use crate::event_loop::clock::{CreatedAt, NEVER, Nanos};
+use crate::event_loop::clock::{CreatedAt, MILLISECOND, NEVER, Nanos};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
 use crate::util::list::ListNodes;
 use crate::util::slab::Key;
@@ -19,15 +19,40 @@ pub(crate) struct Sleeper {
     pub(crate) waker: Waker,
     pub(crate) site: Site,
     pub(crate) created_at: CreatedAt,
+    pub(crate) slack: SleepSlack,
     pub(crate) holds_loop: bool,
     /// It fires only once the loop has polled at or after its deadline. That lets data which came
     /// in time win against a timeout, however long the loop was blocked.
     pub(crate) after_poll: bool,
 }
 
+/// How late a sleep may fire so that it can share a wake-up: 1% of its length, and at most a millisecond.
+#[derive(Clone, Copy)]
+pub(crate) struct SleepSlack(u16);
+
+impl SleepSlack {
+    /// In these, a millisecond fits in what would otherwise be a sleeper's padding.
+    const STEP: Nanos = 16;
+
+    #[inline(always)]
+    pub(crate) fn for_length(length: Nanos) -> Self {
+        Self(((length / 100).min(MILLISECOND) / Self::STEP) as u16)
+    }
+}
+
 enum TimerEntry {
     Sleep(Sleeper),
     List(TimerList),
+}
+
+impl Slack for TimerEntry {
+    #[inline(always)]
+    fn slack(&self) -> Nanos {
+        match self {
+            Self::Sleep(sleeper) => Nanos::from(sleeper.slack.0) * SleepSlack::STEP,
+            Self::List(_) => 0,
+        }
+    }
 }
 
 pub(crate) enum Due {
@@ -84,9 +109,11 @@ impl Timers {
     }
 
     /// Gives a sleep a new deadline. Returns whether it was still waiting.
-    pub(crate) fn move_sleep(&mut self, key: Key, deadline: Nanos) -> bool {
+    pub(crate) fn move_sleep(&mut self, key: Key, deadline: Nanos, slack: SleepSlack) -> bool {
+        let Some(sleeper) = self.sleeper(key) else { return false };
+        sleeper.slack = slack;
         self.wheel.reschedule(key, deadline);
-        self.sleeper(key).is_some()
+        true
     }
 
     /// Gives a sleep a new waiter, and returns the waker that is not needed any more.
@@ -109,7 +136,17 @@ impl Timers {
     /// Nothing is due before this time.
     #[inline]
     pub(crate) fn earliest(&self) -> Option<Nanos> {
-        if self.running.is_some() || !self.postponed.is_empty() { Some(0) } else { self.wheel.earliest() }
+        if self.has_overdue() { Some(0) } else { self.wheel.earliest() }
+    }
+
+    /// A wait may last until this time: no timer is then late, and no sleep later than its slack.
+    pub(crate) fn wake_by(&self) -> Option<Nanos> {
+        if self.has_overdue() { Some(0) } else { self.wheel.wake_by() }
+    }
+
+    #[inline]
+    fn has_overdue(&self) -> bool {
+        self.running.is_some() || !self.postponed.is_empty()
     }
 
     /// Whether a deadline may lie between two milliseconds.

@@ -9,7 +9,7 @@ use crate::event_loop::work::{catch, discard};
 /// Drops every task and callback, and finishes the writes that the pool has accepted. The loop is
 /// empty afterwards, and can be used again.
 pub(crate) fn abandon_work(state: &State) {
-    state.receive_messages();
+    state.receive_all_messages();
     // Destructors may schedule work of their own, so this goes on until a round finds nothing.
     while drop_user_code(state) + close_pool(state) > 0 {}
     while state.pop_deferred().is_some() {}

@@ -9,6 +9,8 @@ use crate::server::{Effort, Server};
 use crate::workloads::Size;
 use crate::workloads::measure::Sample;
 
+pub(crate) type Measure = fn(&Server, Effort) -> Result<Sample>;
+
 #[derive(Clone)]
 pub(crate) enum Job {
     /// A workload, which measures itself in a process of its own.
@@ -16,7 +18,7 @@ pub(crate) enum Job {
     /// A server under load: its CPU time for a request, the rate and the latency.
     Requests(Service, Rc<dyn Client>),
     /// A server, measured in a way of the row's own. The function runs on the load's CPU.
-    Custom(Service, fn(&Server, Effort) -> Result<Sample>),
+    Custom(Service, Measure),
 }
 
 /// A server of `servers/mod.rs`, on whichever runtime the entry names.

@@ -104,11 +104,12 @@ impl Server {
     }
 
     /// The share of its capacity that the server answers in time, when twice that capacity arrives.
-    pub(crate) fn overload(&self, effort: Effort) -> Result<Sample> {
-        let few = ClosedLoop::get(app::WORK_PATH, GREETING).connections(4);
+    pub(crate) fn overload(&self, effort: Effort, keep_alive: bool) -> Result<Sample> {
+        let get = if keep_alive { ClosedLoop::get } else { ClosedLoop::get_and_close };
+        let few = get(app::WORK_PATH, GREETING).connections(4);
         let capacity = self.warm_load(&few, effort)?.run(effort.length)?.per_second();
         let length = effort.length * 10;
-        let latencies = open_loop::run(self.port, app::WORK_PATH, GREETING.as_bytes(), capacity * 2.0, length)?;
+        let latencies = open_loop::run(self.port, &few, capacity * 2.0, length)?;
         let mut figures = sample([("goodput", latencies.len() as f64 / length.as_secs_f64() / capacity)]);
         figures.extend(percentiles(latencies));
         Ok(figures)

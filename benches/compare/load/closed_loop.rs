@@ -18,11 +18,11 @@ use crate::workloads::pattern;
 #[derive(Clone)]
 pub(crate) struct ClosedLoop {
     framing: Framing,
-    request: Vec<u8>,
-    body: Vec<u8>,
+    pub(super) request: Vec<u8>,
+    pub(super) body: Vec<u8>,
     connections: usize,
     depth: usize,
-    reconnects: bool,
+    pub(super) reconnects: bool,
     pause: Duration,
 }
 

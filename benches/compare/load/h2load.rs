@@ -27,7 +27,7 @@ impl Client for H2load {
     }
 }
 
-/// h2load abandons its last requests when it is given a time. So it is given a count, from the last run's rate.
+/// h2load abandons its last requests when it is given a time. So it is given a count, from the rate of the first run.
 struct Runs {
     plan: H2load,
     port: u16,
@@ -35,7 +35,7 @@ struct Runs {
 }
 
 impl Runs {
-    fn run_count(&mut self, count: usize) -> Result<Totals> {
+    fn run_count(&self, count: usize) -> Result<Totals> {
         let H2load { scheme, path, bytes, connections, streams, options } = self.plan;
         let (requests, mut command) = (count.max(connections * streams), Command::new("h2load"));
         for (option, value) in [("-n", requests), ("-c", connections), ("-m", streams)] {
@@ -51,22 +51,24 @@ impl Runs {
         {
             ensure!(report.contains(&wanted), "h2load did not report \"{}\"", wanted.trim());
         }
-        self.rate = Some(totals.per_second());
         Ok(totals)
     }
 }
 
 impl Load for Runs {
     fn run(&mut self, length: Duration) -> Result<Totals> {
-        // The first run is mostly h2load's start, so the rate is found with growing counts.
-        let mut count = self.rate.map_or(1, |rate| (rate * length.as_secs_f64()) as usize);
-        let is_first = self.rate.is_none();
-        loop {
-            let totals = self.run_count(count)?;
-            if !is_first || totals.elapsed * 2 >= length {
-                return Ok(totals);
-            }
-            count = totals.requests * 4;
+        if let Some(rate) = self.rate {
+            return self.run_count((rate * length.as_secs_f64()) as usize);
         }
+        // The least count takes little more than h2load's start and the handshakes.
+        let mut totals = self.run_count(1)?;
+        let start_up = totals.elapsed;
+        self.rate = Some(0.0);
+        while totals.elapsed < start_up + length / 2 {
+            totals = self.run_count(totals.requests * 4)?;
+            self.rate =
+                Some(totals.requests as f64 / totals.elapsed.saturating_sub(start_up).max(length / 2).as_secs_f64());
+        }
+        Ok(totals)
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
-use super::get_request;
+use super::ClosedLoop;
 use super::reply::{Framing, ReplyReader};
 use crate::workloads::measure::nanos;
 
@@ -33,15 +33,15 @@ struct Clients {
     asked: VecDeque<(usize, Instant)>,
 }
 
-/// Asks for `path` `rate` times a second. Returns the latency of each `body` that came in time.
-pub(crate) fn run(port: u16, path: &str, body: &[u8], rate: f64, length: Duration) -> Result<Vec<f64>> {
-    let (poll, request) = (Poll::new()?, get_request(path, ""));
+/// Makes `plan`'s request `rate` times a second. Returns the latency of each 200 that came in time.
+pub(crate) fn run(port: u16, plan: &ClosedLoop, rate: f64, length: Duration) -> Result<Vec<f64>> {
+    let poll = Poll::new()?;
     let mut clients = Clients { port, poll, open: HashMap::new(), idle: Vec::new(), opened: 0, asked: VecDeque::new() };
     let (mut events, mut latencies) = (Events::with_capacity(1024), Vec::new());
     let (start, mut arrived) = (Instant::now(), 0);
     while start.elapsed() < length {
         while f64::from(arrived) <= start.elapsed().min(length).as_secs_f64() * rate {
-            clients.ask(&request)?;
+            clients.ask(&plan.request)?;
             arrived += 1;
         }
         match clients.poll.poll(&mut events, Some(Duration::from_millis(1))) {
@@ -50,7 +50,7 @@ pub(crate) fn run(port: u16, path: &str, body: &[u8], rate: f64, length: Duratio
         }
         clients.drop_late();
         for event in &events {
-            latencies.extend(clients.receive(event.token().0, body)?.map(nanos));
+            latencies.extend(clients.receive(event.token().0, plan)?.map(nanos));
         }
     }
     Ok(latencies)
@@ -89,15 +89,17 @@ impl Clients {
     }
 
     /// Returns the latency, if a 200 has now come whole.
-    fn receive(&mut self, id: usize, body: &[u8]) -> Result<Option<Duration>> {
+    fn receive(&mut self, id: usize, plan: &ClosedLoop) -> Result<Option<Duration>> {
         let Some(connection) = self.open.get_mut(&id) else { return Ok(None) };
         let (mut buffer, mut latency) = ([0; 4096], None);
         loop {
             match connection.stream.read(&mut buffer) {
                 Ok(count @ 1..) => {
-                    let Some(status) = connection.reader.read(&mut &buffer[..count], body)? else { continue };
+                    let Some(status) = connection.reader.read(&mut &buffer[..count], &plan.body)? else { continue };
                     latency = connection.asked_at.take().filter(|_| status == 200).map(|asked_at| asked_at.elapsed());
-                    self.idle.push(id);
+                    if !plan.reconnects {
+                        self.idle.push(id);
+                    }
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(latency),
                 Ok(0) | Err(_) => {

@@ -29,11 +29,12 @@ pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, S
         run("rustc", &["--version"]),
     ];
     let hardware = format!(
-        "{}, {} CPUs, {:.0} GiB, Linux {}",
+        "{}, {} CPUs, {:.0} GiB, Linux {}, TCP with {}",
         field("/proc/cpuinfo", "model name").unwrap_or(std::env::consts::ARCH.to_owned()),
         std::thread::available_parallelism().map_or(1, usize::from),
         rustix::system::sysinfo().totalram as f64 / f64::from(1 << 30),
         rustix::system::uname().release().to_string_lossy(),
+        std::fs::read_to_string("/proc/sys/net/ipv4/tcp_congestion_control").unwrap_or("unknown".to_owned()).trim(),
     );
     let rounds = match options.smoke {
         true => "a smoke run, whose figures and verdicts mean nothing".to_owned(),

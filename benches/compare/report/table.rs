@@ -15,7 +15,7 @@ const SECTIONS: [(Section, &str, &str, &[&str]); 7] = [
          `tokio` is `axum::serve`, or bare hyper for the hello. `+hyper` is bare hyper that copies a response into one \
          buffer, and `+flush` adds its experimental `pipeline_flush`. `ServeDir+buffer` reads 256 KiB at a time. \
          `nginx` uses sendfile, and `+cache` adds `open_file_cache`, which may serve a replaced file. The floor is a \
-         bare mio loop that parses nothing. A pipelined latency is for the whole batch. In the flood, the rate is the \
+         bare mio loop that parses nothing. Under overload a request takes 500 µs, and its client leaves after 250 ms. A pipelined latency is for the whole batch. In the flood, the rate is the \
          flood's and the latencies are the light client's.",
         &["rate", "p50", "p99", "syscalls"],
     ),

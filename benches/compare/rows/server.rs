@@ -1,7 +1,7 @@
 //! What a server does.
 
 use super::{Row, Section};
-use crate::job::{Job, Service};
+use crate::job::{Job, Measure, Service};
 use crate::load::{ClosedLoop, H2load};
 use crate::server::Server;
 use crate::servers::{GREETING, app, files, proxy};
@@ -58,7 +58,7 @@ fn replies() -> Vec<Row> {
             .aim(&[Times(2.0, "tokio")])
             .traced(),
         row("http-large", "256 KiB over HTTP/1.1")
-            .on(PAIR, APP.under(ClosedLoop::get("/large", large).connections(16)))
+            .on(PAIR, APP.under(ClosedLoop::get("/large", large)))
             .aim(&[LevelWith("tokio")]),
         row("http2-json", "A small JSON reply over HTTP/2")
             .on(PAIR, APP.under(SMALL_HTTP2))
@@ -73,7 +73,7 @@ fn replies() -> Vec<Row> {
 
 fn static_files() -> Vec<Row> {
     let file = |name, title, size: usize, peers: &[&'static str]| {
-        let client = ClosedLoop::get(&format!("/{}", files::name_of(size)), pattern(size)).connections(16);
+        let client = ClosedLoop::get(&format!("/{}", files::name_of(size)), pattern(size));
         row(name, title).on(peers, Service::new("files").under(client))
     };
     let [small, medium, large] = files::SIZES;
@@ -101,13 +101,13 @@ fn upstream_calls() -> Vec<Row> {
             .aim(&[Times(1.3, "tokio")])
             .traced(),
         row("client-large", "The client fetches 256 KiB")
-            .on(PAIR, http1.under(length_of("/large", app::LARGE).connections(16)))
+            .on(PAIR, http1.under(length_of("/large", app::LARGE)))
             .aim(&[LevelWith("tokio")]),
         row("client-http2", "The client fetches JSON over HTTP/2")
             .on(PAIR, http2.under(length_of("/json", app::JSON.len())))
             .aim(&[LevelWith("tokio")]),
         row("client-http2-large", "The client fetches 256 KiB over HTTP/2")
-            .on(PAIR, http2.under(length_of("/large", app::LARGE).connections(16)))
+            .on(PAIR, http2.under(length_of("/large", app::LARGE)))
             .aim(&[LevelWith("tokio")]),
     ]
 }
@@ -146,12 +146,15 @@ fn tls() -> Vec<Row> {
 }
 
 fn under_pressure() -> Vec<Row> {
+    let overload = |name, title, measure: Measure| {
+        let row = Row::new(Section::Server, name, title, "goodput").aim(&[AtLeast(0.85, "goodput")]);
+        row.on(PAIR, Job::Custom(Service::new("shedding"), measure)).needs_connections(2000).slow()
+    };
     vec![
-        Row::new(Section::Server, "overload", "Twice the capacity; clients leave after 250 ms", "goodput")
-            .on(PAIR, Job::Custom(Service::new("shedding"), Server::overload))
-            .aim(&[AtLeast(0.85, "goodput")])
-            .needs_connections(2000)
-            .slow(),
+        overload("overload", "Twice the capacity, on kept connections", |server, effort| server.overload(effort, true)),
+        overload("overload-connect", "Twice the capacity, on new connections", |server, effort| {
+            server.overload(effort, false)
+        }),
         Row::new(Section::Server, "http-flood", "A light client beside a flood", "p99")
             .on(&["phaseloop", "tokio", "tokio+flush", "node"], Job::Custom(Service::new("hello"), Server::flood))
             .slow(),

@@ -6,7 +6,7 @@ import { print } from './console.js';
 import { invalidType, partial, withCode } from './errors.js';
 import { EventEmitter, watchListeners } from './events.js';
 import { host } from './host.js';
-import { traced, tracedLater } from './trace.js';
+import { namedLater, traced } from './trace.js';
 
 const ERRORS = {
   NotFound: [-2, 'ENOENT', 'no such file or directory'],
@@ -42,14 +42,14 @@ function readFile(path, ...rest) {
   const [callback, options] = [rest.pop(), rest[0]];
   checkCallback(callback, 'cb');
   checkPath(path);
-  const tracedHere = tracedLater();
+  const named = namedLater();
   const deliver = (result, [step, ...later]) => {
     if (!step) return callback(null, contentOf(result, options));
-    tracedHere(step, () => host.nextPoll(rememberOnce(() => deliver(result, later))));
+    host.nextPoll(rememberOnce(named(step, () => deliver(result, later))));
   };
   const onRead = result =>
     (result.bytes ? deliver(result, ['readFile: stat', 'readFile: read', 'readFile']) : callback(errorOf(result, path)));
-  tracedHere('readFile: open', () => host.readFile(rememberOnce(onRead), path));
+  traced('readFile: open', () => host.readFile(rememberOnce(onRead), path));
 }
 
 function readFileSync(path, options) {

@@ -22,13 +22,17 @@ const promiseLines = new WeakMap();
 let latestLine;
 
 /** Runs `action`, which queues something on behalf of the call `name` in the script. */
-export const traced = (name, action) => tracedLater()(name, action);
+export const traced = (name, action) => (isRecording ? host.at(name, currentCall().line, action) : action());
 
-/** Returns a `traced` that keeps to the line which is running now. */
-export function tracedLater() {
-  if (!isRecording) return (_, action) => action();
+/** Returns a function that names a callback as it is queued, and ties it to the line which is running now. */
+export function namedLater() {
+  if (!isRecording) return (_, callback) => callback;
   const { line } = currentCall();
-  return (name, action) => host.at(name, line, action);
+  return (name, callback) => {
+    const job = newJob(name, line);
+    job.queued();
+    return () => (job.run(), callback());
+  };
 }
 
 export function tracePrint(text) {
@@ -46,10 +50,7 @@ function newJob(name, line) {
 
 /** Queues `callback` as one of the engine's jobs. */
 export function queueTraced(name, callback) {
-  if (!isRecording) return queueJob(callback);
-  const job = newJob(name, currentCall().line);
-  job.queued();
-  queueJob(() => (job.run(), callback()));
+  queueJob(namedLater()(name, callback));
 }
 
 function announceReaction(promise, name, line) {
@@ -78,7 +79,7 @@ export function promiseAdopts(promise) {
 /** Compiles `source`, with its awaits traced. The source goes first as it is, so that its errors are its own. */
 export function compileTraced(source, compile) {
   const compiled = compile(source);
-  return isRecording ? compile(wrapAwaits(source, '__awaitAt')) : compiled;
+  return isRecording && source.includes('await') ? compile(wrapAwaits(source, '__awaitAt')) : compiled;
 }
 
 if (isRecording) {

@@ -2,6 +2,8 @@
 //!
 //! Beside each file in scripts/ is what real Node prints for it, and its exit status.
 
+#[path = "../../tests/timeline_page/browser.rs"]
+mod browser;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -10,7 +12,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use support::{example, has_tool};
 
 const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../runtime/tests/ordering/corpus");
@@ -187,4 +189,46 @@ fn an_endless_script_ends_when_its_reader_does_and_ctrl_c_still_writes_its_page(
     assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(fs::read_to_string(folder.path().join("page.html")).unwrap().ends_with("</script>\n"));
+}
+
+#[test]
+fn the_page_ties_each_queued_item_to_its_line_and_keeps_the_script_as_text() {
+    if !has_tool("chromium") {
+        return;
+    }
+    const MARKUP: &str = "// </script><i id=made>";
+    let source = format!(
+        "async function wait() {{
+            await null;
+            console.log('resumed');
+        }}
+        setTimeout(() => {{}}, 60000).unref();
+        Promise.resolve()
+            .then(() => console.log('first'))
+            .finally(Object);
+        wait();
+        process.nextTick(() => {{}});
+        {MARKUP}"
+    );
+    let page = tempfile::NamedTempFile::new().unwrap();
+    run(source, &["--html", page.path().to_str().unwrap()]);
+    let script = "
+        const chips = name => texts(`[data-queue=${name}] .chip > *`).join(' ');
+        while (!chips('tick')) press('ArrowRight');
+        const waiting = ['tick', 'microtask', 'timer'].map(chips);
+        const running = walk(() => `${queued('running')} at ${text('#source .lit i')}`).slice(0, 8);
+        return [waiting, running, texts('#source code').at(-1).trim(), find('#made')];";
+    let waiting = ["nextTick line 10", "then line 7 await line 2", "setTimeout 60 s line 5"];
+    let running = [
+        "main at 10",
+        "nextTick at 10",
+        "then at 7",
+        "then at 8",
+        "await at 2",
+        "await at 3",
+        "finally at 8",
+        "follow a promise at 8",
+    ];
+    let seen = browser::Window::open(&fs::read(page).unwrap(), 1280, 900).run(script);
+    assert_eq!(seen, json!([waiting, running, MARKUP, null]));
 }

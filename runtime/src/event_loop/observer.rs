@@ -99,6 +99,7 @@ pub(crate) trait Observer {
     /// `work_ends` follows. Polls nest: an async call is first polled inside its caller.
     fn poll_begins(&self, task: TaskOrigin) {}
     /// The running poll turns to one piece of its work, such as a request, or with `None`, away from it.
+    #[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only the server has activities"))]
     fn activity_changes(&self, activity: Option<&str>) {}
     /// The innermost callback or poll has returned or unwound.
     fn work_ends(&self) {}

@@ -31,6 +31,8 @@ pub use join::{AbortHandle, JoinHandle};
 pub use join_set::JoinSet;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};
 pub(crate) use spawn::spawn_at;
+#[cfg(feature = "http")]
+pub(crate) use spawn::spawn_named_at;
 pub use spawn::{spawn, spawn_background, spawn_named, yield_now};
 
 pub use crate::event_loop::executor::JoinError;

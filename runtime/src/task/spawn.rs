@@ -5,6 +5,7 @@ use std::panic::Location;
 use super::JoinHandle;
 use crate::callbacks::PhaseWait;
 use crate::event_loop::executor::{BoxedBody, FutureBody};
+use crate::event_loop::remote::LoopId;
 use crate::event_loop::state::{self, QueuedFor};
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
@@ -35,8 +36,7 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[track_caller]
 #[inline]
 pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle<F::Output> {
-    let (owner, memory) = state::with("spawn", |state| (state.id(), state.allocate_body()));
-    let body = Box::into_pin(Box::write(memory, FutureBody::Running { future }));
+    let (owner, body) = body_of("spawn", future);
     JoinHandle::new(owner, start(body, site))
 }
 
@@ -51,9 +51,23 @@ pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle
 /// ```
 #[track_caller]
 pub fn spawn_named<F: Future + 'static>(name: impl AsRef<str>, future: F) -> JoinHandle<F::Output> {
-    let (site, body) = (Location::caller(), Box::pin(FutureBody::Running { future }));
-    let name = Some(name.as_ref().into());
-    state::with("spawn_named", |state| JoinHandle::new(state.id(), state.spawn_task(body, site, name)))
+    spawn_named_at(Location::caller(), Some(name.as_ref()), future)
+}
+
+/// [`spawn_named`], on behalf of the program's call at `site`.
+#[track_caller]
+#[inline]
+pub(crate) fn spawn_named_at<F: Future + 'static>(site: Site, name: Option<&str>, future: F) -> JoinHandle<F::Output> {
+    let (owner, body) = body_of("spawn_named", future);
+    JoinHandle::new(owner, state::with("spawn_named", |state| state.spawn_task(body, site, name.map(Into::into))))
+}
+
+#[track_caller]
+#[inline(always)]
+fn body_of<F: Future + 'static>(api: &'static str, future: F) -> (LoopId, BoxedBody) {
+    let (owner, memory) = state::with(api, |state| (state.id(), state.allocate_body()));
+    let body = Box::into_pin(Box::write(memory, FutureBody::Running { future }));
+    (owner, body)
 }
 
 /// Runs `future` as a task that does not hold the loop alive: [`spawn`], then [`unref`](JoinHandle::unref).

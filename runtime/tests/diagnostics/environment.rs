@@ -68,6 +68,28 @@ fn every_runtime_and_child_gets_a_file_of_its_own_and_none_is_overwritten() {
 }
 
 #[test]
+fn loops_that_are_open_together_share_a_page_and_a_later_one_gets_its_own() {
+    if is_rerun() {
+        phaseloop::block_on(async {
+            for name in ["left", "right"] {
+                let worker =
+                    phaseloop::worker::Builder::new().name(name).spawn(async move || mark(format!("in {name}")));
+                worker.unwrap().await.unwrap();
+            }
+        });
+        return run(|| mark("later"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    assert!(program("timeline=run.html", folder.path()).output().unwrap().status.success());
+    let [shared, later] = ["run.html", "run.2.html"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap());
+    for text in ["\"loop\":\"left\"", "\"in left\"", "\"loop\":\"right\"", "\"in right\""] {
+        assert!(shared.contains(text) && !later.contains(text), "{text}");
+    }
+    assert!(later.contains("\"later\"") && !shared.contains("\"later\"") && !shared.contains("\"interim\":true"));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
 fn a_killed_program_leaves_its_timeline_and_the_file_says_so() {
     if is_rerun() {
         return run(|| {

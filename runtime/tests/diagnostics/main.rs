@@ -3,10 +3,13 @@
 mod alive;
 mod environment;
 mod metrics;
+#[cfg(feature = "http")]
+mod requests;
 mod spans;
 #[path = "../support/mod.rs"]
 mod support;
 mod timeline;
+mod wakes;
 mod watchdog;
 
 use std::time::{Duration, Instant};

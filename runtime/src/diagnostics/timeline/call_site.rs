@@ -60,7 +60,7 @@ impl CallSite {
         self.place.as_ref().map(|(file, line)| (&**file, *line))
     }
 
-    /// Runs `body`, and puts the callbacks, pool jobs and marks that it makes down to this call.
+    /// Runs `body`, and puts the callbacks, tasks, pool jobs and marks that it makes down to this call.
     pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
         struct Restore(Option<CallSite>);
         impl Drop for Restore {

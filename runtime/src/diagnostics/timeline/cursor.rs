@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::event::shortened;
 use super::log::{Log, Subject, draft};
-use super::{Activity, Event, EventKind, WokenBy};
+use super::{Activity, CallSite, Event, EventKind, WokenBy};
 use crate::event_loop::executor::Task;
 use crate::event_loop::observer::TaskOrigin;
 use crate::event_loop::phase::{Phase, Queue};
@@ -31,9 +31,15 @@ pub(super) struct Cursor {
     /// What the running poll is at, and since when.
     activity: Option<(Arc<str>, Duration)>,
     tasks_seen: u64,
-    /// By slot in the loop's task table, the key and the number of the task in it.
-    task_numbers: foldhash::HashMap<u32, (Key, u64)>,
+    /// By slot in the loop's task table.
+    tasks: foldhash::HashMap<u32, SeenTask>,
     pub(super) closed: bool,
+}
+
+struct SeenTask {
+    key: Key,
+    number: u64,
+    call_site: Option<Arc<CallSite>>,
 }
 
 impl Cursor {
@@ -53,15 +59,21 @@ impl Cursor {
 
     /// A poll of `task` that has not begun.
     pub(super) fn poll_of(&mut self, task: &TaskOrigin) -> Event {
-        let number = match self.task_numbers.get(&task.key.index()) {
-            Some(&(key, number)) if key == task.key => number,
-            _ => {
-                self.tasks_seen += 1;
-                self.task_numbers.insert(task.key.index(), (task.key, self.tasks_seen));
-                self.tasks_seen
-            }
-        };
-        Event { task: Some(number), ..task_draft(EventKind::Poll, task) }
+        let (key, slot) = (task.key, task.key.index());
+        if self.tasks.get(&slot).is_none_or(|seen| seen.key != key) {
+            self.tasks_seen += 1;
+            self.tasks.insert(slot, SeenTask { key, number: self.tasks_seen, call_site: CallSite::entered() });
+        }
+        let SeenTask { number, call_site, .. } = &self.tasks[&slot];
+        Event { task: Some(*number), call_site: call_site.clone(), ..task_draft(EventKind::Poll, task) }
+    }
+
+    /// The call in a script on whose behalf the running code works. A task works for the one that made it.
+    pub(super) fn call_site(&self) -> Option<Arc<CallSite>> {
+        CallSite::entered().or_else(|| match self.running.last()? {
+            (_, Subject::Task(key)) => self.tasks.get(&key.index())?.call_site.clone(),
+            _ => None,
+        })
     }
 
     /// A poll keeps the activity that took longest. Until one has ended, it has the first.

@@ -10,7 +10,7 @@ use super::cursor::{Cursor, task_draft, task_is};
 use super::event::shortened;
 use super::job::JobRecorder;
 use super::log::{Log, Subject, draft};
-use super::{CallSite, Event, EventKind, WokenBy};
+use super::{Event, EventKind, WokenBy};
 use crate::diagnostics::invalid;
 use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin, WakeSource};
 use crate::event_loop::phase::{Phase, Queue};
@@ -91,7 +91,7 @@ impl Observer for Recorder {
         let id = self.cursor.borrow().callbacks_made;
         self.record(|cursor, log| {
             let (api, location, queue) = (origin.api, Some(origin.site), Some(origin.queue));
-            let (call_site, cause) = (CallSite::entered(), cursor.current());
+            let (call_site, cause) = (cursor.call_site(), cursor.current());
             let callback = Event { api, location, call_site, queue, cause, ..draft(EventKind::Callback) };
             log.waiting.insert(Subject::Callback(id), callback);
         });
@@ -199,7 +199,7 @@ impl Observer for Recorder {
 
     fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {
         self.record(|cursor, log| {
-            let (queued, cause, call_site) = (Some(log.stamp()), cursor.current(), CallSite::entered());
+            let (queued, cause, call_site) = (Some(log.stamp()), cursor.current(), cursor.call_site());
             let waiting = Event { queued, cause, call_site, ..task_draft(EventKind::Job, &job) };
             log.waiting.insert(Subject::Job(job.key), waiting);
         });
@@ -223,7 +223,7 @@ impl Observer for Recorder {
         // Formatting is user code, so it comes before the lock.
         let (text, note) = (Some(shortened(&text.to_string())), note.map(|note| shortened(&note.to_string())));
         self.record(|cursor, log| {
-            let (location, call_site, cause) = (Some(site), CallSite::entered(), cursor.current());
+            let (location, call_site, cause) = (Some(site), cursor.call_site(), cursor.current());
             log.begin(Event { text, note, location, call_site, cause, ..draft(EventKind::Mark) });
         });
     }

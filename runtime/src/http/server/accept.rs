@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use super::description::Description;
 use super::settings::Settings;
 use super::shared::{ServerState, Shared};
 use super::socket::Socket;
@@ -39,8 +40,9 @@ pub(super) async fn run<K: 'static>(
     let _cut = CutOnDrop(&server);
     let result = {
         let mut accepting = pin!(accept_all(listener, Rc::new(handler), &server));
+        let activity = Description::new(|| "accepting connections".into());
         // Accepting goes first, because closing the listener resets the clients in its backlog.
-        poll_fn(|cx| match accepting.as_mut().poll(cx) {
+        poll_fn(|cx| match activity.during(|| accepting.as_mut().poll(cx)) {
             Poll::Ready(error) => Poll::Ready(Err(error)),
             Poll::Pending => stop.as_mut().poll(cx).map(Ok),
         })
@@ -70,7 +72,8 @@ async fn accept_all<K: 'static>(
                 }
                 connections.make_room(settings.max_connections).await;
                 let supervisor = Supervisor::new(server.clone(), peer);
-                task::spawn_at(server.site, protocol::serve(socket, handler.clone(), supervisor));
+                let name = supervisor.connection.task_name("connection");
+                task::spawn_named_at(server.site, name.as_str(), protocol::serve(socket, handler.clone(), supervisor));
             }
             Err(error) if AcceptFailure::of(&error) == AcceptFailure::Listener => return error,
             Err(error) => {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::description::Description;
 use super::flags::Flags;
 use super::shared::Shared;
 use super::transport::Transport;
@@ -63,6 +64,11 @@ impl Connection {
         self.unanswered.update(|count| count.saturating_sub(2));
     }
 
+    /// The name of one of its tasks, for diagnostics.
+    pub(super) fn task_name(&self, task: &str) -> Description {
+        Description::new(|| self.peer.map_or_else(|| task.to_owned(), |peer| format!("{task} from {peer}")))
+    }
+
     /// A stream of HTTP/2 is a task of its own, and must say when a deadline begins to apply.
     #[inline]
     fn wake_supervisor(&self) {
@@ -82,15 +88,15 @@ impl Connection {
     }
 }
 
-/// Counts one request.
-pub(super) struct InFlight(pub(super) Rc<Connection>);
+/// Counts one request, and says which it is.
+pub(super) struct InFlight(pub(super) Rc<Connection>, pub(super) Description);
 
 impl InFlight {
     #[inline]
-    pub(super) fn new(connection: &Rc<Connection>) -> Self {
+    pub(super) fn new(connection: &Rc<Connection>, request: Description) -> Self {
         connection.note_change();
         connection.requests.update(|count| count + 1);
-        Self(connection.clone())
+        Self(connection.clone(), request)
     }
 }
 

@@ -11,6 +11,7 @@ use hyper::body::{Body as HttpBody, Incoming};
 use hyper::header::CONNECTION;
 
 use super::connection::{Connection, InFlight};
+use super::description::Description;
 use super::handler::Handler;
 use super::outgoing::Outgoing;
 use super::peeking::PeekingStream;
@@ -55,7 +56,9 @@ pub(super) fn answer<H: Handler<K>, K>(
         connection.flags().skip_linger.set(true);
     }
     let (responder, malformed) = (Responder::new(&request), request::normalize(&mut request).err());
-    let in_flight = Some(InFlight::new(connection));
+    // A query can hold secrets, and reports are passed around.
+    let described = Description::new(|| format!("{} {}", request.method(), request.uri().path()));
+    let in_flight = Some(InFlight::new(connection, described));
     let handling = handler.clone().handle(upload::wrap(request, connection));
     Answer { handling, in_flight, responder, malformed }
 }
@@ -88,7 +91,7 @@ where
             return Poll::Ready(Ok(this.responder.refuse(StatusCode::BAD_REQUEST, reason, close, in_flight)));
         }
         let outer = PEER.replace(in_flight.0.peer);
-        let polled = catch(|| this.handling.poll(cx));
+        let polled = catch(|| in_flight.1.during(|| this.handling.poll(cx)));
         PEER.set(outer);
         Poll::Ready(Ok(match polled {
             Ok(Poll::Pending) => {

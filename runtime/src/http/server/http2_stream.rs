@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use super::connection::{Connection, InFlight, StreamProgress};
 use super::deadline::LazyTimer;
+use super::description::Description;
 use crate::event_loop::state;
 use crate::task;
 
@@ -16,8 +17,9 @@ pub(super) struct StreamExecutor(pub(super) Rc<Connection>);
 
 impl<F: Future + 'static> hyper::rt::Executor<F> for StreamExecutor {
     fn execute(&self, future: F) {
-        let (request, progress, timer) = (InFlight::new(&self.0), Rc::default(), LazyTimer::default());
-        task::spawn_at(self.0.server.site, StreamTask { future, request, progress, timer });
+        let (request, name) = (InFlight::new(&self.0, Description::default()), self.0.task_name("HTTP/2 stream"));
+        let (progress, timer) = (Rc::default(), LazyTimer::default());
+        task::spawn_named_at(self.0.server.site, name.as_str(), StreamTask { future, request, progress, timer });
     }
 }
 

@@ -11,6 +11,7 @@ mod accept;
 mod builder;
 mod connection;
 mod deadline;
+mod description;
 mod exchange;
 mod flags;
 mod handler;

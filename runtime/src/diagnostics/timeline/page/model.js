@@ -58,7 +58,7 @@ function topicOf({ name, activity, activityTime, start, end, hasEnded }) {
 function labelOf(event) {
   const topic = topicOf(event);
   const delay = event.delay === null ? '' : event.delay ? formatTime(event.delay, 6) : '0 ms';
-  return [event.call, event.call === 'main future' ? '' : event.task, topic && `“${topic}”`, delay].filter(Boolean).join(' ');
+  return [event.call, ['task', 'async call'].includes(event.call) && event.task, topic && `“${topic}”`, delay].filter(Boolean).join(' ');
 }
 
 function readEvents(json) {

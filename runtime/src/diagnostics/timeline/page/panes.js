@@ -20,9 +20,13 @@ function openSource(source) {
   for (const row of sourceRows.values()) byId('source').append(row);
 }
 
+/** A line that is on show needs no file name. */
+const lineName = site => (sourceRows.has(site) ? `line ${site.split(':').at(-1)}` : shortSite(site));
+
 /** The line that a step is at. */
 function siteOf({ type, event }) {
   if (['await', 'queued', 'poll'].includes(type) && sourceRows.has(event.wakeSite)) return event.wakeSite;
+  if (type === 'mark' && !sourceRows.has(event.site)) return event.cause?.site;
   return type === 'end' ? undefined : event.site;
 }
 

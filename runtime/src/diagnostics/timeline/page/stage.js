@@ -30,7 +30,7 @@ function drawQueues(model, step, scene, go) {
       const isActive = event.start <= step.at && event.kind !== 'waiting';
       const classes = ['chip', awaiting && 'awaiting', isActive && 'active', from === step.at && 'fresh'];
       const site = (awaiting && event.wakeSite) || event.site;
-      const parts = [element('span', '', null, event.label), element('small', '', null, shortSite(site))];
+      const parts = [element('span', '', null, event.label), element('small', '', null, lineName(site))];
       const chip = element('button', classes.filter(Boolean).join(' '), awaiting ? colour : colourOf(event), ...parts);
       chip.title = `${event.label}${site ? `, from ${site}` : ''}. Click to see it run.`;
       chip.onclick = () => go.toEvent(event);

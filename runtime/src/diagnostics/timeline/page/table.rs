@@ -37,6 +37,8 @@ pub(super) fn to_json(recording: &Recording) -> serde_json::Result<String> {
 
 fn texts(event: &Event) -> [Option<String>; 11] {
     let is_work = !matches!(event.kind, EventKind::Phase | EventKind::Sleep | EventKind::Mark);
+    // How a call in a script is carried out is no concern of its author.
+    let woken_by = event.woken_by.filter(|_| event.call_site.is_none());
     [
         Some(event.kind.noun().into()),
         Some(if is_work { event.call().into() } else { event.label() }),
@@ -47,7 +49,7 @@ fn texts(event: &Event) -> [Option<String>; 11] {
         Some(event.phase.to_string()),
         event.queue.map(|queue| queue.to_string()),
         event.awaited.map(|queue| queue.to_string()),
-        event.woken_by.map(|source| source.kind.into()),
-        event.woken_by.and_then(|source| source.location).map(place_of),
+        woken_by.map(|source| source.kind.into()),
+        woken_by.and_then(|source| source.location).map(place_of),
     ]
 }

@@ -31,8 +31,8 @@ struct Answer {
 #[phaseloop::main]
 async fn main() -> ExitCode {
     let outcome = match parent_channel() {
-        Ok(Some(parent)) => be_the_timer(parent).await,
-        Ok(None) => be_the_parent().await,
+        Ok(Some(parent)) => run_child(parent).await,
+        Ok(None) => run_parent().await,
         Err(error) => Err(error),
     };
     match outcome {
@@ -44,7 +44,7 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn be_the_parent() -> io::Result<()> {
+async fn run_parent() -> io::Result<()> {
     let mut timeouts = Vec::new();
     for argument in std::env::args_os().skip(1) {
         if argument == "--help" || argument == "-h" {
@@ -76,7 +76,7 @@ async fn forked_timer(timeout: u64) -> io::Result<()> {
     child.wait().await.map(drop)
 }
 
-async fn be_the_timer(parent: Channel) -> io::Result<()> {
+async fn run_child(parent: Channel) -> io::Result<()> {
     let Some(Request::Timer { timeout }) = parent.recv().await? else { return Ok(()) };
     let disconnect = async { while let Ok(Some(serde::de::IgnoredAny)) = parent.recv().await {} };
     match select(pin!(time::sleep(Duration::from_millis(timeout))), pin!(disconnect)).await {

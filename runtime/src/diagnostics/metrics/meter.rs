@@ -14,7 +14,7 @@ use crate::event_loop::state::{self, State};
 use crate::util::sync::Lock;
 
 #[derive(Clone, Copy)]
-enum Activity {
+enum LoopMode {
     Stopped,
     Asleep,
     In(Phase),
@@ -22,49 +22,49 @@ enum Activity {
 
 /// The totals, and the stretch of time that is not in them yet. A reader adds that itself, so it
 /// needs nothing of a loop that is blocked or asleep.
-pub(super) struct Ledger {
+pub(super) struct Counters {
     totals: Snapshot,
-    activity: Activity,
-    activity_began: Instant,
+    mode: LoopMode,
+    mode_began: Instant,
     /// When the loop last looked for events.
     polled: Instant,
     attached: bool,
     owner: Option<LoopId>,
 }
 
-impl Default for Ledger {
+impl Default for Counters {
     fn default() -> Self {
         let (totals, now) = (Snapshot::zero(), Instant::now());
-        Self { totals, activity: Activity::Stopped, activity_began: now, polled: now, attached: false, owner: None }
+        Self { totals, mode: LoopMode::Stopped, mode_began: now, polled: now, attached: false, owner: None }
     }
 }
 
-impl Ledger {
+impl Counters {
     pub(super) fn read(&mut self) -> Snapshot {
         self.owner.and_then(|owner| state::with_current_if(owner, |state| self.count(state)));
         let (mut snapshot, now) = (self.totals.clone(), Instant::now());
-        charge(&mut snapshot, self.activity, now - self.activity_began);
-        if let Activity::In(_) = self.activity {
+        add_time(&mut snapshot, self.mode, now - self.mode_began);
+        if let LoopMode::In(_) = self.mode {
             snapshot.current_delay = now - self.polled;
         }
         snapshot
     }
 
-    fn switch_to(&mut self, activity: Activity) {
+    fn switch_to(&mut self, mode: LoopMode) {
         let now = Instant::now();
-        charge(&mut self.totals, self.activity, now - self.activity_began);
-        (self.activity, self.activity_began) = (activity, now);
+        add_time(&mut self.totals, self.mode, now - self.mode_began);
+        (self.mode, self.mode_began) = (mode, now);
     }
 
     fn resume(&mut self, phase: Phase) {
-        self.switch_to(Activity::In(phase));
-        self.polled = self.activity_began;
+        self.switch_to(LoopMode::In(phase));
+        self.polled = self.mode_began;
     }
 
     /// It follows a `switch_to` so closely that the clock need not be read again.
     fn end_delay(&mut self) {
-        self.totals.loop_delay.record_stretch(self.activity_began - self.polled);
-        self.polled = self.activity_began;
+        self.totals.loop_delay.record_stretch(self.mode_began - self.polled);
+        self.polled = self.mode_began;
         state::try_with(|state| self.count(state));
     }
 
@@ -75,20 +75,20 @@ impl Ledger {
     }
 }
 
-fn charge(totals: &mut Snapshot, activity: Activity, time: Duration) {
-    match activity {
-        Activity::Stopped => {}
-        Activity::Asleep => {
+fn add_time(totals: &mut Snapshot, mode: LoopMode, time: Duration) {
+    match mode {
+        LoopMode::Stopped => {}
+        LoopMode::Asleep => {
             totals.idle += time;
             totals.loop_delay.record_gap(time);
         }
-        Activity::In(phase) => totals.phases[phase as usize] += time,
+        LoopMode::In(phase) => totals.phases[phase as usize] += time,
     }
 }
 
 pub(super) struct Meter {
-    ledger: Arc<Mutex<Ledger>>,
-    /// These two are counted without the lock, and booked with the next phase.
+    counters: Arc<Mutex<Counters>>,
+    /// These two are counted without the lock, and added with the next phase.
     turns: Cell<u64>,
     deferred_polls: Cell<u64>,
     asleep: Cell<bool>,
@@ -96,39 +96,39 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub(super) fn attach(ledger: Arc<Mutex<Ledger>>) -> io::Result<Self> {
-        if std::mem::replace(&mut ledger.locked().attached, true) {
+    pub(super) fn attach(counters: Arc<Mutex<Counters>>) -> io::Result<Self> {
+        if std::mem::replace(&mut counters.locked().attached, true) {
             return Err(invalid("these `Metrics` already belong to a runtime: make one `Metrics` for each"));
         }
-        Ok(Self { ledger, turns: 0.into(), deferred_polls: 0.into(), asleep: false.into(), closed: false.into() })
+        Ok(Self { counters, turns: 0.into(), deferred_polls: 0.into(), asleep: false.into(), closed: false.into() })
     }
 
-    fn book(&self, entry: impl FnOnce(&mut Ledger)) {
-        let mut ledger = self.ledger.locked();
-        ledger.totals.turns += self.turns.take();
-        ledger.totals.deferred_polls += self.deferred_polls.take();
-        entry(&mut ledger);
+    fn update(&self, change: impl FnOnce(&mut Counters)) {
+        let mut counters = self.counters.locked();
+        counters.totals.turns += self.turns.take();
+        counters.totals.deferred_polls += self.deferred_polls.take();
+        change(&mut counters);
     }
 }
 
 impl Observer for Meter {
     fn driving(&self, driving: bool) {
-        self.book(|ledger| {
+        self.update(|counters| {
             if driving {
-                ledger.owner = state::try_with(|state| state.id());
-                ledger.resume(Phase::Main);
+                counters.owner = state::try_with(|state| state.id());
+                counters.resume(Phase::Main);
             } else {
-                ledger.switch_to(Activity::Stopped);
-                ledger.end_delay();
+                counters.switch_to(LoopMode::Stopped);
+                counters.end_delay();
             }
         });
     }
 
     fn closing(&self) {
         if !self.closed.replace(true) {
-            self.book(|ledger| {
-                (ledger.attached, ledger.owner) = (false, None);
-                (ledger.totals.tasks, ledger.totals.timers, ledger.totals.handles) = (0, 0, 0);
+            self.update(|counters| {
+                (counters.attached, counters.owner) = (false, None);
+                (counters.totals.tasks, counters.totals.timers, counters.totals.handles) = (0, 0, 0);
             });
         }
     }
@@ -138,27 +138,27 @@ impl Observer for Meter {
     }
 
     fn phase_begins(&self, phase: Phase) {
-        self.book(|ledger| ledger.switch_to(Activity::In(phase)));
+        self.update(|counters| counters.switch_to(LoopMode::In(phase)));
     }
 
     fn wait_begins(&self, timeout: Option<Duration>) {
         self.asleep.set(timeout != Some(Duration::ZERO));
-        self.book(|ledger| {
-            ledger.end_delay();
+        self.update(|counters| {
+            counters.end_delay();
             if self.asleep.get() {
-                ledger.activity = Activity::Asleep;
+                counters.mode = LoopMode::Asleep;
             }
         });
     }
 
     fn wait_ends(&self) {
         if self.asleep.take() {
-            self.book(|ledger| ledger.resume(Phase::Poll));
+            self.update(|counters| counters.resume(Phase::Poll));
         }
     }
 
     fn timer_is_late(&self, by: Duration) {
-        self.book(|ledger| ledger.totals.timer_delay.record(by));
+        self.update(|counters| counters.totals.timer_delay.record(by));
     }
 
     fn task_deferred(&self) {
@@ -166,8 +166,8 @@ impl Observer for Meter {
     }
 
     fn job_queued(&self, _: TaskOrigin) -> Box<dyn JobObserver> {
-        self.book(|ledger| ledger.totals.pool_queued += 1);
-        Box::new(JobMeter { ledger: self.ledger.clone(), queued: Some(Instant::now()) })
+        self.update(|counters| counters.totals.pool_queued += 1);
+        Box::new(JobMeter { counters: self.counters.clone(), queued: Some(Instant::now()) })
     }
 }
 
@@ -179,28 +179,28 @@ impl Drop for Meter {
 }
 
 struct JobMeter {
-    ledger: Arc<Mutex<Ledger>>,
+    counters: Arc<Mutex<Counters>>,
     queued: Option<Instant>,
 }
 
 impl JobObserver for JobMeter {
     fn started(&mut self) {
         let waited = self.queued.take().map_or(Duration::ZERO, |queued| queued.elapsed());
-        let totals = &mut self.ledger.locked().totals;
+        let totals = &mut self.counters.locked().totals;
         totals.pool_wait.record(waited);
         totals.pool_queued -= 1;
         totals.pool_running += 1;
     }
 
     fn finished(&mut self) {
-        self.ledger.locked().totals.pool_running -= 1;
+        self.counters.locked().totals.pool_running -= 1;
     }
 }
 
 impl Drop for JobMeter {
     fn drop(&mut self) {
         if self.queued.is_some() {
-            self.ledger.locked().totals.pool_queued -= 1;
+            self.counters.locked().totals.pool_queued -= 1;
         }
     }
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 pub use distribution::Distribution;
-use meter::{Ledger, Meter};
+use meter::{Counters, Meter};
 pub use snapshot::Snapshot;
 
 use crate::event_loop::observer::Observer;
@@ -42,7 +42,7 @@ const WINDOW: Duration = Duration::from_secs(60);
 /// ```
 #[derive(Clone, Default)]
 pub struct Metrics {
-    ledger: Arc<Mutex<Ledger>>,
+    counters: Arc<Mutex<Counters>>,
     window: Arc<Mutex<Window>>,
 }
 
@@ -57,7 +57,7 @@ impl Metrics {
 
     /// Returns the metrics from the start until now.
     pub fn snapshot(&self) -> Snapshot {
-        self.ledger.locked().read()
+        self.counters.locked().read()
     }
 
     /// Renders the metrics in Prometheus' text format.
@@ -89,7 +89,7 @@ impl Metrics {
     }
 
     pub(super) fn attach(&self) -> io::Result<Rc<dyn Observer>> {
-        Ok(Rc::new(Meter::attach(self.ledger.clone())?))
+        Ok(Rc::new(Meter::attach(self.counters.clone())?))
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Event, EventKind, Recording};
 
 const TURNS_TRACK: usize = 1;
-/// The pool's lanes follow it.
+/// The pool's tracks follow it.
 const LOOP_TRACK: usize = 2;
 
 impl Recording {
@@ -36,8 +36,9 @@ impl Recording {
     }
 
     fn track_names(&self) -> impl Iterator<Item = Value> {
-        let lanes = self.events.iter().map(|event| event.lane).max().unwrap_or(0);
-        let names = ["turns".into(), "loop".into()].into_iter().chain((1..=lanes).map(|lane| format!("pool {lane}")));
+        let pool_tracks = self.events.iter().map(|event| event.track).max().unwrap_or(0);
+        let names =
+            ["turns".into(), "loop".into()].into_iter().chain((1..=pool_tracks).map(|track| format!("pool {track}")));
         let name = |(name, track)| json!({ "ph": "M", "name": "thread_name", "tid": track, "args": { "name": name } });
         let process =
             json!({ "ph": "M", "name": "process_name", "tid": TURNS_TRACK, "args": { "name": self.loop_name() } });
@@ -77,7 +78,7 @@ impl Recording {
             "note": event.note.as_deref(),
         });
         arguments.as_object_mut().into_iter().for_each(|known| known.retain(|_, value| !value.is_null()));
-        let (track, kind) = (LOOP_TRACK + event.lane, event.kind.noun());
+        let (track, kind) = (LOOP_TRACK + event.track, event.kind.noun());
         let mut entry =
             json!({ "ph": "i", "cat": kind, "name": event.label(), "tid": track, "ts": micros(event.start) });
         entry["args"] = arguments;
@@ -94,10 +95,10 @@ impl Recording {
         let has_run = matches!(event.kind, EventKind::Callback | EventKind::Poll | EventKind::Job);
         let ends = self.cause_of(event).filter(|_| has_run).map(|cause| {
             let from = event.queued.filter(|at| (cause.start..self.end_of(cause)).contains(at)).unwrap_or(cause.start);
-            [("s", cause.lane, from), ("f", event.lane, event.start)]
+            [("s", cause.track, from), ("f", event.track, event.start)]
         });
-        ends.into_iter().flatten().map(|(end, lane, at)| {
-            let (id, track, at) = (event.id, LOOP_TRACK + lane, micros(at));
+        ends.into_iter().flatten().map(|(end, track, at)| {
+            let (id, track, at) = (event.id, LOOP_TRACK + track, micros(at));
             json!({ "ph": end, "bp": "e", "cat": "link", "name": "scheduled", "id": id, "tid": track, "ts": at })
         })
     }

@@ -103,8 +103,8 @@ pub struct Event {
     /// For a task that a timer or a socket woke, that is the poll which began the wait. For a mark,
     /// it is what was running.
     pub cause: Option<u64>,
-    /// Zero on the loop's thread. Jobs that run at the same time have different lanes.
-    pub(super) lane: usize,
+    /// Zero on the loop's thread. Jobs that run at the same time have different tracks.
+    pub(super) track: usize,
 }
 
 /// One piece of a poll's work, in an [`Event`].

@@ -4,11 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use slab::Slab;
-
 use super::{Event, EventKind, Recording};
 use crate::event_loop::phase::Phase;
-use crate::util::slab::Key;
+use crate::util::slab::{Key, Slab};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
@@ -17,7 +15,7 @@ pub(super) enum Subject {
     Job(Key),
 }
 
-pub(super) struct Log {
+pub(super) struct EventLog {
     events: VecDeque<Event>,
     capacity: usize,
     next_id: u64,
@@ -25,9 +23,9 @@ pub(super) struct Log {
     latest: Duration,
     /// The drafts of events that may yet begin. They live only as long as the work itself does.
     pub(super) waiting: foldhash::HashMap<Subject, Event>,
-    /// By slot in the loop's task table, the key of its tenant and that one's latest event.
+    /// By slot in the loop's task table, the key and the latest event of the task in it.
     pub(super) last_run: foldhash::HashMap<u32, (Key, u64)>,
-    pub(super) lanes: Slab<()>,
+    pub(super) pool_tracks: Slab<()>,
     pub(super) turn: u64,
     pub(super) phase: Phase,
     pub(super) is_driven: bool,
@@ -37,7 +35,7 @@ pub(super) struct Log {
     has_changed: bool,
 }
 
-impl Log {
+impl EventLog {
     pub(super) fn new(capacity: usize) -> Self {
         Self {
             events: VecDeque::new(),
@@ -47,7 +45,7 @@ impl Log {
             latest: Duration::ZERO,
             waiting: Default::default(),
             last_run: Default::default(),
-            lanes: Slab::new(),
+            pool_tracks: Slab::default(),
             turn: 0,
             phase: Phase::Main,
             is_driven: false,
@@ -96,7 +94,7 @@ impl Log {
     }
 
     pub(super) fn last_run_of(&self, key: Key) -> Option<u64> {
-        self.last_run.get(&key.index()).filter(|(tenant, _)| *tenant == key).map(|(_, id)| *id)
+        self.last_run.get(&key.index()).filter(|(task, _)| *task == key).map(|(_, id)| *id)
     }
 
     pub(super) fn recording(&mut self, limit: usize) -> Recording {
@@ -142,6 +140,6 @@ pub(super) fn draft(kind: EventKind) -> Event {
         start: Duration::ZERO,
         end: None,
         cause: None,
-        lane: 0,
+        track: 0,
     }
 }

@@ -2,11 +2,11 @@
 
 mod call_site;
 mod chrome;
-mod cursor;
 mod event;
 mod job;
 mod log;
 mod page;
+mod position;
 mod recorder;
 
 use std::fmt::{self, Display};
@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex};
 
 pub use call_site::{CallSite, EngineMicrotask};
 pub use event::{Activity, Event, EventKind, Recording, WokenBy};
-use log::Log;
+use log::EventLog;
 pub use page::TimelinePage;
 
 use crate::event_loop::observer::Observer;
@@ -49,7 +49,7 @@ use crate::util::sync::Lock;
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Clone)]
-pub struct Timeline(Arc<Mutex<Log>>);
+pub struct Timeline(Arc<Mutex<EventLog>>);
 
 impl Timeline {
     /// Creates a timeline that keeps 100,000 events, for
@@ -60,7 +60,7 @@ impl Timeline {
 
     /// Creates a timeline that keeps this many events. Memory is taken as they come.
     pub fn with_capacity(events: usize) -> Self {
-        Self(Arc::new(Mutex::new(Log::new(events))))
+        Self(Arc::new(Mutex::new(EventLog::new(events))))
     }
 
     /// Returns a copy of what has been recorded so far.
@@ -118,4 +118,19 @@ pub fn mark_with_note(text: impl Display, note: impl Display) {
 fn put_mark(text: &dyn Display, note: Option<&dyn Display>) {
     let site = Location::caller();
     state::try_with(|state| state.observe_work(|observer| observer.mark(text, note, site)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostics::Diagnostics;
+
+    #[test]
+    fn a_burst_of_tasks_leaves_no_large_table_behind() {
+        let timeline = Timeline::with_capacity(100);
+        let runtime = crate::Runtime::builder().diagnostics(Diagnostics::new().timeline(&timeline)).build().unwrap();
+        runtime.run(|| (0..20_000).for_each(|_| drop(crate::spawn(crate::yield_now()))));
+        let log = timeline.0.locked();
+        assert!(log.last_run.capacity() < 5000 && log.waiting.capacity() < 5000);
+    }
 }

@@ -6,10 +6,10 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::cursor::{Cursor, task_draft, task_is};
 use super::event::shortened;
 use super::job::JobRecorder;
-use super::log::{Log, Subject, draft};
+use super::log::{EventLog, Subject, draft};
+use super::position::{LoopPosition, task_draft, task_is};
 use super::{Event, EventKind, WokenBy};
 use crate::diagnostics::invalid;
 use crate::event_loop::observer::{JobObserver, Observer, Origin, TaskOrigin, WakeSource};
@@ -20,24 +20,24 @@ use crate::util::slab::Key;
 use crate::util::sync::Lock;
 
 pub(super) struct Recorder {
-    log: Arc<Mutex<Log>>,
-    cursor: RefCell<Cursor>,
+    log: Arc<Mutex<EventLog>>,
+    position: RefCell<LoopPosition>,
 }
 
 impl Recorder {
-    pub(super) fn attach(log: Arc<Mutex<Log>>) -> io::Result<Self> {
+    pub(super) fn attach(log: Arc<Mutex<EventLog>>) -> io::Result<Self> {
         if log.locked().loop_name.is_some() {
             return Err(invalid("this `Timeline` already belongs to a runtime: make one `Timeline` for each"));
         }
         let thread = std::thread::current();
         log.locked().loop_name = Some(thread.name().map_or_else(|| format!("{:?}", thread.id()).into(), shortened));
-        Ok(Self { log, cursor: RefCell::default() })
+        Ok(Self { log, position: RefCell::default() })
     }
 
-    fn record(&self, change: impl FnOnce(&mut Cursor, &mut Log)) {
-        let mut cursor = self.cursor.borrow_mut();
-        if !cursor.closed {
-            change(&mut cursor, &mut self.log.locked());
+    fn record(&self, change: impl FnOnce(&mut LoopPosition, &mut EventLog)) {
+        let mut position = self.position.borrow_mut();
+        if !position.closed {
+            change(&mut position, &mut self.log.locked());
         }
     }
 }
@@ -48,50 +48,50 @@ impl Observer for Recorder {
     }
 
     fn driving(&self, driving: bool) {
-        self.record(|cursor, log| {
-            cursor.leave_phase(log);
+        self.record(|position, log| {
+            position.leave_phase(log);
             log.is_driven = driving;
         });
     }
 
     /// What the shutdown drops stays on the record as waiting.
     fn closing(&self) {
-        self.cursor.borrow_mut().closed = true;
+        self.position.borrow_mut().closed = true;
     }
 
     fn turn_begins(&self, turn: u64) {
-        self.record(|cursor, log| {
-            cursor.leave_phase(log);
+        self.record(|position, log| {
+            position.leave_phase(log);
             log.turn = turn;
         });
     }
 
     fn phase_begins(&self, phase: Phase) {
-        self.record(|cursor, log| {
-            if cursor.phase.is_none() || log.phase != phase {
-                cursor.leave_phase(log);
+        self.record(|position, log| {
+            if position.phase.is_none() || log.phase != phase {
+                position.leave_phase(log);
                 log.phase = phase;
-                cursor.phase = Some(log.begin(draft(EventKind::Phase)));
+                position.phase = Some(log.begin(draft(EventKind::Phase)));
             }
         });
     }
 
     fn wait_begins(&self, timeout: Option<Duration>) {
         if timeout != Some(Duration::ZERO) {
-            self.record(|cursor, log| cursor.sleep = Some(log.begin(draft(EventKind::Sleep))));
+            self.record(|position, log| position.sleep = Some(log.begin(draft(EventKind::Sleep))));
         }
     }
 
     fn wait_ends(&self) {
-        self.record(|cursor, log| cursor.sleep.take().into_iter().for_each(|sleep| log.end(sleep)));
+        self.record(|position, log| position.sleep.take().into_iter().for_each(|sleep| log.end(sleep)));
     }
 
     fn callback_made(&self, origin: Origin) -> u64 {
-        self.cursor.borrow_mut().callbacks_made += 1;
-        let id = self.cursor.borrow().callbacks_made;
-        self.record(|cursor, log| {
+        self.position.borrow_mut().callbacks_made += 1;
+        let id = self.position.borrow().callbacks_made;
+        self.record(|position, log| {
             let (api, location, queue) = (origin.api, Some(origin.site), Some(origin.queue));
-            let (call_site, cause) = (cursor.call_site(), cursor.current());
+            let (call_site, cause) = (position.call_site(), position.current());
             let callback = Event { api, location, call_site, queue, cause, ..draft(EventKind::Callback) };
             log.waiting.insert(Subject::Callback(id), callback);
         });
@@ -99,24 +99,24 @@ impl Observer for Recorder {
     }
 
     fn callback_queued(&self, id: u64, _: Origin) {
-        self.record(|cursor, log| {
+        self.record(|position, log| {
             let now = log.stamp();
             if let Some(callback) = log.waiting.get_mut(&Subject::Callback(id)) {
-                (callback.queued, callback.cause) = (Some(now), cursor.current().or(callback.cause));
+                (callback.queued, callback.cause) = (Some(now), position.current().or(callback.cause));
             }
         });
     }
 
     fn callback_has_delay(&self, delay: Duration) {
-        self.record(|cursor, log| {
-            log.waiting.entry(Subject::Callback(cursor.callbacks_made)).and_modify(|timer| timer.delay = Some(delay));
+        self.record(|position, log| {
+            log.waiting.entry(Subject::Callback(position.callbacks_made)).and_modify(|timer| timer.delay = Some(delay));
         });
     }
 
     fn callback_takes_over(&self, id: u64) {
-        self.record(|cursor, log| {
+        self.record(|position, log| {
             let Some(other) = log.waiting.remove(&Subject::Callback(id)) else { return };
-            let Some(running) = cursor.current().and_then(|id| log.event(id)) else { return };
+            let Some(running) = position.current().and_then(|id| log.event(id)) else { return };
             running.call_site = other.call_site;
             if other.queued.is_some_and(|queued| queued < running.start) {
                 (running.queued, running.cause) = (other.queued, other.cause);
@@ -125,17 +125,17 @@ impl Observer for Recorder {
     }
 
     fn callback_begins(&self, id: u64, origin: Origin) {
-        self.record(|cursor, log| {
+        self.record(|position, log| {
             let subject = Subject::Callback(id);
             // The draft stays, for a callback that runs again.
             let waiting = log.waiting.get_mut(&subject);
             let mut call =
                 waiting.map_or(draft(EventKind::Callback), |it| Event { queued: it.queued.take(), ..it.clone() });
-            if let Some((_, job)) = cursor.delivered.take().filter(|&(site, _)| site == origin.site) {
+            if let Some((_, job)) = position.delivered.take().filter(|&(site, _)| site == origin.site) {
                 call.cause = Some(job);
             }
-            cursor.wake_source = None;
-            cursor.running.push((log.begin(call), subject));
+            position.wake_source = None;
+            position.running.push((log.begin(call), subject));
         });
     }
 
@@ -144,49 +144,49 @@ impl Observer for Recorder {
     }
 
     fn wakes_come_from(&self, WakeSource { kind, site }: WakeSource) {
-        self.cursor.borrow_mut().wake_source = Some(WokenBy { kind, location: site });
+        self.position.borrow_mut().wake_source = Some(WokenBy { kind, location: site });
     }
 
     fn task_queued(&self, task: TaskOrigin, queue: Queue) {
-        self.record(|cursor, log| {
+        self.record(|position, log| {
             let subject = Subject::Task(task.key);
             match log.waiting.get_mut(&subject) {
                 Some(poll) => poll.queue = Some(queue),
                 None => {
-                    let ((cause, awaited), queued) = (cursor.waker_of(task.key, log), Some(log.stamp()));
-                    let (queue, woken_by) = (Some(queue), cursor.wake_source);
-                    let poll = Event { queue, queued, cause, awaited, woken_by, ..cursor.poll_of(&task) };
+                    let ((cause, awaited), queued) = (position.waker_of(task.key, log), Some(log.stamp()));
+                    let (queue, woken_by) = (Some(queue), position.wake_source);
+                    let poll = Event { queue, queued, cause, awaited, woken_by, ..position.poll_of(&task) };
                     log.waiting.insert(subject, poll);
-                    cursor.woken.insert(task.key);
+                    position.woken.insert(task.key);
                 }
             }
         });
     }
 
     fn poll_begins(&self, task: TaskOrigin) {
-        self.record(|cursor, log| {
+        self.record(|position, log| {
             let subject = Subject::Task(task.key);
-            let unqueued = || Event { cause: cursor.current(), ..cursor.poll_of(&task) };
+            let unqueued = || Event { cause: position.current(), ..position.poll_of(&task) };
             let poll = log.waiting.remove(&subject).unwrap_or_else(unqueued);
             let id = log.begin(poll);
             log.last_run.insert(task.key.index(), (task.key, id));
-            cursor.woken.remove(&task.key);
-            (cursor.handed_over, cursor.wake_source) = (None, None);
-            cursor.running.push((id, subject));
+            position.woken.remove(&task.key);
+            (position.handed_over, position.wake_source) = (None, None);
+            position.running.push((id, subject));
         });
     }
 
     fn activity_changes(&self, activity: Option<&str>) {
-        self.record(|cursor, log| cursor.change_activity(activity, log));
+        self.record(|position, log| position.change_activity(activity, log));
     }
 
     fn work_ends(&self) {
-        self.record(|cursor, log| {
-            let Some((id, subject)) = cursor.running.pop() else { return };
+        self.record(|position, log| {
+            let Some((id, subject)) = position.running.pop() else { return };
             log.end(id);
             match subject {
                 Subject::Task(key) if task_is(key, |task| task.joiner.is_some()) => {
-                    cursor.handed_over = Some((key, id))
+                    position.handed_over = Some((key, id))
                 }
                 Subject::Callback(_) if log.waiting.get(&subject).is_some_and(|it| it.api == "set_interval") => {
                     let now = log.stamp();
@@ -198,8 +198,8 @@ impl Observer for Recorder {
     }
 
     fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {
-        self.record(|cursor, log| {
-            let (queued, cause, call_site) = (Some(log.stamp()), cursor.current(), cursor.call_site());
+        self.record(|position, log| {
+            let (queued, cause, call_site) = (Some(log.stamp()), position.current(), position.call_site());
             let waiting = Event { queued, cause, call_site, ..task_draft(EventKind::Job, &job) };
             log.waiting.insert(Subject::Job(job.key), waiting);
         });
@@ -207,14 +207,14 @@ impl Observer for Recorder {
     }
 
     fn job_delivered(&self, key: Key) {
-        self.record(|cursor, log| {
+        self.record(|position, log| {
             let job = state::try_with(|state| state.task_origin(key)).flatten();
-            cursor.wake_source = job.as_ref().map(|job| WokenBy { kind: job.kind, location: Some(job.site) });
+            position.wake_source = job.as_ref().map(|job| WokenBy { kind: job.kind, location: Some(job.site) });
             let Some(id) = log.last_run_of(key) else { return };
             if task_is(key, |job| job.joiner.is_some()) {
-                cursor.handed_over = Some((key, id));
+                position.handed_over = Some((key, id));
             } else {
-                cursor.delivered = job.map(|job| (job.site, id));
+                position.delivered = job.map(|job| (job.site, id));
             }
         });
     }
@@ -222,8 +222,8 @@ impl Observer for Recorder {
     fn mark(&self, text: &dyn Display, note: Option<&dyn Display>, site: Site) {
         // Formatting is user code, so it comes before the lock.
         let (text, note) = (Some(shortened(&text.to_string())), note.map(|note| shortened(&note.to_string())));
-        self.record(|cursor, log| {
-            let (location, call_site, cause) = (Some(site), cursor.call_site(), cursor.current());
+        self.record(|position, log| {
+            let (location, call_site, cause) = (Some(site), position.call_site(), position.current());
             log.begin(Event { text, note, location, call_site, cause, ..draft(EventKind::Mark) });
         });
     }

@@ -1,8 +1,8 @@
 //! Names what blocks the loop, while it does.
 
-mod notes;
+mod detector;
 mod stall;
-mod watch;
+mod status;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub use stall::{Stall, StallKind};
 use super::invalid;
 use crate::event_loop::observer::Observer;
 
-type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
+type StallHook = Arc<dyn Fn(Stall) + Send + Sync>;
 
 /// A thread that reports what blocks the loop.
 ///
@@ -41,7 +41,7 @@ type Hook = Arc<dyn Fn(Stall) + Send + Sync>;
 #[must_use = "a watchdog does nothing until it is given to `Diagnostics::watchdog`"]
 pub struct Watchdog {
     threshold: Duration,
-    hook: Hook,
+    hook: StallHook,
 }
 
 impl Watchdog {
@@ -63,7 +63,7 @@ impl Watchdog {
         if self.threshold.is_zero() {
             return Err(invalid("the watchdog's threshold must be more than zero"));
         }
-        Ok(Rc::new(watch::Watch::start(self)?))
+        Ok(Rc::new(detector::StallDetector::start(self)?))
     }
 }
 

@@ -63,13 +63,13 @@ function labelOf(event) {
 
 function readEvents(json) {
   const [end, words, rows] = JSON.parse(json);
-  const events = rows.map(([texts, [queued, start, ended], [delay, activityTime], turn, lane, causeIndex, task]) => {
+  const events = rows.map(([texts, [queued, start, ended], [delay, activityTime], turn, track, causeIndex, task]) => {
     const [kind, call, name, activity, note, site, phase, queue, awaited, wakeKind, wakeSite] =
       texts.map(number => words[number]);
     const isJob = queued !== null && !queue;
     return {
       kind, call, name, activity, note, site, phase, awaited, wakeKind, wakeSite,
-      queued, start, delay, activityTime, turn, lane, causeIndex, task,
+      queued, start, delay, activityTime, turn, track, causeIndex, task,
       queue: isJob ? 'pool' : queue,
       end: ended ?? end + 1,
       hasEnded: ended !== null,
@@ -97,7 +97,7 @@ class Model {
       this.addToRows(event);
       if (event.kind === 'poll') this.addToTask(event);
     }
-    this.steps.push({ type: 'end', at: end + 2, event: events.findLast(event => !event.lane) });
+    this.steps.push({ type: 'end', at: end + 2, event: events.findLast(event => !event.track) });
     this.steps.sort((a, b) => a.at - b.at);
     this.firstEvent = events[0];
     this.usedPhases = new Set(events.map(event => event.phase));
@@ -128,7 +128,7 @@ class Model {
     if (event.kind === 'mark') this.marks.push(event);
     if (event.kind === 'sleep') sleeps.push(event);
     if (event.kind === 'sleep' && turns.length) turns.at(-1).asleep += event.end - event.start;
-    if (event.kind === 'job') (pool[event.lane - 1] ??= []).push(event);
+    if (event.kind === 'job') (pool[event.track - 1] ??= []).push(event);
     if (event.kind === 'callback' || event.kind === 'poll') {
       const free = work.find(row => !(row.at(-1)?.end > event.start));
       if (free) free.push(event); else work.push([event]);

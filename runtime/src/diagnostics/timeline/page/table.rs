@@ -29,7 +29,7 @@ pub(super) fn to_json(recording: &Recording) -> serde_json::Result<String> {
         let cause = event.cause.map(|id| recording.index_of(id).map_or(-1, |index| index as i64));
         let times = [event.queued.map(time), Some(time(event.start)), event.end.map(time)];
         let spans = [event.delay, event.activity.as_ref().map(|activity| activity.time)].map(|span| span.map(nanos));
-        (texts(event).map(&mut word), times, spans, event.turn, event.lane, cause, event.task)
+        (texts(event).map(&mut word), times, spans, event.turn, event.track, cause, event.task)
     };
     let rows: Vec<_> = recording.events.iter().map(row).collect();
     serde_json::to_string(&(time(recording.end), words, rows))

@@ -1,4 +1,4 @@
-//! What the loop writes down for the watchdog's thread, and when that becomes a report.
+//! What the loop records for the watchdog's thread, and when that becomes a report.
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ const MAX_WAITING_REPORTS: usize = 1000;
 
 /// One call of a callback, or one poll.
 #[derive(Clone, Copy)]
-pub(super) struct Work {
+pub(super) struct Call {
     pub(super) is_poll: bool,
     pub(super) api: &'static str,
     pub(super) site: Site,
@@ -24,32 +24,32 @@ pub(super) struct Work {
 }
 
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct WatchStatus {
     /// It stays after it has returned, until the loop begins other work or looks for events.
-    pub(super) outer: Option<Work>,
+    pub(super) outer: Option<Call>,
     /// The name of `outer`, in a buffer that is used again. Inner work has none.
     name: String,
     is_named: bool,
     /// What the running poll is at, or nothing.
     pub(super) activity: String,
     /// What runs inside `outer`: an async call is first polled inside its caller.
-    pub(super) inner: Vec<Work>,
+    pub(super) inner: Vec<Call>,
     /// `outer` has had its report.
     pub(super) reported: bool,
     /// When the thread first found that `outer` had returned.
     seen_returned: Option<Instant>,
     /// Work has begun since the thread last looked.
-    pub(super) stirred: bool,
+    pub(super) has_new_work: bool,
     /// The thread waits with no timeout.
     pub(super) parked: bool,
     pub(super) closed: bool,
-    pub(super) outbox: Vec<Stall>,
+    pub(super) reports: Vec<Stall>,
 }
 
-impl Notes {
+impl WatchStatus {
     #[inline]
-    pub(super) fn begin(&mut self, work: Work, name: Option<&str>) {
-        (self.outer, self.reported, self.seen_returned, self.stirred) = (Some(work), false, None, true);
+    pub(super) fn begin(&mut self, work: Call, name: Option<&str>) {
+        (self.outer, self.reported, self.seen_returned, self.has_new_work) = (Some(work), false, None, true);
         self.is_named = name.is_some();
         if let Some(name) = name {
             name.clone_into(&mut self.name);
@@ -77,12 +77,12 @@ impl Notes {
     /// Names the innermost work that has run for half of the time or more.
     #[cold]
     pub(super) fn report(&mut self, kind: Option<StallKind>, elapsed: Duration, has_ended: bool) {
-        let Some(outer) = self.outer.filter(|_| self.outbox.len() < MAX_WAITING_REPORTS) else { return };
+        let Some(outer) = self.outer.filter(|_| self.reports.len() < MAX_WAITING_REPORTS) else { return };
         let inner = self.inner.iter().rfind(|inner| inner.began - outer.began <= elapsed / 2);
-        let &Work { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
+        let &Call { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
         let kind = kind.unwrap_or(if is_poll { StallKind::Poll } else { StallKind::Callback });
         let name = (self.is_named && inner.is_none()).then(|| self.name.clone());
         let activity = (!self.activity.is_empty()).then(|| self.activity.clone());
-        self.outbox.push(Stall { kind, api, name, activity, location: site, phase, elapsed, has_ended });
+        self.reports.push(Stall { kind, api, name, activity, location: site, phase, elapsed, has_ended });
     }
 }

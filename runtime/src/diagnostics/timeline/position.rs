@@ -4,17 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::event::shortened;
-use super::log::{Log, Subject, draft};
+use super::log::{EventLog, Subject, draft};
 use super::{Activity, CallSite, Event, EventKind, WokenBy};
 use crate::event_loop::executor::Task;
 use crate::event_loop::observer::TaskOrigin;
 use crate::event_loop::phase::{Phase, Queue};
-use crate::event_loop::state::{self, WakeCause};
+use crate::event_loop::state::{self, State, WakeCause};
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 
+/// The entries of this many tasks are not worth giving back.
+const FEW_TASKS: usize = 1024;
+
 #[derive(Default)]
-pub(super) struct Cursor {
+pub(super) struct LoopPosition {
     pub(super) callbacks_made: u64,
     pub(super) phase: Option<u64>,
     pub(super) sleep: Option<u64>,
@@ -42,19 +45,33 @@ struct SeenTask {
     call_site: Option<Arc<CallSite>>,
 }
 
-impl Cursor {
+impl LoopPosition {
     pub(super) fn current(&self) -> Option<u64> {
         self.running.last().map(|(id, _)| *id)
     }
 
-    pub(super) fn leave_phase(&mut self, log: &mut Log) {
+    pub(super) fn leave_phase(&mut self, log: &mut EventLog) {
         (self.handed_over, self.delivered, self.wake_source) = (None, None, None);
         if !self.woken.is_empty() {
             let aborted = self.woken.extract_if(|&key| !task_is(key, |task| task.queued));
             aborted.for_each(|key| log.cancel(Subject::Task(key)));
             self.woken.shrink_to(self.woken.len() * 4);
         }
+        self.forget_ended_tasks(log);
         self.phase.take().into_iter().for_each(|phase| log.end(phase));
+    }
+
+    /// Gives back what a burst of tasks has left, once most of them have ended.
+    fn forget_ended_tasks(&mut self, log: &mut EventLog) {
+        let known = log.last_run.len().max(self.tasks.len());
+        if known <= FEW_TASKS || state::try_with(State::task_slots_in_use).is_none_or(|live| known < 4 * live) {
+            return;
+        }
+        log.last_run.retain(|_, (key, _)| task_is(*key, |_| true));
+        self.tasks.retain(|_, seen| task_is(seen.key, |_| true));
+        log.last_run.shrink_to(FEW_TASKS);
+        self.tasks.shrink_to(FEW_TASKS);
+        log.waiting.shrink_to(FEW_TASKS);
     }
 
     /// A poll of `task` that has not begun.
@@ -77,7 +94,7 @@ impl Cursor {
     }
 
     /// A poll keeps the activity that took longest. Until one has ended, it has the first.
-    pub(super) fn change_activity(&mut self, next: Option<&str>, log: &mut Log) {
+    pub(super) fn change_activity(&mut self, next: Option<&str>, log: &mut EventLog) {
         let now = log.stamp();
         let ended = std::mem::replace(&mut self.activity, next.map(|name| (shortened(name), now)));
         let Some(poll) = self.current().and_then(|id| log.event(id)) else { return };
@@ -89,7 +106,7 @@ impl Cursor {
     }
 
     /// What woke a task, and what the task had been waiting for if that was an event.
-    pub(super) fn waker_of(&mut self, task: Key, log: &Log) -> (Option<u64>, Option<Queue>) {
+    pub(super) fn waker_of(&mut self, task: Key, log: &EventLog) -> (Option<u64>, Option<Queue>) {
         let ended = self.handed_over.take().filter(|&(key, _)| !task_is(key, |task| !task.is_finished()));
         if let Some(cause) = self.current().or(ended.map(|(_, id)| id)) {
             return (Some(cause), None);

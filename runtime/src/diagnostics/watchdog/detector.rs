@@ -1,6 +1,6 @@
-//! The loop notes what it runs, and the watchdog's thread looks at the notes.
+//! The loop records what it runs, and the watchdog's thread looks at the status.
 //!
-//! Only code that does not return needs that thread's eyes. A chain keeps coming back to the loop,
+//! Only code that does not return needs that thread. A chain keeps coming back to the loop,
 //! which notices it there.
 //!
 //! Work is timed from its start to the start of the next, or to the next look for events. So each
@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::notes::{Notes, Work};
+use super::status::{Call, WatchStatus};
 use super::{StallKind, Watchdog};
 use crate::event_loop::observer::{Observer, Origin, TaskOrigin};
 use crate::event_loop::phase::{Phase, Queue};
@@ -22,74 +22,74 @@ use crate::event_loop::work::{Site, catch, discard};
 use crate::util::sync::Lock;
 
 #[derive(Default)]
-struct Shared {
-    notes: Mutex<Notes>,
+struct SharedStatus {
+    status: Mutex<WatchStatus>,
     /// The outer work has returned. It is set without the lock, and cleared under it.
     has_returned: AtomicBool,
 }
 
 /// The ticks and microtasks of one checkpoint. A length of zero is no chain.
 #[derive(Default)]
-struct Chain {
+struct Checkpoint {
     length: Cell<u64>,
     elapsed: Cell<Duration>,
     reported: Cell<bool>,
 }
 
-pub(super) struct Watch {
-    shared: Arc<Shared>,
+pub(super) struct StallDetector {
+    shared: Arc<SharedStatus>,
     thread: RefCell<Option<JoinHandle<()>>>,
     threshold: Duration,
     /// How many callbacks and polls are running, one inside the other.
     depth: Cell<usize>,
     is_timing: Cell<bool>,
-    chain: Chain,
+    chain: Checkpoint,
 }
 
-impl Watch {
+impl StallDetector {
     pub(super) fn start(watchdog: Watchdog) -> io::Result<Self> {
-        let (shared, threshold) = (Arc::<Shared>::default(), watchdog.threshold);
+        let (shared, threshold) = (Arc::<SharedStatus>::default(), watchdog.threshold);
         let watched = shared.clone();
         let thread =
-            thread::Builder::new().name("phaseloop-watch".into()).spawn(move || patrol(&watched, &watchdog))?;
+            thread::Builder::new().name("phaseloop-watch".into()).spawn(move || monitor(&watched, &watchdog))?;
         let thread = Some(thread).into();
-        Ok(Self { shared, thread, threshold, depth: 0.into(), is_timing: false.into(), chain: Chain::default() })
+        Ok(Self { shared, thread, threshold, depth: 0.into(), is_timing: false.into(), chain: Checkpoint::default() })
     }
 
     #[inline]
     fn begin(&self, is_poll: bool, api: &'static str, site: Site, name: Option<&str>) {
         let place = state::try_with(|state| (state.phase(), state.queue()));
         let (phase, queue) = place.unwrap_or((Phase::Main, Queue::Script));
-        let work = Work { is_poll, api, site, phase, began: Instant::now() };
+        let work = Call { is_poll, api, site, phase, began: Instant::now() };
         if self.depth.replace(self.depth.get() + 1) > 0 {
-            return self.note(|notes| notes.inner.push(work));
+            return self.update(|status| status.inner.push(work));
         }
-        self.note(|notes| {
-            self.end_outer(notes, work.began);
-            notes.begin(work, name);
+        self.update(|status| {
+            self.end_outer(status, work.began);
+            status.begin(work, name);
             self.shared.has_returned.store(false, Ordering::Relaxed);
-            self.extend_chain(notes, queue);
+            self.extend_chain(status, queue);
         });
         self.is_timing.set(true);
     }
 
     #[inline]
-    fn end_outer(&self, notes: &mut Notes, now: Instant) {
-        let Some(outer) = &notes.outer else { return };
+    fn end_outer(&self, status: &mut WatchStatus, now: Instant) {
+        let Some(outer) = &status.outer else { return };
         let elapsed = now - outer.began;
-        if elapsed < self.threshold && !notes.reported {
+        if elapsed < self.threshold && !status.reported {
             return self.chain.elapsed.set(self.chain.elapsed.get() + elapsed);
         }
-        if !notes.reported {
-            notes.report(None, elapsed, true);
+        if !status.reported {
+            status.report(None, elapsed, true);
         }
         // That time has had its report, and must not get a second as part of a chain.
         self.chain.elapsed.take();
     }
 
     #[inline]
-    fn extend_chain(&self, notes: &mut Notes, queue: Queue) {
-        let Chain { length, elapsed, reported } = &self.chain;
+    fn extend_chain(&self, status: &mut WatchStatus, queue: Queue) {
+        let Checkpoint { length, elapsed, reported } = &self.chain;
         let kind = match queue {
             Queue::Tick => StallKind::TickChain { length: length.get() + 1 },
             Queue::Microtask => StallKind::MicrotaskChain { length: length.get() + 1 },
@@ -99,7 +99,7 @@ impl Watch {
             elapsed.take();
             reported.set(false);
         } else if elapsed.get() >= self.threshold && !reported.replace(true) {
-            notes.report(Some(kind), elapsed.get(), false);
+            status.report(Some(kind), elapsed.get(), false);
         }
     }
 
@@ -107,27 +107,27 @@ impl Watch {
     fn stop_timing(&self) {
         self.chain.length.set(0);
         if self.is_timing.take() {
-            self.note(|notes| {
-                self.end_outer(notes, Instant::now());
-                notes.outer = None;
+            self.update(|status| {
+                self.end_outer(status, Instant::now());
+                status.outer = None;
             });
         }
     }
 
     #[inline]
-    fn note(&self, write: impl FnOnce(&mut Notes)) {
-        let mut notes = self.shared.notes.locked();
-        write(&mut notes);
-        let is_needed = (notes.parked && notes.stirred) || !notes.outbox.is_empty() || notes.closed;
+    fn update(&self, write: impl FnOnce(&mut WatchStatus)) {
+        let mut status = self.shared.status.locked();
+        write(&mut status);
+        let is_needed = (status.parked && status.has_new_work) || !status.reports.is_empty() || status.closed;
         if is_needed {
-            notes.parked = false;
-            drop(notes);
-            self.thread.borrow().iter().for_each(|patrol| patrol.thread().unpark());
+            status.parked = false;
+            drop(status);
+            self.thread.borrow().iter().for_each(|monitor| monitor.thread().unpark());
         }
     }
 }
 
-impl Observer for Watch {
+impl Observer for StallDetector {
     fn follows_work(&self) -> bool {
         true
     }
@@ -161,10 +161,10 @@ impl Observer for Watch {
     }
 
     fn activity_changes(&self, activity: Option<&str>) {
-        self.note(|notes| {
+        self.update(|status| {
             // The thread may not have looked yet, and afterwards it would name the wrong activity.
-            notes.check(self.threshold, false);
-            activity.unwrap_or_default().clone_into(&mut notes.activity);
+            status.check(self.threshold, false);
+            activity.unwrap_or_default().clone_into(&mut status.activity);
         });
     }
 
@@ -172,42 +172,42 @@ impl Observer for Watch {
         if self.depth.replace(self.depth.get() - 1) == 1 {
             return self.shared.has_returned.store(true, Ordering::Relaxed);
         }
-        self.note(|notes| {
-            notes.check(self.threshold, false);
-            notes.inner.pop();
+        self.update(|status| {
+            status.check(self.threshold, false);
+            status.inner.pop();
         });
     }
 
     fn closing(&self) {
-        self.note(|notes| notes.closed = true);
+        self.update(|status| status.closed = true);
         discard(self.thread.take().map(JoinHandle::join));
     }
 }
 
 /// A runtime that could not be built never closes.
-impl Drop for Watch {
+impl Drop for StallDetector {
     fn drop(&mut self) {
         self.closing();
     }
 }
 
-fn patrol(shared: &Shared, Watchdog { threshold, hook }: &Watchdog) {
+fn monitor(shared: &SharedStatus, Watchdog { threshold, hook }: &Watchdog) {
     loop {
-        let mut notes = shared.notes.locked();
-        let until_overdue = notes.check(*threshold, shared.has_returned.load(Ordering::Relaxed));
-        let stalls = std::mem::take(&mut notes.outbox);
+        let mut status = shared.status.locked();
+        let until_overdue = status.check(*threshold, shared.has_returned.load(Ordering::Relaxed));
+        let stalls = std::mem::take(&mut status.reports);
         if !stalls.is_empty() {
-            drop(notes);
+            drop(status);
             stalls.into_iter().for_each(|stall| discard(catch(|| hook(stall))));
             continue;
         }
-        if notes.closed {
+        if status.closed {
             return;
         }
         // Parking only after a whole quiet threshold keeps a busy loop from having to unpark it often.
-        let pause = until_overdue.or(std::mem::take(&mut notes.stirred).then_some(*threshold));
-        notes.parked = pause.is_none();
-        drop(notes);
+        let pause = until_overdue.or(std::mem::take(&mut status.has_new_work).then_some(*threshold));
+        status.parked = pause.is_none();
+        drop(status);
         pause.map_or_else(thread::park, thread::park_timeout);
     }
 }

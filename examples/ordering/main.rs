@@ -18,6 +18,9 @@ use phaseloop::diagnostics::{Diagnostics, Timeline, TimelinePage};
 use phaseloop::{Profile, Runtime};
 use report::{Report, Run};
 
+/// What the demos read, as a snippet for Node reads `__filename`. It fits in one chunk of a stream.
+const SMALL_FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+
 const MORE: &str = "\
 Next, add to `cargo run -p ordering --`:
   read-file          one demo, with its code (--help lists them)
@@ -39,12 +42,12 @@ fn show(options: &Options) -> io::Result<()> {
     if options.wants_help {
         return writeln!(io::stdout(), "{}", options::help());
     }
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(b"hello\n")?;
+    let file = Path::new(SMALL_FILE);
+    file.metadata().map_err(|error| io::Error::other(format!("cannot read {SMALL_FILE}: {error}")))?;
     let mut page = options.html.as_ref().map(|_| TimelinePage::new("The order of the event loop"));
     let mut results = Vec::new();
     for demo in options.demos() {
-        let runs = options.profiles.iter().map(|&profile| run(demo, profile, file.path(), page.as_mut()));
+        let runs = options.profiles.iter().map(|&profile| run(demo, profile, file, page.as_mut()));
         results.push((demo, runs.collect::<io::Result<_>>()?));
     }
     if let Some((page, path)) = page.zip(options.html.as_ref()) {

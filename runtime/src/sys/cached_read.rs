@@ -34,6 +34,7 @@ pub(crate) struct FileStatus {
 pub(crate) struct FileVersion {
     device: u64,
     inode: u64,
+    pub(crate) links: u64,
     pub(crate) size: u64,
     /// Seconds and nanoseconds since 1970. A program can set this one.
     pub(crate) modified: (i64, u32),
@@ -46,6 +47,7 @@ impl From<&Metadata> for FileVersion {
         Self {
             device: metadata.dev(),
             inode: metadata.ino(),
+            links: metadata.nlink(),
             size: metadata.size(),
             modified: (metadata.mtime(), metadata.mtime_nsec() as u32),
             changed: (metadata.ctime(), metadata.ctime_nsec() as u32),
@@ -137,7 +139,7 @@ mod platform {
     }
 
     pub(crate) fn status(file: &File) -> Option<FileStatus> {
-        let version = libc::STATX_INO | libc::STATX_SIZE | libc::STATX_MTIME | libc::STATX_CTIME;
+        let version = libc::STATX_INO | libc::STATX_NLINK | libc::STATX_SIZE | libc::STATX_MTIME | libc::STATX_CTIME;
         let wanted = libc::STATX_TYPE | STATX_MNT_ID_UNIQUE | version;
         let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
         // SAFETY: `statx` is plain integers, for which zero is a value.
@@ -150,6 +152,7 @@ mod platform {
             version: FileVersion {
                 device: libc::makedev(status.stx_dev_major, status.stx_dev_minor),
                 inode: status.stx_ino,
+                links: status.stx_nlink.into(),
                 size: status.stx_size,
                 modified: (status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec),
                 changed: (status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec),

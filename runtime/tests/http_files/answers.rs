@@ -34,10 +34,12 @@ fn a_file_of_any_size_arrives_whole_from_the_disk_and_from_the_cache() {
 #[test]
 fn a_name_is_decoded_once_and_gives_the_content_type() {
     let site = Site::new();
-    let names: [(&[u8], _, _); 6] = [
+    let names: [(&[u8], _, _); 8] = [
         (b"a b+c..d.HTML", "/a%20b+c..d.HTML?query", "text/html"),
         ("dir/é.css".as_bytes(), "/dir/%C3%A9.css", "text/css"),
         (b"%41.js", "/%2541.js", "text/javascript"),
+        ("é.txt".as_bytes(), "/%C3%A9.txt", "text/plain; charset=utf-8"),
+        (b"README.md", "/README.md", "text/markdown; charset=utf-8"),
         (b"app.wasm", "/app.wasm", "application/wasm"),
         (b"back\\slash.svg", "/back%5Cslash.svg", "image/svg+xml"),
         (

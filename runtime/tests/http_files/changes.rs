@@ -54,9 +54,10 @@ fn each_of_many_quick_rewrites_is_seen() {
 #[test]
 fn a_file_that_is_cut_or_written_while_it_is_sent_gives_a_cut_response_and_no_wrong_byte() {
     let old = noise(1 << 20, 0);
-    for (site, way) in (0..4).flat_map(|way| Site::on_each_kind_of_mount().map(move |site| (site, way))) {
+    for (site, way) in (0..5).flat_map(|way| Site::on_each_kind_of_mount().map(move |site| (site, way))) {
         let path = site.write("file", &old);
         set_modified(&path, 86_400);
+        wait_until_settled();
         block_on(async {
             let mut body = site.begin("GET", "/file", &[]).await.into_body();
             assert!(old.starts_with(&body.chunk().await.unwrap().unwrap()));
@@ -65,7 +66,8 @@ fn a_file_that_is_cut_or_written_while_it_is_sent_gives_a_cut_response_and_no_wr
                 0 => file.set_len(0).unwrap(),
                 1 => file.set_len(200_000).and_then(|()| file.set_len(1 << 20)).unwrap(),
                 2 => file.write_all_at(b"new", 200_000).unwrap(),
-                _ => std::fs::write(&path, noise(2 << 20, 1)).unwrap(),
+                3 => std::fs::write(&path, noise(2 << 20, 1)).unwrap(),
+                _ => set_modified(&site.write("file", noise(1 << 20, 1)), 86_400),
             }
             assert!(body.chunk().await.unwrap_err().to_string().contains("changed while it was being sent"));
         });
@@ -81,6 +83,36 @@ fn a_response_goes_on_with_its_file_when_another_is_renamed_over_it() {
         std::fs::rename(site.write("next", "new"), path).unwrap();
         assert!(body.bytes(usize::MAX).await.unwrap() == old);
     });
+}
+
+#[test]
+fn a_response_goes_on_when_its_file_gets_another_name() {
+    let (site, content) = (Site::new(), noise(1 << 20, 0));
+    let path = site.write("file", &content);
+    block_on(async {
+        let body = site.begin("GET", "/file", &[]).await.into_body();
+        std::fs::hard_link(path, site.path("../backup")).unwrap();
+        assert!(body.bytes(usize::MAX).await.unwrap() == content);
+    });
+}
+
+#[test]
+#[cfg(feature = "diagnostics")]
+fn a_large_file_that_was_removed_while_it_was_sent_is_closed_on_the_pool() {
+    let site = Site::new();
+    let path = site.write("file", noise(1 << 20, 0));
+    block_on(async {
+        let response = site.begin("GET", "/file", &[]).await;
+        std::fs::remove_file(path).unwrap();
+        assert!(!has_file_job());
+        drop(response);
+        assert!(has_file_job());
+    });
+}
+
+#[cfg(feature = "diagnostics")]
+fn has_file_job() -> bool {
+    phaseloop::diagnostics::why_alive().holders().iter().any(|holder| holder.kind == "file job")
 }
 
 #[test]
@@ -133,7 +165,7 @@ fn a_file_that_is_not_in_the_page_cache_is_not_read_from_the_disk_by_the_loop() 
             let mut took_pool = false;
             let content = std::future::poll_fn(|cx| {
                 let polled = content.as_mut().poll(cx);
-                took_pool |= phaseloop::diagnostics::why_alive().holders().iter().any(|it| it.kind == "file job");
+                took_pool |= has_file_job();
                 polled
             });
             assert!(content.await.unwrap() == noise(size, 0) && took_pool, "{size}");

@@ -12,14 +12,14 @@ use bytes::Bytes;
 use hyper::header::HeaderValue;
 
 use super::cache::Cache;
-use super::content::{CHUNK_SIZE, OpenFile};
+use super::content::OpenFile;
 use super::names;
 use super::snapshot::Snapshot;
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::work::Site;
 use crate::fs::mounts;
 use crate::sys::beneath;
-use crate::sys::cached_read::{Located, MountKind};
+use crate::sys::cached_read::{FileVersion, Located, MountKind};
 use crate::task::offload;
 
 /// How often a small file is read before one that keeps changing is given up.
@@ -38,12 +38,15 @@ pub(super) struct Directory {
 
 pub(super) struct Found {
     pub(super) snapshot: Arc<Snapshot>,
-    /// `None` if the snapshot has its content, or came from the cache.
+    /// `None` if the file is small, or the snapshot came from the cache.
     pub(super) file: Option<Arc<OpenFile>>,
 }
 
-/// A file, and its content if it is small.
-type Opened = (OpenFile, Option<Bytes>);
+enum Opened {
+    /// It has been read and closed.
+    Small(FileVersion, Bytes),
+    Large(OpenFile),
+}
 
 impl Directory {
     /// The file that `path` leads to now. A directory is the error `IsADirectory`.
@@ -57,17 +60,21 @@ impl Directory {
     /// [`find`](Self::find), with either the content or the open file.
     pub(super) async fn open(self: &Arc<Self>, path: &Path) -> io::Result<Found> {
         let now = SystemTime::now();
-        let (file, content) = match self.open_cached(path)? {
+        let opened = match self.open_cached(path)? {
             Some(opened) => opened,
             None => {
                 let (directory, path) = (self.clone(), path.to_owned());
                 offload(JobKind::FileRead, self.site, move || directory.open_blocking(&path)).await?
             }
         };
-        let known = self.cache.get(path).filter(|snapshot| snapshot.version == file.version);
+        let (version, content, file) = match opened {
+            Opened::Small(version, content) => (version, Some(content), None),
+            Opened::Large(file) => (file.version, None, Some(Arc::new(file))),
+        };
+        let known = self.cache.get(path).filter(|snapshot| snapshot.version == version);
         let snapshot =
-            known.unwrap_or_else(|| self.cache.offer(Snapshot::new(self, path.to_owned(), file.version, content), now));
-        Ok(Found { file: snapshot.content.get().is_none().then(|| Arc::new(file)), snapshot })
+            known.unwrap_or_else(|| self.cache.offer(Snapshot::new(self, path.to_owned(), version, content), now));
+        Ok(Found { snapshot, file })
     }
 
     fn is_current(&self, snapshot: &Snapshot) -> bool {
@@ -84,23 +91,24 @@ impl Directory {
             _ => return Ok(None),
         };
         let Some(file) = located.open() else { return Ok(None) };
-        let file = OpenFile { file, version: located.status.version, is_local: true };
-        Ok(match file.version.size {
-            size @ ..=CHUNK_SIZE => {
-                file.read_cached(0..size).filter(|read| read.len() as u64 == size).map(|read| (file, Some(read)))
-            }
-            _ => Some((file, None)),
-        })
+        let file = OpenFile::new(file, located.status.version, true, self.site);
+        if !file.is_small() {
+            return Ok(Some(Opened::Large(file)));
+        }
+        let content = file.read_cached(0..file.version.size).filter(|read| read.len() as u64 == file.version.size);
+        Ok(content.map(|content| Opened::Small(file.version, content)))
     }
 
     fn open_blocking(&self, path: &Path) -> io::Result<Opened> {
         let mut attempts = 1..;
         loop {
             let file = self.open_regular(path)?;
-            let small = (file.version.size <= CHUNK_SIZE).then(|| file.read_blocking(0..file.version.size));
-            match small.transpose() {
+            if !file.is_small() {
+                return Ok(Opened::Large(file));
+            }
+            match file.read_blocking(0..file.version.size) {
                 Err(_) if attempts.next() < Some(ATTEMPTS) => {}
-                content => return Ok((file, content?)),
+                content => return Ok(Opened::Small(file.version, content?)),
             }
         }
     }
@@ -114,7 +122,8 @@ impl Directory {
             Err(error) => return Err(error),
         };
         let metadata = Some(file.metadata()?).filter(|found| found.is_file()).ok_or(ErrorKind::NotFound)?;
-        Ok(OpenFile { is_local: mounts::learn_from_file(&file) == MountKind::Local, version: (&metadata).into(), file })
+        let is_local = mounts::learn_from_file(&file) == MountKind::Local;
+        Ok(OpenFile::new(file, (&metadata).into(), is_local, self.site))
     }
 
     fn open_through_links(&self, path: &Path) -> io::Result<std::fs::File> {

@@ -7,7 +7,6 @@ mod directory;
 mod encoding;
 mod names;
 mod respond;
-
 mod snapshot;
 
 use std::convert::Infallible;
@@ -36,8 +35,9 @@ use super::{Request, Response};
 /// - **It is never stale.** Every request looks at the file, also when the answer comes from memory.
 ///   The directory itself may be a link that a deployment switches.
 /// - **It never mixes two versions.** A response goes on with the old file if a new one is renamed
-///   over it. If the file is written or cut in place, the response is the old content or is cut off.
-/// - **It never blocks the loop.** What the kernel has not cached is read on the pool.
+///   over it. If the file is changed in place, the response is the old content or is cut off.
+/// - **It never blocks the loop.** What the kernel has not cached is read on the pool, and a response
+///   resumes in the poll phase after that.
 ///
 /// Clones share one cache, so make one and clone it for each worker.
 ///

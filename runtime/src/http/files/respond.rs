@@ -54,7 +54,7 @@ async fn send(directory: &Arc<Directory>, request: &Parts, path: &Path) -> io::R
         found = Box::pin(reopen(directory, &found.snapshot, matches!(selection, Selection::Whole))).await?;
         selection = conditions::select(request, &found.snapshot);
     }
-    let mut response = build(directory, request, found, selection);
+    let mut response = build(request, found, selection);
     if let Some((encoding, content_type)) = encoded.filter(|_| response.status().is_success()) {
         response.headers_mut().insert(CONTENT_TYPE, content_type);
         response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static(encoding.name));
@@ -88,20 +88,20 @@ async fn reopen(directory: &Arc<Directory>, known: &Snapshot, wants_all: bool) -
         && std::ptr::eq(known, &*found.snapshot)
         && !known.is_loading.swap(true, Ordering::Relaxed)
         && let Some(reservation) = directory.cache.reserve(size as usize)
-        && let Ok(content) = file.clone().read_on_pool(0..size, directory.site).await
+        && let Ok(content) = file.clone().read_on_pool(0..size).await
     {
         let _ = known.content.set(reservation.hold(content));
     }
     Ok(found)
 }
 
-fn build(directory: &Directory, request: &Parts, Found { snapshot, file }: Found, selection: Selection) -> Response {
+fn build(request: &Parts, Found { snapshot, file }: Found, selection: Selection) -> Response {
     let size = snapshot.version.size;
     let with_body = |range: Range<u64>| {
         let mut response = Response::new(match (snapshot.content.get(), file) {
             _ if request.method == Method::HEAD => Body::empty(),
             (Some(content), _) => content.slice(range.start as usize..range.end as usize).into(),
-            (None, Some(file)) => Body::wrap(FileBody::new(file, range, directory.site)),
+            (None, Some(file)) => Body::wrap(FileBody::new(file, range)),
             (None, None) => unreachable!("a file without content has been opened"),
         });
         *response.headers_mut() = snapshot.headers.clone();

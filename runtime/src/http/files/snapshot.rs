@@ -1,7 +1,7 @@
 //! One version of one file, with all that responses need of it.
 
 use std::hash::BuildHasher;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::time::{Duration, SystemTime};
@@ -43,10 +43,9 @@ impl Snapshot {
         // HTTP has no dates before 1970, and forbids those in the future.
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
         let last_modified = SystemTime::UNIX_EPOCH + Duration::from_secs(version.modified.0.clamp(0, now) as u64);
-        let content_type = mime_guess::from_path(&path).first_raw().unwrap_or("application/octet-stream");
 
         let mut headers = HeaderMap::with_capacity(8);
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        headers.insert(CONTENT_TYPE, content_type(&path));
         headers.insert(CONTENT_LENGTH, version.size.into());
         headers.typed_insert(etag.clone());
         headers.typed_insert(LastModified::from(last_modified));
@@ -69,5 +68,14 @@ impl Snapshot {
             (seconds, 0) => seconds < other.version.modified.0,
             modified => modified < other.version.modified,
         }
+    }
+}
+
+fn content_type(path: &Path) -> HeaderValue {
+    match mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream") {
+        // These cannot name their encoding, nor take that of a page, so a browser would guess a legacy one.
+        "text/plain" => HeaderValue::from_static("text/plain; charset=utf-8"),
+        "text/markdown" | "text/x-markdown" => HeaderValue::from_static("text/markdown; charset=utf-8"),
+        other => HeaderValue::from_static(other),
     }
 }

@@ -42,9 +42,9 @@
 //!
 //! # Errors
 //!
-//! Those of the same call in [`std::fs`], with the same `ErrorKind`. An error about a path, such as
-//! `NotFound` or `PermissionDenied`, names the path, and has the OS's error as its `source`. Any other
-//! is the OS's error itself, with its code.
+//! Those of the same call in [`std::fs`], with the same `ErrorKind`. The error of a call on a path names
+//! the path, and has the OS's error as its `source`. One with no `ErrorKind` to match on, such as
+//! `EMFILE`, and any error of an open [`File`], is the OS's error itself, with its code.
 //!
 //! # Panics
 //!

@@ -34,6 +34,11 @@ fn an_error_about_a_path_names_it_and_keeps_the_kind_and_the_code_of_the_os() {
     check(failure(fs::remove_dir(root)), root, libc::ENOTEMPTY);
     check(failure(fs::create_dir(root)), root, libc::EEXIST);
     check(failure(File::create_new(&file)), &file, libc::EEXIST);
+    if cfg!(target_os = "linux") {
+        check(failure(fs::write("/dev/full", "x")), Path::new("/dev/full"), libc::ENOSPC);
+        let program = std::env::current_exe().unwrap();
+        check(failure(File::options().append(true).open(&program)), &program, libc::ETXTBSY);
+    }
 }
 
 #[test]
@@ -53,8 +58,6 @@ fn other_errors_are_those_of_the_os() {
     let folder = Folder::new();
     let (file, circle) = (folder.file("file", "x"), folder.path("circle"));
     std::os::unix::fs::symlink(&circle, &circle).unwrap();
-    #[cfg(target_os = "linux")]
-    assert_eq!(code(fs::write("/dev/full", "x")), libc::ENOSPC);
     assert_eq!(code(fs::try_exists(&circle)), libc::ELOOP);
     assert_eq!(code(async { File::open(&file).await?.write(b"x").await }), libc::EBADF);
     assert_eq!(code(async { File::open(&file).await?.seek(SeekFrom::Current(-1)).await }), libc::EINVAL);

@@ -22,6 +22,8 @@ use crate::util::slab::Key;
 /// the runtime does not wait for it: await a job that must finish. If the OS refuses the first of these
 /// threads, the handle gives that error.
 ///
+/// On a loop that hosts tokio, `tokio::spawn` and tokio's `Handle::current` work in the job.
+///
 /// # Panics
 ///
 /// Outside a runtime.

@@ -139,3 +139,16 @@ fn handles_and_futures_are_send(file: File, mut entries: fs::ReadDir, entry: fs:
     send((file.read_exact_at(&mut [], 0), file.write_at(&[], 0), file.write_all_at(&[], 0)));
     send(file.into_std());
 }
+
+#[cfg(feature = "tokio")]
+#[phaseloop::test(tokio)]
+async fn a_blocking_job_finds_the_hosted_tokio() {
+    let job = phaseloop::spawn_blocking(|| {
+        let on_the_loop = tokio::spawn(async { std::thread::current().id() });
+        tokio::runtime::Handle::current().block_on(async {
+            tokio::time::sleep(crate::support::ms(1)).await;
+            on_the_loop.await.unwrap()
+        })
+    });
+    assert_eq!(job.await.unwrap(), std::thread::current().id());
+}

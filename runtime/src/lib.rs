@@ -26,6 +26,7 @@
 //! | `json` (default) | the message channel to a forked child, as in Node's `fork` |
 //! | `macros` (default) | the `main` and `test` attributes |
 //! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
+//! | `axum` | axum's `ConnectInfo` on that server; implies `http` |
 //! | `files` | static files for that server; implies `http` |
 //! | `tls` | TLS on rustls, and with `http`, HTTPS |
 //! | `tokio` | [hosting tokio](Builder), so that its crates run unchanged; implies `tokio-io` |

@@ -58,7 +58,7 @@ pub(super) async fn on_phaseloop(listener: TcpListener, router: Router) -> io::R
 }
 
 pub(super) async fn shedding_on_phaseloop(listener: TcpListener) -> io::Result<()> {
-    http::serve(phaseloop::net::TcpListener::from_std(listener)?, router()).await
+    http::serve(phaseloop::net::TcpListener::from_std(listener)?, router()).shed_load(Duration::from_millis(5)).await
 }
 
 pub(super) async fn https_on_phaseloop(listener: TcpListener) -> io::Result<()> {

@@ -67,6 +67,9 @@ pub(crate) trait Observer {
     fn timer_is_late(&self, by: Duration) {}
     /// A poll is put off until after the next poll phase.
     fn task_deferred(&self) {}
+    /// A server has refused a request because of overload.
+    #[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only the server sheds load"))]
+    fn request_shed(&self) {}
     fn job_queued(&self, job: TaskOrigin) -> Box<dyn JobObserver> {
         Box::new(())
     }

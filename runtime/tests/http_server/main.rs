@@ -5,6 +5,8 @@
 mod support;
 
 mod adapters;
+#[cfg(feature = "tls")]
+mod beside_node;
 mod bodies;
 mod every_protocol;
 mod handlers;

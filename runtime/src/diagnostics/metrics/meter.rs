@@ -165,6 +165,10 @@ impl Observer for Meter {
         self.deferred_polls.set(self.deferred_polls.get() + 1);
     }
 
+    fn request_shed(&self) {
+        self.update(|counters| counters.totals.requests_shed += 1);
+    }
+
     fn job_queued(&self, _: TaskOrigin) -> Box<dyn JobObserver> {
         self.update(|counters| counters.totals.pool_queued += 1);
         Box::new(JobMeter { counters: self.counters.clone(), queued: Some(Instant::now()) })

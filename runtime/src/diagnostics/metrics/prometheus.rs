@@ -30,6 +30,7 @@ const FAMILIES: &[(&str, &str, Value)] = &[
     ("timers", "Timers and sleeps that wait.", Gauge(|s| s.timers as f64)),
     ("handles", "Open descriptors that the loop watches.", Gauge(|s| s.handles as f64)),
     ("deferred_polls_total", "Polls put off so that I/O and timers could run.", Counter(|s| s.deferred_polls as f64)),
+    ("requests_shed_total", "HTTP requests refused because of overload.", Counter(|s| s.requests_shed as f64)),
     ("pool_queued_jobs", "Pool jobs that wait for a thread.", Gauge(|s| s.pool_queued as f64)),
     ("pool_running_jobs", "Pool jobs that are running.", Gauge(|s| s.pool_running as f64)),
     ("pool_wait_seconds", "How long pool jobs waited for a thread.", Summary(|s| &s.pool_wait)),

@@ -41,6 +41,8 @@ pub struct Snapshot {
     pub handles: usize,
     /// Polls that were put off so that I/O and timers could run.
     pub deferred_polls: u64,
+    /// Requests that the loop's HTTP servers have refused because of `shed_load`.
+    pub requests_shed: u64,
     /// Pool jobs that wait for a thread.
     pub pool_queued: usize,
     /// Pool jobs that are running.
@@ -62,6 +64,7 @@ impl Snapshot {
             timers: 0,
             handles: 0,
             deferred_polls: 0,
+            requests_shed: 0,
             pool_queued: 0,
             pool_running: 0,
             pool_wait: Distribution::new(),
@@ -100,6 +103,7 @@ impl Snapshot {
             timer_delay: self.timer_delay.since(&earlier.timer_delay),
             idle: self.idle.saturating_sub(earlier.idle),
             deferred_polls: self.deferred_polls.saturating_sub(earlier.deferred_polls),
+            requests_shed: self.requests_shed.saturating_sub(earlier.requests_shed),
             pool_wait: self.pool_wait.since(&earlier.pool_wait),
             phases: std::array::from_fn(|phase| self.phases[phase].saturating_sub(earlier.phases[phase])),
             ..*self

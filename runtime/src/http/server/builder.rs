@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::settings::Settings;
+use super::shedding::LoadShedder;
 use super::{Handler, Listener, accept};
 use crate::event_loop::clock;
 use crate::event_loop::work::Site;
@@ -112,15 +113,18 @@ impl<L, H, K> Server<L, H, K> {
         self
     }
 
-    /// Sets the largest head of a request, in bytes. A larger one gets a `431`, as does an HTTP/1.1 head
-    /// with more than 100 fields. The default is 32 KiB.
+    /// Sets the largest head of a request, in bytes. A larger one gets a `431`. The default is 32 KiB.
+    ///
+    /// HTTP/2 counts 32 bytes more for each field.
     pub fn max_header_size(mut self, bytes: usize) -> Self {
         self.settings.max_header_size = bytes;
         self
     }
 
-    /// Sets how many connections may be open. Further clients wait in the listener's backlog. The default
-    /// is 10,000.
+    /// Sets how many connections may be open. The default is 10,000.
+    ///
+    /// For a further client, the connection that has been idle for longest is closed. While none is idle,
+    /// clients wait in the listener's backlog.
     ///
     /// # Panics
     ///
@@ -141,6 +145,25 @@ impl<L, H, K> Server<L, H, K> {
     pub fn max_streams(mut self, count: u32) -> Self {
         assert!(count > 0, "`max_streams` must be at least 1");
         self.settings.max_streams = count;
+        self
+    }
+
+    /// Holds the time for which requests queue near `target`, by refusing the excess under overload.
+    ///
+    /// A refused request never reaches the handler, and gets a `503` with `Retry-After: 1`. Refusals begin once
+    /// a queue has stood for 100 ms without draining, so a burst or one slow handler causes none. The queue is
+    /// the loop's own: a request that waits for a database or a pool is not in it. By default nothing is refused.
+    ///
+    /// ```no_run
+    /// # use std::time::Duration;
+    /// # use phaseloop::{http, net::TcpListener};
+    /// # phaseloop::block_on(async {
+    /// let listener = TcpListener::bind("127.0.0.1:8080")?;
+    /// http::serve(listener, async |_| "hello\n").shed_load(Duration::from_millis(5)).await
+    /// # }).unwrap();
+    /// ```
+    pub fn shed_load(mut self, target: Duration) -> Self {
+        self.settings.shedder = Some(LoadShedder::new(clock::span(target)));
         self
     }
 
@@ -180,7 +203,10 @@ impl<L: Listener, H: Handler<K>, K: 'static> IntoFuture for Server<L, H, K> {
     type Output = io::Result<()>;
     type IntoFuture = Pin<Box<dyn Future<Output = io::Result<()>>>>;
 
-    fn into_future(self) -> Self::IntoFuture {
+    #[cfg_attr(not(feature = "axum"), expect(unused_mut, reason = "only a router is changed"))]
+    fn into_future(mut self) -> Self::IntoFuture {
+        #[cfg(feature = "axum")]
+        super::axum_support::finish_router(&mut self.handler);
         Box::pin(accept::run(self.listener, self.handler, self.stop, self.settings, self.site))
     }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use hyper::body::{Body as HttpBody, Incoming};
-use hyper::header::CONNECTION;
+use hyper::header::{CONNECTION, RETRY_AFTER};
 
 use super::connection::{Connection, InFlight};
 use super::description::Description;
@@ -60,7 +60,7 @@ pub(super) fn answer<H: Handler<K>, K>(
     let described = Description::new(|| format!("{} {}", request.method(), request.uri().path()));
     let in_flight = Some(InFlight::new(connection, described));
     let handling = handler.clone().handle(upload::wrap(request, connection));
-    Answer { handling, in_flight, responder, malformed }
+    Answer { handling, in_flight, responder, malformed, is_admitted: false }
 }
 
 pin_project_lite::pin_project! {
@@ -72,6 +72,7 @@ pin_project_lite::pin_project! {
         in_flight: Option<InFlight>,
         responder: Responder,
         malformed: Option<&'static str>,
+        is_admitted: bool,
     }
 }
 
@@ -89,6 +90,14 @@ where
         if let Some(reason) = *this.malformed {
             let close = Some((CONNECTION, "close"));
             return Poll::Ready(Ok(this.responder.refuse(StatusCode::BAD_REQUEST, reason, close, in_flight)));
+        }
+        // Deciding any earlier would admit all the streams that one read of HTTP/2 brings, before any has run.
+        if let Some(shedder) = &in_flight.0.server.settings.shedder {
+            shedder.time_turn();
+            if !std::mem::replace(this.is_admitted, true) && !shedder.admits() {
+                let (status, retry) = (StatusCode::SERVICE_UNAVAILABLE, Some((RETRY_AFTER, "1")));
+                return Poll::Ready(Ok(this.responder.refuse(status, "the server is overloaded\n", retry, in_flight)));
+            }
         }
         let outer = PEER.replace(in_flight.0.peer);
         let polled = catch(|| in_flight.1.during(|| this.handling.poll(cx)));

@@ -16,7 +16,7 @@ use crate::http::{Body, BoxError, Request, Response, StatusCode};
 /// - An async function or closure from a [`Request`] to a [`Reply`]. A closure that looks at its
 ///   argument names its type: `async |request: Request| ..`.
 /// - A tower service that is `Clone`, such as an axum `Router`. Each request waits until a clone of
-///   it is ready.
+///   it is ready. With the feature `axum`, a request from a TCP client carries `ConnectInfo<SocketAddr>`.
 ///
 /// `Kind` tells the two apart, and is inferred.
 #[diagnostic::on_unimplemented(
@@ -50,6 +50,8 @@ where
     type Body = B;
 
     async fn handle(self: Rc<Self>, request: Request) -> Result<Response<B>, BoxError> {
+        #[cfg(feature = "axum")]
+        let request = super::axum_support::with_connect_info(request);
         let mut service = S::clone(&self);
         poll_fn(|cx| service.poll_ready(cx)).await.map_err(Into::into)?;
         service.call(request).await.map_err(Into::into)

@@ -8,6 +8,8 @@
 //! into one lazy deadline, so that a request arms no timer and reads no clock.
 
 mod accept;
+#[cfg(feature = "axum")]
+mod axum_support;
 mod builder;
 mod connection;
 mod deadline;
@@ -26,6 +28,7 @@ mod request;
 mod response;
 mod settings;
 mod shared;
+mod shedding;
 mod socket;
 mod supervisor;
 mod tcp_options;

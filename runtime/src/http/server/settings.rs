@@ -1,8 +1,10 @@
 //! What a server can be told, and its defaults.
 
 use std::error::Error;
+use std::rc::Rc;
 use std::time::Duration;
 
+use super::shedding::LoadShedder;
 use crate::event_loop::clock::{self, Nanos};
 
 pub(super) type ErrorHook = Box<dyn Fn(&(dyn Error + 'static))>;
@@ -17,6 +19,7 @@ pub(super) struct Settings {
     pub(super) max_connections: usize,
     pub(super) max_streams: u32,
     pub(super) nodelay: bool,
+    pub(super) shedder: Option<Rc<LoadShedder>>,
     pub(super) on_error: ErrorHook,
     #[cfg(feature = "tls")]
     pub(super) tls: Option<crate::tls::TlsAcceptor>,
@@ -46,6 +49,7 @@ impl Default for Settings {
             max_connections: 10_000,
             max_streams: 100,
             nodelay: true,
+            shedder: None,
             on_error: Box::new(|error| crate::sys::log::print(format_args!("http server: {error}"))),
             #[cfg(feature = "tls")]
             tls: None,

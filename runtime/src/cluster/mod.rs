@@ -51,6 +51,7 @@ pub use death::Death;
 use socket::SharedSocket;
 use supervisor::{Configure, Supervisor, Work};
 
+use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::net::TcpListener;
 use crate::task::{CancellationToken, JoinSet};
@@ -116,6 +117,9 @@ impl Cluster {
     }
 
     /// Sets how long the workers have to end once they are told to stop. The default is 60 seconds.
+    ///
+    /// What a worker's function leaves behind is [named and dropped](crate::signal#a-stop-ends-the-process) by
+    /// then, or by the deadline of the worker's own server if that is earlier. The stop still succeeds.
     pub fn stop_timeout(mut self, timeout: Duration) -> Self {
         self.stop_timeout = timeout;
         self
@@ -169,6 +173,8 @@ impl Cluster {
             stopping: stopping.clone(),
             draining: Arc::downgrade(&draining),
             all_drained,
+            working: Arc::new(()),
+            stop_timeout,
             site,
         });
         let mut tasks = JoinSet::new();
@@ -177,7 +183,7 @@ impl Cluster {
         }
 
         let stopped = async {
-            stop.await;
+            signal::watch_stop(stop).await;
             Ok(())
         };
         // One of these ends before the stop only if its worker cannot start, or `on_death` panics.
@@ -191,6 +197,7 @@ impl Cluster {
         let watching = async { match socket.watch_backlog(site).await {} };
         let mut outcome = first(first(stopped, supervision_failed), first(socket_failed, watching)).await;
 
+        let _delay = state::with("Cluster::serve", |state| state.begin_drain(stop_timeout));
         socket.close();
         let _ = timeout(BACKLOG_TIMEOUT, socket.all_taken()).await;
         stopping.cancel();
@@ -200,7 +207,7 @@ impl Cluster {
                 outcome = std::mem::replace(&mut outcome, Ok(())).and(joined.unwrap_or_else(|error| Err(error.into())));
             }
         };
-        if timeout(stop_timeout, all_ended).await.is_err() {
+        if !supervisor.ends_in_time(all_ended).await {
             let message = format!("{} of {workers} workers had not stopped after {stop_timeout:?}", tasks.len());
             return outcome.and(Err(io::Error::new(io::ErrorKind::TimedOut, message)));
         }

@@ -1,6 +1,7 @@
 //! Starts the workers of a cluster, and replaces those that die.
 
 use std::io;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -9,7 +10,7 @@ use std::time::Duration;
 use super::listener::WorkerListener;
 use super::socket::SharedSocket;
 use super::{Death, count};
-use crate::event_loop::state;
+use crate::event_loop::state::{self, STOP_GRACE, State};
 use crate::event_loop::work::Site;
 use crate::net::TcpListener;
 use crate::task::{CancellationToken, DropGuard, spawn_at};
@@ -39,6 +40,9 @@ pub(super) struct Supervisor<W> {
     /// Cancels `all_drained` when its last holder lets go: the cluster at its stop, or a worker that has drained.
     pub(super) draining: Weak<DropGuard>,
     pub(super) all_drained: CancellationToken,
+    /// Each worker holds a clone until its `work` has returned.
+    pub(super) working: Arc<()>,
+    pub(super) stop_timeout: Duration,
     pub(super) site: Site,
 }
 
@@ -68,25 +72,53 @@ impl<W: Work> Supervisor<W> {
         Ok(())
     }
 
+    /// Awaits the end of the workers until the stop deadline. Returns whether it came.
+    pub(super) async fn ends_in_time(&self, all_ended: impl Future<Output = ()>) -> bool {
+        let mut all_ended = pin!(all_ended);
+        if time::timeout(self.stop_timeout, &mut all_ended).await.is_ok() {
+            return true;
+        }
+        // Workers that have returned are about to drop what they left behind.
+        Arc::strong_count(&self.working) == 1 && time::timeout(STOP_GRACE * 3, all_ended).await.is_ok()
+    }
+
     fn start(&self, index: usize, has_begun: Arc<AtomicBool>) -> io::Result<OwnedWorker> {
         let (work, configure, stopping) = (self.work.clone(), self.configure.clone(), self.stopping.clone());
         let (socket, site) = (self.socket.clone(), self.site);
         let (draining, all_drained) = (self.draining.upgrade(), self.all_drained.clone());
+        let (is_working, stop_timeout) = (self.working.clone(), self.stop_timeout);
         let builder = worker::Builder::new().name(format!("worker-{index}"));
         let worker = builder.runtime(move |runtime| configure(index, runtime)).spawn_at(site, async move || {
+            let begin_stop = move || state::with("Cluster::serve", |state| state.begin_worker_stop(stop_timeout));
+            let stopped = stopping.clone().cancelled_owned();
+            spawn_at(site, async move {
+                stopped.await;
+                begin_stop();
+            })
+            .unref();
             let working = async {
+                let _is_working = is_working;
                 let listener = WorkerListener::open(socket, index, site)?;
                 has_begun.store(true, Ordering::Relaxed);
                 // A token of its own, so that a worker which cancels it stops only itself.
                 work(listener, index, stopping.child_token()).await
             };
-            working.await.inspect_err(|_| worker::end_this_loop())?;
+            let result = working.await;
+            // The loop may end before the task above is woken.
+            if stopping.is_cancelled() {
+                begin_stop();
+            }
+            result.inspect_err(|_| worker::end_this_loop())?;
             // A pooled connection is driven by the tokio runtime that opened it, and others may still use it.
             let is_hosting = state::with("Cluster::serve", |state| state.guest().is_some());
             crate::before_exit(move || {
                 drop(draining);
                 if is_hosting && stopping.is_cancelled() {
-                    spawn_at(site, all_drained.cancelled_owned());
+                    let delay = state::with("Cluster::serve", State::delay_stop);
+                    spawn_at(site, async move {
+                        all_drained.cancelled().await;
+                        drop(delay);
+                    });
                 }
             });
             Ok(())

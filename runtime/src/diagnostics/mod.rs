@@ -22,7 +22,7 @@ mod settings;
 mod timeline;
 mod watchdog;
 
-pub use alive::{Alive, Holder, on_only_tasks_left, why_alive, why_alive_on_signal};
+pub use alive::{on_only_tasks_left, why_alive, why_alive_on_signal};
 pub use metrics::{Distribution, Metrics, Snapshot};
 pub use settings::Diagnostics;
 pub use timeline::{
@@ -32,6 +32,8 @@ pub use timeline::{
 pub use watchdog::{Stall, StallKind, Watchdog};
 
 use std::io;
+
+pub use crate::event_loop::state::alive::{Alive, Holder};
 
 fn invalid(message: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, message.into())

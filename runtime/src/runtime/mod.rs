@@ -59,7 +59,8 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
 ///
 /// Dropping it drops its tasks and callbacks on this thread, and finishes the writes that it has
 /// accepted. It does not wait for a read, a name lookup or a `spawn_blocking` job. A hosted tokio
-/// shuts down as under `#[tokio::main]`, which waits for its own blocking jobs.
+/// shuts down as under `#[tokio::main]`, which waits for its own blocking jobs; after a
+/// [stop](crate::signal#a-stop-ends-the-process), only until the deadline.
 ///
 /// ```
 /// let runtime = phaseloop::Runtime::new()?;
@@ -124,6 +125,8 @@ impl Runtime {
     fn run_root<F: IntoFuture>(&self, future: F, is_final: impl Fn(&F::Output) -> bool) -> F::Output {
         refuse_nesting();
         let state = &*self.state;
+        state.forget_ended_stop();
+        let mut stop_delay = Some(state.delay_stop());
         let mut future = pin!(Some(future.into_future()));
         let mut outcome = None;
         let mut poll_root = |cx: &mut Context<'_>| {
@@ -135,6 +138,7 @@ impl Runtime {
             };
             // What the future still owns must not hold the loop from here on.
             let dropped = catch(|| future.set(None));
+            stop_delay.take();
             let result = result.and_then(|output| dropped.map(|()| output));
             if result.as_ref().map_or(true, &is_final) {
                 state.stop();
@@ -163,6 +167,7 @@ impl Runtime {
     /// Wraps a user's closure as a main script.
     #[track_caller]
     fn script<F: FnOnce()>(&self, main: F) -> impl FnOnce(&mut Driver<'_>) + use<'_, F> {
+        self.state.forget_ended_stop();
         let origin = Origin { api: "main", queue: Queue::Script, site: Location::caller() };
         move |driver| {
             driver.call(Queue::Script, || match self.state.capture(origin) {
@@ -187,7 +192,15 @@ impl Runtime {
                 turn::abandon_work(state);
                 panic::resume_unwind(payload);
             }
+            if state.take_expired_stop() {
+                turn::abandon_work(state);
+            }
         });
+    }
+
+    /// Drops every task and callback, and finishes the writes that the pool has accepted.
+    pub(crate) fn abandon_work(&self) {
+        self.enter(|| turn::abandon_work(&self.state));
     }
 
     /// Makes this the current loop, and its hosted tokio the current tokio runtime, while `body` runs.
@@ -223,9 +236,10 @@ impl Drop for Runtime {
             turn::abandon_work(state);
             // The tasks of each may start work on the other as they are dropped.
             if let Some(guest) = state.guest() {
-                guest.shut_down();
+                guest.shut_down(state);
                 turn::abandon_work(state);
             }
+            state.take_shutdown_waits().into_iter().for_each(|wait| wait());
         });
     }
 }

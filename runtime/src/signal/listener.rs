@@ -16,7 +16,7 @@ use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::state::{self, Extension};
 use crate::event_loop::work::Site;
 use crate::io::{Source, ref_methods};
-use crate::sys::signal::SignalSubscription;
+use crate::sys::signal::{STOP_SIGNALS, SignalSubscription};
 
 /// Listens for `kind`, from this call until the listener is dropped.
 ///
@@ -55,6 +55,9 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
 /// It listens from this call until the future ends or is dropped. It never holds the loop alive. It can
 /// be made on any thread, and belongs to the loop that first polls it.
 ///
+/// The request begins a [stop](super#a-stop-ends-the-process) of that loop, so forgotten work cannot keep it
+/// alive. To listen without that, use [`signal`].
+///
 /// After the request, Ctrl-C ends the program in the usual way. `SIGTERM` does not for as long as that
 /// loop lives, because one request often comes twice: from a wrapper, and through the process group.
 ///
@@ -77,13 +80,16 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
 /// ```
 #[track_caller]
 pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
-    let (subscribed, site) = (SignalSubscription::new(&[libc::SIGTERM, libc::SIGINT])?, Location::caller());
+    let (subscribed, site) = (SignalSubscription::new(&STOP_SIGNALS)?, Location::caller());
     Ok(async move {
         let mut signal = Signal::register(subscribed, site).unwrap_or_else(|error| cannot_wait(&error));
         signal.unref();
         signal.recv().await;
         signal.subscription.retain(|number| number == libc::SIGTERM);
-        state::with("termination", |state| state.extension::<RepeatedSigterm>().0.set(Some(signal.subscription)));
+        state::with("termination", |state| {
+            state.extension::<RepeatedSigterm>().0.set(Some(signal.subscription));
+            state.begin_stop();
+        });
     })
 }
 

@@ -13,9 +13,21 @@
 //!     Ok(())
 //! }
 //! ```
+//!
+//! # A stop ends the process
+//!
+//! A stop begins on a loop when [`termination`] ends there, when a server or a cluster of that loop stops
+//! after `SIGTERM` or `SIGINT`, and on a cluster's worker when the cluster stops. Once main or the
+//! worker's function has returned and no server is draining, whatever still holds the loop gets one
+//! second. Then it is named on standard error, and at the stop deadline it is dropped. File writes that have
+//! begun still finish.
+//!
+//! The deadline is the `stop_timeout` of the server or the cluster, and 25 s where there is neither.
 
 mod kind;
 mod listener;
+mod stop;
 
 pub use kind::SignalKind;
 pub use listener::{Signal, ctrl_c, signal, termination};
+pub(crate) use stop::watch_stop;

@@ -28,6 +28,7 @@ mod error;
 mod port;
 mod receiver;
 mod subscription;
+mod terminator;
 mod thread;
 
 #[doc(no_inline)]
@@ -39,5 +40,5 @@ pub use builder::{Builder, spawn};
 pub use error::WorkerError;
 pub use port::{Port, bounded, channel};
 pub use subscription::Subscription;
+pub(crate) use terminator::end_this_loop;
 pub use thread::Worker;
-pub(crate) use thread::end_this_loop;

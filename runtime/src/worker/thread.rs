@@ -5,16 +5,15 @@ use std::future::poll_fn;
 use std::panic::resume_unwind;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::{fmt, io, thread};
 
 use super::builder::Configure;
+use super::terminator::{Life, TerminateOnDrop, Terminator, end_this_loop};
 use super::{WorkerError, channel};
-use crate::event_loop::state;
+use crate::event_loop::state::{self, State};
 use crate::event_loop::work::{Site, catch};
 use crate::task::{spawn_at, spawn_named};
-use crate::util::sync::Lock;
 use crate::{Handle, JoinHandle};
 
 /// A thread with a loop of its own. Awaiting it joins it: it resumes in the poll phase, once that
@@ -23,7 +22,8 @@ use crate::{Handle, JoinHandle};
 /// A worker holds its parent's loop alive until it ends, unless it is unref'd. Dropping this handle
 /// detaches it. A failure that nobody awaits then becomes a callback's panic on the parent's loop,
 /// as an `error` event with no listener does in Node. Dropping the parent's runtime terminates its
-/// workers, but does not wait for them.
+/// workers, but waits for them only after a [stop](crate::signal#a-stop-ends-the-process): for the writes
+/// that they have begun, and at most a second for anything else.
 ///
 /// Messages that it sent stay in their port, and may arrive after the join.
 ///
@@ -57,6 +57,7 @@ impl<T: Send + 'static> Worker<T> {
         let inherited = crate::Builder::inherited();
         thread.spawn(move || {
             let result = catch(|| run_loop(configure(inherited()), site, main, &own_terminator));
+            own_terminator.enter(Life::Ended);
             let _ = report.try_send(result.unwrap_or_else(|payload| Err(WorkerError::panic(payload))));
         })?;
         let guard = TerminateOnDrop(terminator.clone());
@@ -122,6 +123,7 @@ fn run_loop<T: 'static>(
     let result = Rc::new(Cell::new(None));
     let shared_result = result.clone();
     let main = async move {
+        let _delay = state::with("a worker", State::delay_stop);
         let mut main = pin!(async move { main().await });
         let polled = poll_fn(|cx| match catch(|| main.as_mut().poll(cx)) {
             Ok(poll) => poll.map(Ok),
@@ -132,56 +134,12 @@ fn run_loop<T: 'static>(
     if terminator.connect(runtime.handle()) {
         runtime.run(|| drop(spawn_at(site, main)));
     }
+    terminator.enter(Life::FinishingWrites);
+    runtime.abandon_work();
+    terminator.enter(Life::Closing);
     match result.take() {
-        Some(Ok(_)) if terminator.0.locked().stopped_the_loop => Err(WorkerError::terminated()),
+        Some(Ok(_)) if terminator.stopped_the_loop() => Err(WorkerError::terminated()),
         result => result.unwrap_or_else(|| Err(WorkerError::terminated())),
-    }
-}
-
-/// Ends the current worker once the running callback or poll has returned.
-pub(crate) fn end_this_loop() {
-    state::with("a worker", |state| state.stop());
-}
-
-/// Terminates a loop that may not exist yet.
-#[derive(Clone, Default)]
-struct Terminator(Arc<Mutex<Termination>>);
-
-#[derive(Default)]
-struct Termination {
-    target: Option<Handle>,
-    is_requested: bool,
-    /// The loop was still alive when the request reached it.
-    stopped_the_loop: bool,
-}
-
-impl Terminator {
-    /// Returns whether the loop is to run.
-    fn connect(&self, target: Handle) -> bool {
-        let mut termination = self.0.locked();
-        termination.target = Some(target);
-        !termination.is_requested
-    }
-
-    fn terminate(&self) {
-        let mut termination = self.0.locked();
-        termination.is_requested = true;
-        let Some(target) = termination.target.take() else { return };
-        drop(termination);
-        let terminator = self.clone();
-        // This fails only if the worker has ended already.
-        let _ = target.post(move || {
-            terminator.0.locked().stopped_the_loop = true;
-            end_this_loop();
-        });
-    }
-}
-
-struct TerminateOnDrop(Terminator);
-
-impl Drop for TerminateOnDrop {
-    fn drop(&mut self) {
-        self.0.terminate();
     }
 }
 

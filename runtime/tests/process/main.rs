@@ -17,6 +17,8 @@ mod shared_signals;
 mod signals;
 mod stdin;
 mod stdout;
+#[cfg(all(feature = "http", feature = "macros"))]
+mod stopping;
 
 use std::pin::pin;
 use std::time::{Duration, Instant};

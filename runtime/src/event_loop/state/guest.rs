@@ -35,8 +35,8 @@ pub(crate) trait Guest {
 
     fn task_count(&self) -> usize;
 
-    /// Drops the guest's tasks, for good.
-    fn shut_down(&self);
+    /// Drops the guest's tasks, for good, and waits for its blocking jobs: after a stop, until the deadline.
+    fn shut_down(&self, state: &State);
 }
 
 impl State {

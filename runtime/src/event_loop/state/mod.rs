@@ -4,6 +4,7 @@
 //! a waker and dropping a closure. The fields are private so that only the methods in this folder
 //! have to keep it: each ends its borrow before it returns or drops what a part gave up.
 
+pub(crate) mod alive;
 mod context;
 mod current;
 mod extension;
@@ -13,6 +14,7 @@ mod liveness;
 mod observers;
 mod progress;
 mod queues;
+mod stop_deadline;
 mod tasks;
 mod timers;
 mod wake;
@@ -31,6 +33,8 @@ use observers::Observers;
 pub(in crate::event_loop) use progress::Progress;
 pub(crate) use queues::QueuedFor;
 use queues::Queues;
+use stop_deadline::StopDeadline;
+pub(crate) use stop_deadline::STOP_GRACE;
 use tasks::Executor;
 pub(in crate::event_loop) use tasks::Runnable;
 pub(crate) use wake::{WakeCause, wake_from_callback};
@@ -67,6 +71,7 @@ pub(crate) struct State {
     // Where the loop is.
     clock: Clock,
     progress: Progress,
+    stop_deadline: StopDeadline,
 
     // Its work.
     queues: Queues,
@@ -90,6 +95,7 @@ impl State {
             guest: OnceCell::new(),
             clock: Clock::new(settings.virtual_time),
             progress: Progress::default(),
+            stop_deadline: StopDeadline::default(),
             queues: Queues::default(),
             executor: Executor::default(),
             timers: RefCell::new(Timers::new(policy.timers_by_deadline)),

@@ -14,9 +14,10 @@ use super::socket::Socket;
 use super::supervisor::Supervisor;
 use super::tcp_options::TcpOptions;
 use super::{Handler, Listener, protocol};
+use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::net::accept::{AcceptFailure, PAUSE_AFTER_ERROR, RetryAccept, cannot_accept, notice_exhaustion};
-use crate::{task, time};
+use crate::{signal, task, time};
 
 /// How often a lack of descriptors is reported while it lasts.
 const REPORT_EVERY: Duration = Duration::from_secs(60);
@@ -32,13 +33,14 @@ impl Drop for CutOnDrop<'_> {
 pub(super) async fn run<K: 'static>(
     listener: impl Listener,
     handler: impl Handler<K>,
-    mut stop: Pin<Box<dyn Future<Output = ()>>>,
+    stop: Pin<Box<dyn Future<Output = ()>>>,
     settings: Settings,
     site: Site,
 ) -> io::Result<()> {
     let server = Rc::new(Shared::new(settings, site));
     let _cut = CutOnDrop(&server);
     let result = {
+        let mut stop = pin!(signal::watch_stop(stop));
         let mut accepting = pin!(accept_all(listener, Rc::new(handler), &server));
         let activity = Description::new(|| "accepting connections".into());
         // Accepting goes first, because closing the listener resets the clients in its backlog.
@@ -48,7 +50,6 @@ pub(super) async fn run<K: 'static>(
         })
         .await
     };
-    drop(stop);
     drain(&server).await;
     result
 }
@@ -121,6 +122,7 @@ async fn freeing_descriptors<T>(
 }
 
 async fn drain(server: &Shared) {
+    let _delay = state::with("http::serve", |state| state.begin_drain(server.settings.stop_timeout));
     server.enter(ServerState::Stopping);
     if time::timeout(server.settings.stop_timeout, server.connections.until_empty()).await.is_err() {
         let message = format!("the stop deadline has passed; connections cut: {}", server.connections.len());

@@ -9,6 +9,7 @@
 
 mod clock;
 mod observed;
+mod shutdown;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -240,7 +241,10 @@ impl Guest for HostedTokio {
         self.handle.metrics().num_alive_tasks()
     }
 
-    fn shut_down(&self) {
-        drop(self.driver.take());
+    fn shut_down(&self, state: &State) {
+        if let Some(TokioDriver { poller, runtime }) = self.driver.take() {
+            drop(poller);
+            shutdown::shut_down(runtime, state);
+        }
     }
 }

@@ -47,10 +47,20 @@ static CHAINS: [Chain; 129] = [const {
 static REPLACED: Mutex<Replaced> = Mutex::new(Replaced::new());
 type Replaced = std::collections::BTreeMap<(c_int, usize), libc::sigaction>;
 
+/// The signals that ask a process to stop.
+pub(crate) const STOP_SIGNALS: [c_int; 2] = [libc::SIGTERM, libc::SIGINT];
+
+static STOP_REQUESTS: AtomicUsize = AtomicUsize::new(0);
+
+/// A number that changes whenever a subscription catches one of the [`STOP_SIGNALS`], before any listener is told.
+pub(crate) fn stop_requests() -> usize {
+    STOP_REQUESTS.load(SeqCst)
+}
+
 /// Keeps some signals caught. When a signal's last subscription is dropped, it acts as it did before.
 pub(crate) struct SignalSubscription {
     subscribers: Vec<&'static Subscriber>,
-    sender: UnixStream,
+    sender: Option<UnixStream>,
 }
 
 impl SignalSubscription {
@@ -59,14 +69,25 @@ impl SignalSubscription {
         let (sender, receiver) = UnixStream::pair()?;
         sender.set_nonblocking(true)?;
         receiver.set_nonblocking(true)?;
+        Ok((Self::subscribe(signals.iter().copied(), Some(sender))?, receiver))
+    }
+
+    /// Has [`stop_requests`] count the requests that only another library handles. It catches no other signal.
+    pub(crate) fn beside_other_handlers() -> io::Result<Self> {
+        Self::subscribe(STOP_SIGNALS.into_iter().filter(|&signal| has_other_handler(signal)), None)
+    }
+
+    fn subscribe(signals: impl Iterator<Item = c_int>, sender: Option<UnixStream>) -> io::Result<Self> {
         let mut subscription = Self { subscribers: Vec::new(), sender };
-        for &signal in signals {
+        for signal in signals {
             let mut replaced = REPLACED.locked();
             // The subscriber comes first, so that no signal is caught and then told to nobody.
-            subscription.subscribers.push(Subscriber::add(signal, subscription.sender.as_raw_fd()));
+            subscription
+                .subscribers
+                .push(Subscriber::add(signal, subscription.sender.as_ref().map(AsRawFd::as_raw_fd)));
             install(signal, &mut replaced)?;
         }
-        Ok((subscription, receiver))
+        Ok(subscription)
     }
 
     /// Ends the subscription to each signal that `keep` refuses.
@@ -123,6 +144,9 @@ extern "C" fn handle<const LAYER: usize>(signal: c_int, info: *mut siginfo_t, co
     let errno = unsafe { *errno_location() };
     let (next, takes_info) = (chain.next[LAYER].0.load(SeqCst), chain.next[LAYER].1.load(SeqCst));
     let is_installed = installed_layer(signal) == Some(LAYER);
+    if STOP_SIGNALS.contains(&signal) {
+        STOP_REQUESTS.fetch_add(1, SeqCst);
+    }
     // Only the outermost layer reports, so that one signal is one report.
     if is_installed || chain.layers_in_use.load(SeqCst) == LAYER + 1 {
         subscribers::notify(signal);
@@ -149,6 +173,13 @@ fn action_of(signal: c_int) -> io::Result<libc::sigaction> {
         let mut action = mem::zeroed();
         check(libc::sigaction(signal, ptr::null(), &mut action)).map(|_| action)
     }
+}
+
+fn has_other_handler(signal: c_int) -> bool {
+    action_of(signal).is_ok_and(|action| match layer_of(&action) {
+        Some(layer) => is_function(CHAINS[signal as usize].next[layer].0.load(SeqCst)),
+        None => is_function(action.sa_sigaction),
+    })
 }
 
 fn installed_layer(signal: c_int) -> Option<usize> {

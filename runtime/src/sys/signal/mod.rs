@@ -4,7 +4,7 @@
 mod handlers;
 mod subscribers;
 
-pub(crate) use handlers::SignalSubscription;
+pub(crate) use handlers::{STOP_SIGNALS, SignalSubscription, stop_requests};
 
 /// The highest number that a signal has.
 pub(crate) fn highest() -> std::ffi::c_int {

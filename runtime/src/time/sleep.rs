@@ -47,7 +47,9 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 }
 
 /// The future of [`sleep`] and [`sleep_until`]. It is precise below a millisecond, and never early.
-/// A deadline more than five centuries away never comes.
+///
+/// To share a wake-up with others, it may end late by 1% of its length, and at most a millisecond. A
+/// deadline more than five centuries away never comes.
 ///
 /// # Phase
 ///

@@ -115,7 +115,8 @@ fn what_is_left_after_a_stop_is_named_and_dropped_at_the_deadline() {
     async fn main() -> io::Result<()> {
         forget_a_task();
         set_interval(ms(10), || ());
-        std::mem::forget(phaseloop::Handle::current().keep_alive());
+        let keep_alive = phaseloop::Handle::current().keep_alive();
+        std::thread::spawn(move || (std::thread::sleep(HOUR), keep_alive));
         let (other, mut child) = (TcpListener::bind("127.0.0.1:0")?, sh("exec sleep 600").kill_on_drop(true).spawn()?);
         spawn(http::serve(other, async |_| "metrics").into_future());
         spawn(async move { child.wait().await });

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use futures_io::{AsyncBufRead, AsyncRead, AsyncWrite};
 use tokio::io::ReadBuf;
 
-use crate::io::AsyncFd;
+use crate::io::{AsyncFd, Corked};
 use crate::net::{TcpStream, UnixStream, tcp, unix};
 use crate::{fs, process, stdio};
 
@@ -78,6 +78,9 @@ writers!(vectored = true: UnixStream, unix::WriteHalf<'_>, unix::OwnedWriteHalf)
 readers!(AsyncFd<T> where T: AsFd, fs::File, process::ChildStdout, process::ChildStderr, stdio::Stdin);
 writers!(vectored = false: AsyncFd<T> where T: AsFd, fs::File, stdio::Stdout, stdio::Stderr);
 writers!(vectored = true: process::ChildStdin);
+
+readers!(Corked<W> where W: Unpin);
+writers!(vectored = true: Corked<W> where W: Unpin);
 
 #[cfg(feature = "tls")]
 readers!(crate::tls::TlsStream<S> where S: Unpin);

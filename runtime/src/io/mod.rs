@@ -2,11 +2,16 @@
 //! the extension traits of the `futures` crate give them `read`, `write_all`, `lines` and the rest.
 
 mod async_fd;
+mod copy;
+mod corked;
 mod handle;
 mod limit;
 mod source;
 
 pub use async_fd::AsyncFd;
+pub use copy::copy_bidirectional;
+pub(crate) use copy::socket::{FIND_SOCKET, KernelSocket};
+pub use corked::Corked;
 #[doc(no_inline)]
 pub use futures_io::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 pub(crate) use handle::{impl_as_fd, ref_methods};

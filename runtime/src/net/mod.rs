@@ -41,6 +41,7 @@ mod connect;
 mod halves;
 mod options;
 mod raw;
+mod splice;
 mod stream;
 pub mod tcp;
 mod udp;

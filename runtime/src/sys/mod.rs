@@ -18,6 +18,7 @@ pub(crate) mod process;
 pub(crate) mod signal;
 pub(crate) mod sink;
 pub(crate) mod socket;
+pub(crate) mod splice;
 pub(crate) mod stdio;
 #[cfg(feature = "tokio")]
 pub(crate) mod tokio_watch;

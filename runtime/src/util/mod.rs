@@ -1,5 +1,7 @@
 //! Plain containers and helpers, which know nothing of the loop.
 
+#[allow(unsafe_code)]
+pub(crate) mod downcast;
 pub(crate) mod error;
 #[cfg(feature = "json")]
 pub(crate) mod json;

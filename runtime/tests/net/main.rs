@@ -10,9 +10,11 @@ mod support;
 
 mod activation;
 mod async_fd;
+mod corked;
 mod datagrams;
 mod handles;
 mod names;
+mod relay;
 mod tcp;
 mod unix;
 mod waiting;

@@ -46,7 +46,7 @@ use crate::sys;
 /// ```
 #[derive(Debug)]
 pub struct TcpStream {
-    pub(super) inner: Stream<net::TcpStream>,
+    pub(in crate::net) inner: Stream<net::TcpStream>,
     /// Set if a cluster's worker accepted it.
     pub(super) _counted: Option<OpenConnection>,
 }

@@ -38,7 +38,7 @@ use crate::net::stream::{Stream, impl_async_read, impl_async_write};
 /// ```
 #[derive(Debug)]
 pub struct UnixStream {
-    pub(super) inner: Stream<net::UnixStream>,
+    pub(in crate::net) inner: Stream<net::UnixStream>,
 }
 
 impl UnixStream {

@@ -1,0 +1,29 @@
+//! Finds out whether a stream of any type is one of this crate's sockets, which can be spliced.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::OnceLock;
+use std::task::{Context, Poll};
+
+use crate::event_loop::reactor::Direction;
+use crate::util::downcast::AnyRef;
+
+/// A connection of the kernel's, with no buffer of its own.
+pub(crate) trait KernelSocket {
+    /// Makes `call` when the socket is ready in `direction`, until it gives no `WouldBlock`.
+    fn poll_call(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        call: &mut dyn FnMut(BorrowedFd<'_>) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>>;
+}
+
+pub(crate) type FindSocket = for<'a> fn(AnyRef<'a>) -> Option<&'a dyn KernelSocket>;
+
+/// `net` imports this module, and so cannot be imported by it. It sets this before it makes a connection.
+pub(crate) static FIND_SOCKET: OnceLock<FindSocket> = OnceLock::new();
+
+pub(super) fn as_socket<S: ?Sized>(stream: &S) -> Option<&dyn KernelSocket> {
+    FIND_SOCKET.get()?(AnyRef::new(stream))
+}

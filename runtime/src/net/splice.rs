@@ -1,0 +1,37 @@
+//! Lets `io::copy_bidirectional` splice between connections.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::task::{Context, Poll};
+
+use super::raw::RawSocket;
+use super::stream::Stream;
+use super::{TcpStream, UnixStream};
+use crate::event_loop::reactor::Direction;
+use crate::io::{FIND_SOCKET, KernelSocket};
+use crate::util::downcast::{AnyRef, lifetime_free};
+
+lifetime_free!(TcpStream, UnixStream);
+
+#[inline]
+pub(super) fn enable() {
+    FIND_SOCKET.get_or_init(|| find_socket);
+}
+
+fn find_socket(stream: AnyRef<'_>) -> Option<&dyn KernelSocket> {
+    match stream.downcast::<TcpStream>() {
+        Some(stream) => Some(&stream.inner),
+        None => Some(&stream.downcast::<UnixStream>()?.inner),
+    }
+}
+
+impl<S: RawSocket> KernelSocket for Stream<S> {
+    fn poll_call(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        call: &mut dyn FnMut(BorrowedFd<'_>) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        self.source.poll_io(cx, direction, |socket| call(socket.as_fd()))
+    }
+}

@@ -19,14 +19,16 @@ use std::time::Duration;
 use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use futures::future::{Either, select};
 use futures::io::BufReader;
-use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt};
+use futures::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, StreamExt};
+use phaseloop::io::Corked;
+use phaseloop::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use phaseloop::net::{TcpListener, TcpStream};
 use phaseloop::task::AbortHandle;
 
 /// In bytes, without the line's ending.
 const LONGEST_LINE: usize = 4096;
 
-/// How many bytes may wait for one client, beyond what the kernel holds.
+/// How many bytes may wait for one client, beyond what its `Corked` and the kernel hold.
 const LARGEST_BACKLOG: usize = 1024 * 1024;
 
 /// How long a client that has finished sending has to take what still waits for it.
@@ -112,7 +114,8 @@ async fn attend(
     backlog: Rc<Cell<usize>>,
 ) {
     let _ = client.set_nodelay(true);
-    let (hearing, telling) = (pin!(hear(&room, guest, &client)), pin!(tell(&client, lines, &backlog)));
+    let (reader, writer) = client.into_split();
+    let (hearing, telling) = (pin!(hear(&room, guest, reader)), pin!(tell(writer, lines, &backlog)));
     match select(hearing, telling).await {
         Either::Left((_, telling)) => {
             room.leave(guest);
@@ -127,7 +130,7 @@ async fn attend(
 }
 
 /// Passes the client's lines on, until it has no more.
-async fn hear(room: &Room, guest: u64, client: &TcpStream) -> io::Result<()> {
+async fn hear(room: &Room, guest: u64, client: OwnedReadHalf) -> io::Result<()> {
     let (mut reader, mut line) = (BufReader::new(client), Vec::new());
     let (mut skipping, mut since_pause) = (false, 0);
     while (&mut reader).take((LONGEST_LINE + "\r\n".len()) as u64).read_until(b'\n', &mut line).await? > 0 {
@@ -155,15 +158,12 @@ fn printable(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace(|letter: char| letter.is_control() && letter != '\t', "\u{fffd}")
 }
 
-/// Writes the client's outbox, many lines to a call, until the client has left the room.
-async fn tell(mut client: &TcpStream, mut lines: UnboundedReceiver<Rc<str>>, backlog: &Cell<usize>) -> io::Result<()> {
-    while let Some(first) = lines.next().await {
-        let mut batch = String::from(&*first);
-        while let Some(Some(line)) = lines.next().now_or_never() {
-            batch.push_str(&line);
-        }
-        client.write_all(batch.as_bytes()).await?;
-        backlog.set(backlog.get() - batch.len());
+/// Writes the client's outbox until the client has left the room. The lines of one turn leave in one call.
+async fn tell(client: OwnedWriteHalf, mut lines: UnboundedReceiver<Rc<str>>, backlog: &Cell<usize>) -> io::Result<()> {
+    let mut client = Corked::new(client);
+    while let Some(line) = lines.next().await {
+        client.write_all(line.as_bytes()).await?;
+        backlog.set(backlog.get() - line.len());
     }
-    Ok(())
+    client.close().await
 }

@@ -11,6 +11,7 @@ use futures::StreamExt;
 use futures::channel::mpsc;
 use futures::future::select;
 use phaseloop::http::Upgraded;
+use phaseloop::io::Corked;
 use phaseloop::task::CancellationToken;
 use serde_json::json;
 
@@ -42,6 +43,8 @@ impl Room {
             .read_buffer_size(MAX_MESSAGE)
             .max_frame_size(Some(MAX_MESSAGE))
             .max_message_size(Some(MAX_MESSAGE));
+        // The library flushes whenever a backlog is empty. Corked, all that a turn sends to a guest is one write.
+        let connection = Corked::new(connection);
         let (writer, reader) = WebSocketStream::from_raw_socket(connection, Role::Server, Some(config)).await.split();
 
         let number = self.arrivals.replace(self.arrivals.get() + 1) + 1;
@@ -64,7 +67,7 @@ impl Room {
         self.guests.take();
     }
 
-    async fn listen_to(&self, name: &str, mut reader: WebSocketReceiver<Upgraded>) -> Result<()> {
+    async fn listen_to(&self, name: &str, mut reader: WebSocketReceiver<Corked<Upgraded>>) -> Result<()> {
         while let Some(message) = reader.next().await {
             if let Message::Text(text) = message? {
                 self.announce(json!({ "from": name, "text": text.as_str() }));

@@ -21,7 +21,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use options::{Mode, Options};
-use rounds::EntryResult;
+use report::Saved;
+use rounds::{EntryResult, RowResult};
 use workloads::Size;
 
 fn main() -> ExitCode {
@@ -64,20 +65,32 @@ fn one(name: &str, runtime: &str, count: Option<u64>, batch: Option<u64>) -> Res
 }
 
 fn compare(options: &Options) -> Result<()> {
-    let rows = options.select(rows::all())?;
     std::fs::create_dir_all(&options.out).with_context(|| format!("cannot create {}", options.out.display()))?;
-    let peers = peers::Peers::find()?;
-    let results = rounds::measure(rows, &peers, options);
+    let (mut results, mut rows) = (Vec::new(), options.select(rows::all())?);
+    if options.resume {
+        results = kept(&Saved::read(&options.out)?, options);
+        rows.retain(|row| results.iter().all(|result| result.row.name != row.name));
+    }
+    let (peers, all) = (peers::Peers::find(&rows)?, rows::all());
+    results.extend(rounds::measure(rows, &peers, options));
+    results.sort_by_key(|result| all.iter().position(|row| row.name == result.row.name));
     print(&report::write(&results, &peers, options)?)?;
-    eprintln!("Wrote results.json, table.md and chart.svg in {}", options.out.display());
+    eprintln!("Wrote summary.md, details.md, results.json and chart.svg in {}", options.out.display());
     // As with the tests, a missing outside program is a failure where they are all required.
     let allows_skips = std::env::var_os("PHASELOOP_REQUIRE_TOOLS").is_none();
     let is_failure = |entry: &&EntryResult| entry.has_failed() || (entry.missing.is_some() && !allows_skips);
     let failures = results.iter().flat_map(|result| &result.entries).filter(is_failure).count();
     ensure!(failures == 0, "{failures} measurements failed; the table names them");
     if options.publish {
+        ensure!(results.len() == all.len(), "--publish needs every row; --resume with no ROW measures the rest");
         report::publish(&results, &peers, options)?;
         eprintln!("Updated docs/performance.md and docs/performance.svg");
     }
     Ok(())
+}
+
+/// The saved results of the rows that the command line does not name.
+fn kept(saved: &Saved, options: &Options) -> Vec<RowResult> {
+    let keep = |row| saved.of(&row).map(|(revision, entries)| RowResult { row, revision, entries });
+    rows::all().into_iter().filter(|row| !options.names(row)).filter_map(keep).collect()
 }

@@ -14,11 +14,13 @@ Compares phaseloop with its peers. Run nothing else meanwhile.
     cargo bench -p phaseloop-benches --bench compare -- [OPTIONS] [ROW]...
 
     ROW           measure only the rows whose name contains this; =NAME is one row, and
-                  server, program and core are whole sections
+                  server, program, core and features are whole sections
     --only A,B    measure only these runtimes
     --rounds N    samples for each figure (5, or 3 for a slow row)
     --smoke       every row once and tiny, to see that it works
     --out DIR     where the results go, from the workspace's root (target/compare)
+    --resume      keep the last run's results, and measure the named rows again; with no
+                  ROW, measure those that it lacks or that failed
     --publish     put the tables and the chart of a whole run in docs/performance.md
     --list        name the rows
 
@@ -55,6 +57,7 @@ pub(crate) struct Options {
     /// `None` leaves it to each row.
     pub(crate) rounds: Option<usize>,
     pub(crate) publish: bool,
+    pub(crate) resume: bool,
     pub(crate) smoke: bool,
     pub(crate) out: PathBuf,
     filters: Vec<String>,
@@ -62,11 +65,15 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    pub(crate) fn names(&self, row: &Row) -> bool {
+        self.filters.iter().any(|filter| matches(row, filter))
+    }
+
     pub(crate) fn select(&self, mut rows: Vec<Row>) -> Result<Vec<Row>> {
         for filter in &self.filters {
             ensure!(rows.iter().any(|row| matches(row, filter)), "no row matches {filter}; --list names them");
         }
-        rows.retain(|row| self.filters.is_empty() || self.filters.iter().any(|filter| matches(row, filter)));
+        rows.retain(|row| self.filters.is_empty() || self.names(row));
         if let Some(only) = &self.only {
             for name in only.split(',') {
                 let is_known = rows.iter().flat_map(|row| &row.entries).any(|entry| entry.runtime == name);
@@ -84,7 +91,7 @@ impl Options {
 fn matches(row: &Row, filter: &str) -> bool {
     match filter.strip_prefix('=') {
         Some(name) => row.name == name,
-        None => row.name.contains(filter) || format!("{:?}", row.section).to_lowercase() == filter,
+        None => row.name.contains(filter) || row.section.name() == filter,
     }
 }
 
@@ -110,7 +117,7 @@ pub(crate) fn parse() -> Result<Mode> {
     }
     let smoke = arguments.contains("--smoke");
     let rounds = arguments.opt_value_from_str("--rounds")?.or(smoke.then_some(1));
-    let publish = arguments.contains("--publish");
+    let (publish, resume) = (arguments.contains("--publish"), arguments.contains("--resume"));
     ensure!(rounds != Some(0), "--rounds must be at least 1");
     let only: Option<String> = arguments.opt_value_from_str("--only")?;
     let out = match arguments.opt_value_from_os_str("--out", |path| anyhow::Ok(workspace().join(path)))? {
@@ -135,7 +142,10 @@ pub(crate) fn parse() -> Result<Mode> {
             Mode::Serve { service: words[1].clone(), runtime: words[2].clone(), upstream }
         }
         (Some(mode @ ("one" | "serve")), _) => bail!("wrong number of arguments for {mode}; see --help"),
-        _ if publish && (smoke || only.is_some() || !words.is_empty()) => bail!("--publish needs a whole run"),
-        _ => Mode::Compare(Options { rounds, publish, smoke, out, filters: words, only }),
+        _ if (publish || resume) && (smoke || only.is_some()) => {
+            bail!("--publish and --resume go with neither --smoke nor --only")
+        }
+        _ if publish && !resume && !words.is_empty() => bail!("--publish needs a whole run, or --resume"),
+        _ => Mode::Compare(Options { rounds, publish, resume, smoke, out, filters: words, only }),
     })
 }

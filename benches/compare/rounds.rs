@@ -1,4 +1,4 @@
-//! Takes the samples. Within a row the runtimes take turns, so that a noisy spell steps them all.
+//! Takes the samples. Within a row the runtimes take turns, so that a noisy spell slows them all.
 
 use std::time::{Duration, Instant};
 
@@ -63,6 +63,8 @@ impl EntryResult {
 
 pub(crate) struct RowResult {
     pub(crate) row: Row,
+    /// The commit that was measured.
+    pub(crate) revision: String,
     pub(crate) entries: Vec<EntryResult>,
 }
 
@@ -87,7 +89,7 @@ pub(crate) fn measure(rows: Vec<Row>, peers: &Peers, options: &Options) -> Vec<R
             }
         }
         eprintln!("{}", if entries.iter().any(EntryResult::has_failed) { " failed" } else { "" });
-        RowResult { row, entries }
+        RowResult { row, revision: peers.revision.clone(), entries }
     };
     rows.into_iter().enumerate().map(measure_row).collect()
 }

@@ -3,11 +3,7 @@
 use std::fmt;
 
 /// Timings that differ by less than this factor are a tie.
-const TIE: f64 = 1.15;
-
-pub(crate) const RULE: &str = "Timings less than 15% apart are a tie, which meets only \"level with\". \"Ahead of\" \
-    needs a lead of 15%, and a multiple needs the medians to reach it. Bytes and counts have no ties. \
-    Where a peer runs in several forms, the target is judged against the best of them.";
+pub(crate) const TIE: f64 = 1.15;
 
 /// Ratios are the peer's figure over phaseloop's, so more is better.
 #[derive(Clone, Copy)]
@@ -52,12 +48,18 @@ impl Target {
     }
 }
 
+impl Verdict {
+    pub(crate) fn is_met(&self) -> bool {
+        matches!(self, Self::Met | Self::MetByTie)
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Met => "met",
-            Self::MetByTie => "tie, so met",
-            Self::MissedNarrowly => "missed, by under 15%",
+            Self::MetByTie => "tie",
+            Self::MissedNarrowly => "missed narrowly",
             Self::Missed => "missed",
         })
     }

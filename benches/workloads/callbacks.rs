@@ -1,28 +1,64 @@
-//! Ticks, promises and `set_timeout`. No Rust peer has them; compare/peers/workloads.js does the same work.
+//! Callbacks, promises, events and `set_timeout`. No Rust peer has them; compare/peers/workloads.js does the same work.
 
 use std::cell::Cell;
 use std::time::Duration;
 
-use phaseloop::{Promise, next_tick, set_timeout, yield_now};
+use phaseloop::events::Emitter;
+use phaseloop::{Promise, next_tick, queue_microtask, set_immediate, set_timeout, yield_now};
 
 use super::timers::{long_delay, short_delay};
-use super::{Phaseloop, Runtime, Sample, Size, Stopwatch, sum_below};
+use super::{Phaseloop, Runtime, Sample, Size, Stopwatch, repeat, sum_below};
 
 /// Outlives every callback, so that a callback captures it without a count of references.
 fn new_sum() -> &'static Cell<u64> {
     Box::leak(Box::default())
 }
 
+/// `queue` has a number added to the sum, by the next turn.
+fn add_up(runtime: Phaseloop, size: Size, queue: impl Fn(&'static Cell<u64>, u64) + 'static) -> Sample {
+    let sum = new_sum();
+    runtime.run(repeat(size, async move || {
+        (0..size.batch).for_each(|number| queue(sum, number));
+        yield_now().await;
+        assert_eq!(sum.take(), sum_below(size.batch));
+    }))
+}
+
+fn add(sum: &Cell<u64>, number: u64) {
+    sum.set(sum.get() + number);
+}
+
 pub(super) fn ticks(runtime: Phaseloop, size: Size) -> Sample {
+    add_up(runtime, size, |sum, number| next_tick(move || add(sum, number)))
+}
+
+pub(super) fn microtasks(runtime: Phaseloop, size: Size) -> Sample {
+    add_up(runtime, size, |sum, number| queue_microtask(move || add(sum, number)))
+}
+
+pub(super) fn immediates(runtime: Phaseloop, size: Size) -> Sample {
+    add_up(runtime, size, |sum, number| drop(set_immediate(move || add(sum, number))))
+}
+
+pub(super) fn events(runtime: Phaseloop, size: Size) -> Sample {
     runtime.run(async move {
-        let (sum, watch) = (new_sum(), Stopwatch::start());
-        for _ in 0..size.batches() {
-            (0..size.batch).for_each(|number| next_tick(move || sum.set(sum.get() + number)));
-            yield_now().await;
+        let (emitter, sum) = (Emitter::new(), new_sum());
+        emitter.on(|&number| add(sum, number));
+        let emit = async || {
+            (0..size.batch).for_each(|number| assert!(emitter.emit(number)));
             assert_eq!(sum.take(), sum_below(size.batch));
-        }
-        watch.per(size.count)
+        };
+        repeat(size, emit).await
     })
+}
+
+/// Calls `size.batch` async functions that each await once, and awaits `Promise::all` of them.
+pub(super) fn all_of_async_calls(runtime: Phaseloop, size: Size) -> Sample {
+    runtime.run(repeat(size, async move || {
+        let call = |number| Promise::from_async(async move { Promise::<u64>::resolved(number).await });
+        let numbers: Vec<u64> = Promise::all((0..size.batch).map(call)).await.unwrap();
+        assert_eq!(numbers.iter().sum::<u64>(), sum_below(size.batch));
+    }))
 }
 
 /// Builds a chain of `then`, and awaits its end.

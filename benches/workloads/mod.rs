@@ -3,6 +3,7 @@
 mod callbacks;
 pub(crate) mod cpus;
 mod files;
+mod fork;
 pub(crate) mod identity;
 pub(crate) mod measure;
 mod memory;
@@ -133,6 +134,29 @@ pub(crate) fn all() -> Vec<Workload> {
         workload("sync-mutex-many", "cpu", MILLION / 2, 1000, on_pair!(channels_and_locks::mutex)),
         workload("sync-rw-lock", "cpu", MILLION / 2, 100, on_pair!(channels_and_locks::rw_lock)),
         workload("sync-semaphore", "cpu", MILLION / 2, 1000, on_pair!(channels_and_locks::semaphore)),
+        workload("microtask", "cpu", 3 * MILLION, 1000, on_phaseloop!(callbacks::microtasks)),
+        workload("immediate", "cpu", MILLION, 1000, on_phaseloop!(callbacks::immediates)),
+        workload("emit", "cpu", 5 * MILLION, 1000, on_phaseloop!(callbacks::events)),
+        workload("promise-all", "cpu", MILLION / 2, 1000, on_phaseloop!(callbacks::all_of_async_calls)),
+        workload("fork-small", "cpu", 5000, 1, on_phaseloop!(fork::small)),
+        workload("fork-large", "cpu", 20, 1, on_phaseloop!(fork::large)),
+        workload("sync-channel-new", "cpu", MILLION / 4, 1, on_pair!(channels_and_locks::new_channel)),
+        workload("sync-channel-thread", "wall", MILLION / 4, 1, on_pair!(threads::channel_from_thread)),
+        workload("task-set", "cpu", MILLION / 2, 1000, on_pair!(task_tools::join_set)),
+        workload("task-abort", "cpu", MILLION / 2, 1000, on_pair!(task_tools::abort)),
+        workload("task-local", "cpu", 10 * MILLION, 1, on_pair!(task_tools::local)),
+        workload("task-timeout", "cpu", MILLION / 2, 1000, on_pair!(task_tools::unused_timeout)),
+        workload("worker-start", "wall", 50, 1, on_pair!(threads::start)),
+        workload("worker-round-trip", "wall", 5000, 1, on_pair!(threads::port)),
+        workload("worker-stream", "wall", MILLION / 4, 1000, on_pair!(threads::port)),
+        workload("post", "wall", MILLION / 2, 1, on_pair!(threads::post)),
+        workload("signal", "cpu", 20_000, 1, on_pair!(stdio_and_signals::raise)),
+        workload("stdout-line", "wall", 10_000, 1, on_pair!(stdio_and_signals::write_lines)),
+        workload("stdout-bulk", "wall", 2000, 1, on_pair!(stdio_and_signals::write_blocks)),
+        workload("stdin-line", "cpu", MILLION, 1, on_pair!(stdio_and_signals::read_lines)),
+        workload("stdin-bulk", "cpu", 2000, 1, on_pair!(stdio_and_signals::read_all)),
+        workload("unix-bulk", "cpu", 6000, 1, on_pair!(sockets::unix_bulk)),
+        workload("lookup", "wall", 3000, 1, on_pair!(sockets::lookup)),
         workload("task-memory", "bytes", 200_000, 200_000, on_all!(memory::tasks)),
         workload("timer-memory", "bytes", 200_000, 200_000, on_all!(memory::timers)),
     ]

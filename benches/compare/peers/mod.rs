@@ -1,5 +1,7 @@
 //! Finds the peers that are not Rust crates, and makes the command line for any runtime.
 
+mod outside_crate;
+
 use std::ffi::OsString;
 use std::process::Command;
 
@@ -8,12 +10,15 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 
 use crate::options::workspace;
+use crate::rows::Row;
 use crate::workloads::cpus;
 
 /// A version, or why the tool cannot be used.
 pub(crate) type Found = Result<String, String>;
 
 pub(crate) struct Peers {
+    /// phaseloop's commit.
+    pub(crate) revision: String,
     pub(crate) node: Found,
     pub(crate) libuv: Found,
     pub(crate) nginx: Found,
@@ -27,7 +32,11 @@ pub(crate) struct Peers {
 }
 
 impl Peers {
-    pub(crate) fn find() -> Result<Self> {
+    pub(crate) fn find(rows: &[Row]) -> Result<Self> {
+        if rows.iter().flat_map(|row| &row.entries).any(|entry| entry.runtime.ends_with(outside_crate::FORM)) {
+            outside_crate::build()?;
+        }
+        let revision = first_line(Command::new("git").args(["describe", "--always"]).current_dir(workspace()));
         let most = getrlimit(Resource::Nofile).maximum;
         setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
         std::fs::create_dir_all(env!("CARGO_TARGET_TMPDIR"))?;
@@ -38,6 +47,7 @@ impl Peers {
         let strace = first_line(Command::new("strace").args(["-o", "/dev/null", "true"]));
         let [load_cpu, server_cpu] = cpus::first_and_last()?;
         Ok(Self {
+            revision: revision.unwrap_or("unknown".to_owned()),
             nginx: first_line(Command::new(nginx_program()).arg("-v")),
             h2load: first_line(Command::new("h2load").arg("--version")),
             node: first_line(Command::new("node").arg("--version")),
@@ -60,12 +70,13 @@ impl Peers {
         }
     }
 
-    /// All three programs take `MODE NAME RUNTIME [NUMBER]...`, where the mode is `one` or `serve`.
+    /// Every program takes `MODE NAME RUNTIME [NUMBER]...`, where the mode is `one` or `serve`.
     pub(crate) fn command(&self, mode: &str, name: &str, runtime: &str, numbers: &[u64]) -> Result<Vec<OsString>> {
         let mut command = match runtime {
             "node" if mode == "serve" => vec!["node".into(), source("servers.js")],
             "node" => vec!["node".into(), "--expose-gc".into(), source("workloads.js")],
             "libuv" => vec![self.scratch.path().join("libuv").into()],
+            _ if runtime.ends_with(outside_crate::FORM) => vec![outside_crate::program().into()],
             _ => vec![std::env::current_exe()?.into()],
         };
         command.extend([mode, name, runtime].map(OsString::from));

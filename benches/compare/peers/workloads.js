@@ -1,9 +1,12 @@
 // Node's side of benches/workloads: node --expose-gc workloads.js one WORKLOAD node COUNT BATCH FOLDER
 'use strict';
 const assert = require('node:assert');
+const { spawn } = require('node:child_process');
+const { EventEmitter, once } = require('node:events');
 const fs = require('node:fs');
 const net = require('node:net');
 const path = require('node:path');
+const { Worker } = require('node:worker_threads');
 
 const [, name, , count, batch, folder] = process.argv.slice(2);
 const CHUNK = 64 * 1024;
@@ -27,6 +30,43 @@ function timedChain(count, step) {
     const next = () => (left-- > 0 ? step(next) : resolve());
     next();
   }));
+}
+
+function addUp(count, batch, queue) {
+  return timed(count, batch, async () => {
+    let sum = 0;
+    const add = (number) => { sum += number; };
+    for (let number = 0; number < batch; number++) queue(add, number);
+    await nextTurn();
+    assert.equal(sum, sumBelow(batch));
+  });
+}
+
+async function forkRoundTrips(count, length) {
+  const echo = 'exec cat <&$NODE_CHANNEL_FD >&$NODE_CHANNEL_FD';
+  const child = spawn('bash', ['-c', echo], { stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
+  const records = Array.from({ length }, (_, id) => ({ id, text: 'a message of thirty-two letters.' }));
+  const figures = await timedChain(count, (next) => {
+    child.once('message', (echoed) => (assert.equal(echoed[length - 1].id, length - 1), next())).send(records);
+  });
+  child.disconnect();
+  return figures;
+}
+
+// The worker answers each `batch` of numbers with their sum.
+async function withAddingWorker(batch, measure) {
+  const worker = new Worker(`
+    const { parentPort } = require('node:worker_threads');
+    let [sum, seen] = [0, 0];
+    parentPort.on('message', (number) => {
+      sum += number;
+      if (++seen === ${batch}) parentPort.postMessage(sum), ([sum, seen] = [0, 0]);
+    });
+    parentPort.postMessage('ready');`, { eval: true });
+  await once(worker, 'message');
+  const figures = await measure(worker);
+  await worker.terminate();
+  return figures;
 }
 
 function cachedFile(length) {
@@ -68,13 +108,51 @@ const workloads = {
 
   turn: (count) => timedChain(count, setImmediate),
 
-  'next-tick': (count, batch) => timed(count, batch, async () => {
+  'next-tick': (count, batch) => addUp(count, batch, process.nextTick),
+
+  microtask: (count, batch) => addUp(count, batch, (add, number) => queueMicrotask(() => add(number))),
+
+  immediate: (count, batch) => addUp(count, batch, setImmediate),
+
+  emit(count, batch) {
     let sum = 0;
-    const add = (number) => { sum += number; };
-    for (let number = 0; number < batch; number++) process.nextTick(add, number);
-    await nextTurn();
-    assert.equal(sum, sumBelow(batch));
-  }),
+    const emitter = new EventEmitter().on('number', (number) => { sum += number; });
+    return timed(count, batch, () => {
+      sum = 0;
+      for (let number = 0; number < batch; number++) emitter.emit('number', number);
+      assert.equal(sum, sumBelow(batch));
+    });
+  },
+
+  'promise-all'(count, batch) {
+    const call = async (_, number) => await Promise.resolve(number);
+    const slots = new Array(batch).fill();
+    return timed(count, batch, async () => {
+      assert.equal((await Promise.all(slots.map(call))).reduce((sum, number) => sum + number), sumBelow(batch));
+    });
+  },
+
+  'fork-small': (count) => forkRoundTrips(count, 1),
+
+  'fork-large': (count) => forkRoundTrips(count, 20_000),
+
+  'worker-round-trip': (count) => withAddingWorker(1, (worker) => timedChain(count, (next) => {
+    worker.once('message', (sum) => (assert.equal(sum, 1), next())).postMessage(1);
+  })),
+
+  'worker-stream': (count, batch) => withAddingWorker(batch, (worker) => timed(count, batch, async () => {
+    for (let number = 0; number < batch; number++) worker.postMessage(number);
+    assert.equal((await once(worker, 'message'))[0], sumBelow(batch));
+  })),
+
+  async signal(count) {
+    const keepAlive = setInterval(assert.fail, longDelay(0));
+    let onSignal;
+    process.removeAllListeners('SIGUSR2').on('SIGUSR2', () => onSignal());
+    const figures = await timedChain(count, (next) => ((onSignal = next), process.kill(process.pid, 'SIGUSR2')));
+    clearInterval(keepAlive);
+    return figures;
+  },
 
   promise: (count, batch) => timed(count, batch, async () => {
     const increase = (number) => number + 1;

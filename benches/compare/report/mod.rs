@@ -2,76 +2,64 @@
 
 mod chart;
 mod figures;
+mod saved;
 mod setting;
+mod summary;
 mod table;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+pub(crate) use saved::Saved;
 
 use crate::options::{Options, workspace};
 use crate::peers::{Peers, family};
 use crate::rounds::{EntryResult, Missing, RowResult};
+use crate::rows::Section;
 use crate::target::{Target, Verdict};
 
-/// Writes the three files, and returns the table.
+/// Writes the files of a run, and returns what its two Markdown files hold.
 pub(crate) fn write(results: &[RowResult], peers: &Peers, options: &Options) -> Result<String> {
-    let setting = setting::describe(peers, options);
-    let table = table::targets(results) + "\n" + &table::figures(results, &setting);
-    let json = json!({
-        "setting": setting.iter().map(|(name, text)| (name.to_lowercase(), json!(text))).collect::<Value>(),
-        "units": "times are in nanoseconds, memory is in bytes",
-        "rows": results.iter().map(row_json).collect::<Value>(),
-    });
-    let files =
-        [("results.json", &format!("{json:#}\n")), ("table.md", &table), ("chart.svg", &chart::render(results))];
-    for (name, content) in files {
+    let setting = setting::describe(results, peers, options);
+    let summary: String = parts(results, &setting).iter().map(|(name, text)| marked(name, text) + "\n\n").collect();
+    let details = table::details(results);
+    let json = saved::render(results, &setting, options.smoke);
+    let chart = chart::render(results);
+    for (name, content) in
+        [(saved::FILE, &json), ("summary.md", &summary), ("details.md", &details), ("chart.svg", &chart)]
+    {
         let path = options.out.join(name);
         std::fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(table)
+    Ok(summary + &details)
 }
 
 /// Replaces what lies between each pair of markers in docs/performance.md, and its chart.
 pub(crate) fn publish(results: &[RowResult], peers: &Peers, options: &Options) -> Result<()> {
     let path = workspace().join("docs/performance.md");
     let mut page = std::fs::read_to_string(&path)?;
-    let figures = table::figures(results, &setting::describe(peers, options));
-    for (name, text) in [("targets", table::targets(results)), ("figures", figures)] {
-        let (start, end) = (format!("<!-- {name} -->\n"), format!("<!-- end of {name} -->"));
-        let (from, to) = page.find(&start).zip(page.find(&end)).with_context(|| format!("the page has no {end}"))?;
-        page.replace_range(from + start.len()..to, &format!("\n{text}\n"));
+    for (name, text) in parts(results, &setting::describe(results, peers, options)) {
+        let [start, end] = markers(&name);
+        let (from, to) =
+            page.find(&start).zip(page.find(&end)).with_context(|| format!("the page lacks {start} or {end}"))?;
+        page.replace_range(from..to + end.len(), &marked(&name, &text));
     }
     std::fs::write(path.with_extension("svg"), chart::render(results))?;
     Ok(std::fs::write(path, page)?)
 }
 
-fn row_json(result: &RowResult) -> Value {
-    let row = &result.row;
-    let entry = |outcome: &EntryResult| {
-        json!({
-            "runtime": outcome.label,
-            "median": outcome.median(row.figure),
-            "ratio": ratio(result, outcome),
-            "missing": outcome.missing.as_ref().map(missing_text),
-            "samples": outcome.samples,
-        })
-    };
-    let target = |&target: &Target| {
-        let judged = judge(result, target);
-        json!({
-            "target": target_text(result, target),
-            "against": judged.as_ref().and_then(|judged| Some(&judged.peer?.label)),
-            "reached": judged.as_ref().map(|judged| judged.reached),
-            "verdict": judged.as_ref().map(|judged| judged.verdict.to_string()),
-        })
-    };
-    json!({
-        "name": row.name,
-        "title": row.title,
-        "figure": row.figure,
-        "entries": result.entries.iter().map(entry).collect::<Value>(),
-        "targets": row.targets.iter().map(target).collect::<Value>(),
-    })
+/// The parts of docs/performance.md that come from a run, by the names of their markers.
+fn parts(results: &[RowResult], setting: &[(&str, String)]) -> Vec<(String, String)> {
+    let table = |section: Section| Some((section.name(), summary::table(results, section)?));
+    let setting = setting.iter().map(|(name, value)| format!("- **{name}:** {value}.\n")).collect();
+    let others = [("losses".to_owned(), summary::losses(results)), ("setting".to_owned(), setting)];
+    Section::ALL.into_iter().filter_map(table).chain(others).collect()
+}
+
+fn markers(name: &str) -> [String; 2] {
+    [format!("<!-- {name} -->"), format!("<!-- end of {name} -->")]
+}
+
+fn marked(name: &str, text: &str) -> String {
+    markers(name).join(&format!("\n\n{text}\n"))
 }
 
 fn missing_text(missing: &Missing) -> String {
@@ -93,7 +81,6 @@ fn advantage(figure: &str, own: &EntryResult, other: &EntryResult) -> Option<f64
 }
 
 struct Judgement<'a> {
-    own: &'a EntryResult,
     /// What the ratio is against. A limit has none.
     peer: Option<&'a EntryResult>,
     reached: f64,
@@ -106,20 +93,20 @@ fn judge(result: &RowResult, target: Target) -> Option<Judgement<'_>> {
     if !first.label.starts_with("phaseloop") {
         return None;
     }
-    let (own, peer, reached) = match target {
-        Target::AtMost(_, limited) | Target::AtLeast(_, limited) => (first, None, first.median(limited)?),
+    let (peer, reached) = match target {
+        Target::AtMost(_, limited) | Target::AtLeast(_, limited) => (None, first.median(limited)?),
         Target::Flat => {
             let last = result.entries.iter().rfind(|entry| entry.label.starts_with("phaseloop"))?;
-            (last, Some(first), advantage(figure, last, first)?)
+            (Some(first), advantage(figure, last, first)?)
         }
         Target::Times(_, peer) | Target::AheadOf(peer) | Target::LevelWith(peer) | Target::WithinPercentOf(_, peer) => {
             let forms = result.entries.iter().filter(|entry| entry.label == peer || family(&entry.label) == peer);
             let ratios = forms.filter_map(|form| Some((form, ratio(result, form)?)));
             let (best, reached) = ratios.min_by(|a, b| a.1.total_cmp(&b.1))?;
-            (first, Some(best), reached)
+            (Some(best), reached)
         }
     };
-    Some(Judgement { own, peer, reached, verdict: target.judge(reached, figure != "bytes") })
+    Some(Judgement { peer, reached, verdict: target.judge(reached, figure != "bytes") })
 }
 
 fn target_text(result: &RowResult, target: Target) -> String {

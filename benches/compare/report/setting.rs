@@ -1,21 +1,21 @@
 //! The hardware, versions and method behind a run.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use crate::options::{Options, workspace};
 use crate::peers::{Found, Peers, first_line};
+use crate::rounds::RowResult;
 use crate::workloads::runtimes::Monoio;
 
-pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, String)> {
+pub(super) fn describe(results: &[RowResult], peers: &Peers, options: &Options) -> Vec<(&'static str, String)> {
     let or_skipped = |name: &str, found: &Found| match found {
         Ok(version) => format!("{name} {}", version.rsplit(['/', 'v']).next().unwrap_or(version)),
         Err(why) => format!("{name} skipped: {why}"),
     };
-    let run = |program, arguments: &[&str]| {
-        first_line(Command::new(program).args(arguments).current_dir(workspace())).unwrap_or("unknown".to_owned())
-    };
+    let revisions: BTreeSet<_> = results.iter().map(|result| result.revision.as_str()).collect();
     let versions = [
-        format!("phaseloop {} ({})", locked("phaseloop"), run("git", &["describe", "--always"])),
+        format!("phaseloop {} ({})", locked("phaseloop"), Vec::from_iter(revisions).join(", ")),
         format!("tokio {} (current thread)", locked("tokio")),
         format!("smol {}", locked("smol")),
         format!("monoio {} (on {})", locked("monoio"), Monoio::driver()),
@@ -26,7 +26,7 @@ pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, S
         or_skipped("nginx", &peers.nginx),
         or_skipped("libuv", &peers.libuv),
         or_skipped("Node", &peers.node),
-        run("rustc", &["--version"]),
+        first_line(Command::new("rustc").arg("--version")).unwrap_or("an unknown rustc".to_owned()),
     ];
     let hardware = format!(
         "{}, {} CPUs, {:.0} GiB, Linux {}, TCP with {}",
@@ -39,7 +39,9 @@ pub(super) fn describe(peers: &Peers, options: &Options) -> Vec<(&'static str, S
     let rounds = match options.smoke {
         true => "a smoke run, whose figures and verdicts mean nothing".to_owned(),
         false => {
-            let count = options.rounds.map_or("5, or 3 for slow rows".to_owned(), |count| count.to_string());
+            let entries = results.iter().flat_map(|result| &result.entries);
+            let counts: BTreeSet<_> = entries.map(|entry| entry.samples.len()).filter(|&count| count > 0).collect();
+            let count = Vec::from_iter(counts.iter().map(usize::to_string)).join(" or ");
             format!("medians of interleaved rounds ({count}), each sample from a new process")
         }
     };

@@ -13,6 +13,9 @@ pub(super) fn rows() -> Vec<Row> {
     let (node, both) = (&["node"], &["libuv", "node"]);
     vec![
         row("spawn", "Spawn and join, batches of 1,000", node).aim(&[Times(5.0, "tokio"), AheadOf("monoio")]),
+        Row::new(Section::Core, "thin-lto", "Spawn and join, in an outside crate with thin LTO", "cpu")
+            .on(&["phaseloop+lto", "tokio+lto"], Job::Work("spawn", workload("spawn").unwrap().size))
+            .aim(&[Times(5.0, "tokio")]),
         row("wake", "Wake a local task", &[]).aim(&[Times(2.3, "tokio"), Times(1.5, "monoio")]),
         row("remote-wake", "Wake a task on another thread", &[]),
         row("turn", "One turn that polls I/O", both)

@@ -6,6 +6,7 @@
 
 mod core;
 mod echo;
+mod features;
 mod growth;
 mod program;
 mod server;
@@ -15,8 +16,16 @@ use crate::target::Target;
 use crate::workloads::{self, Workload};
 
 pub(crate) fn all() -> Vec<Row> {
-    let sections =
-        [server::rows(), program::rows(), core::rows(), echo::rows(), core::memory(), growth::rows(), core::options()];
+    let sections = [
+        server::rows(),
+        program::rows(),
+        core::rows(),
+        features::rows(),
+        echo::rows(),
+        core::memory(),
+        growth::rows(),
+        core::options(),
+    ];
     sections.into_iter().flatten().collect()
 }
 
@@ -32,10 +41,29 @@ pub(crate) enum Section {
     Server,
     Program,
     Core,
+    Features,
     Echo,
     Memory,
     Growth,
     Options,
+}
+
+impl Section {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Server,
+        Self::Program,
+        Self::Core,
+        Self::Features,
+        Self::Echo,
+        Self::Memory,
+        Self::Growth,
+        Self::Options,
+    ];
+
+    /// As a filter, and in the markers of docs/performance.md.
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 pub(crate) struct Row {

@@ -1,4 +1,4 @@
-//! What a program does: timers, files, sockets, children and channels.
+//! What a program does: timers, files, sockets and children.
 
 use super::{Row, Section, work};
 use crate::target::Target::{self, AtMost, LevelWith, Times};
@@ -28,17 +28,7 @@ pub(super) fn rows() -> Vec<Row> {
         row("tcp-bulk", "Bulk TCP, per 64 KiB", LEVEL),
         row("udp-small", "A UDP round trip, 64 B", LEVEL),
         row("udp-large", "A UDP round trip, 32 KiB", LEVEL),
-        row("tls-handshake", "A TLS handshake, both ends", LEVEL),
-        row("tls-bulk", "Bulk TLS, both ends, per 64 KiB", LEVEL),
         row("child-status", "Run a child to its end", LEVEL),
         row("child-output", "Read a child's output, per 64 KiB", LEVEL),
-        row("sync-channel", "A bounded channel, one sender", LEVEL),
-        row("sync-channel-many", "A bounded channel, 1,000 senders", LEVEL),
-        row("sync-unbounded", "An unbounded channel", LEVEL),
-        row("sync-oneshot", "A one-shot channel", LEVEL),
-        row("sync-mutex", "A mutex, one task", LEVEL),
-        row("sync-mutex-many", "A mutex, 1,000 tasks", LEVEL),
-        row("sync-rw-lock", "A read-write lock, 100 tasks", LEVEL),
-        row("sync-semaphore", "A semaphore of 8, 1,000 tasks", LEVEL),
     ]
 }

@@ -8,7 +8,7 @@ use super::{Local, RUNTIME, acquire, channel, oneshot, sync, unbounded};
 use crate::workloads::{Runtime, Sample, Size, Stopwatch, repeat, sum_below};
 
 /// Spawns `size.batch` tasks, which each do their share of the steps. The result ends when they all have.
-fn spawn_tasks(size: Size, step: impl AsyncFn(u64) + Clone + 'static) -> impl Future {
+pub(super) fn spawn_tasks(size: Size, step: impl AsyncFn(u64) + Clone + 'static) -> impl Future {
     join_all((0..size.batch).map(|_| {
         let (step, (done, finished)) = (step.clone(), futures::channel::oneshot::channel());
         Local::spawn_detached(async move {
@@ -21,7 +21,7 @@ fn spawn_tasks(size: Size, step: impl AsyncFn(u64) + Clone + 'static) -> impl Fu
     }))
 }
 
-async fn drain(size: Size, senders: impl Future, mut receive: impl AsyncFnMut() -> Option<u64>) -> Sample {
+pub(super) async fn drain(size: Size, senders: impl Future, mut receive: impl AsyncFnMut() -> Option<u64>) -> Sample {
     let (watch, mut sum) = (Stopwatch::start(), 0);
     for _ in 0..size.count {
         sum += receive().await.unwrap();
@@ -49,6 +49,16 @@ pub(crate) fn unbounded_channel(size: Size) -> Sample {
         for number in 0..size.batch {
             assert_eq!(receiver.recv().await, Some(number));
         }
+    }))
+}
+
+/// Makes a channel, passes one message, and drops it.
+#[allow(unused_mut, reason = "only tokio's receiver needs it")]
+pub(crate) fn new_channel(size: Size) -> Sample {
+    RUNTIME.run(repeat(size, async || {
+        let (sender, mut receiver) = channel(64);
+        sender.send(7_u64).await.unwrap();
+        assert_eq!(receiver.recv().await, Some(7));
     }))
 }
 

@@ -8,14 +8,25 @@ pub(crate) mod children;
 pub(crate) mod files;
 #[path = "sockets.rs"]
 pub(crate) mod sockets;
+#[path = "stdio_and_signals.rs"]
+pub(crate) mod stdio_and_signals;
+#[path = "task_tools.rs"]
+pub(crate) mod task_tools;
+#[path = "threads.rs"]
+pub(crate) mod threads;
 
 use std::path::Path;
 
-use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, StreamExt};
-use phaseloop::net::{TcpListener, TcpStream, UdpSocket};
+use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, FutureExt, StreamExt};
+use phaseloop::net::{TcpListener, TcpStream, UdpSocket, UnixStream, lookup_host};
+use phaseloop::signal::{SignalKind, signal};
+use phaseloop::stdio::{stdin, stdout};
 use phaseloop::sync::{channel, oneshot};
+use phaseloop::task::JoinSet;
+use phaseloop::time::timeout;
 use phaseloop::tls::{TlsConnector, TlsStream};
-use phaseloop::{fs, process, sync};
+use phaseloop::worker::channel as ports;
+use phaseloop::{fs, process, spawn, sync, task_local};
 
 use crate::workloads::identity::Identity;
 use crate::workloads::runtimes::{LOOPBACK, Phaseloop};
@@ -51,4 +62,18 @@ fn unbounded() -> (impl Fn(u64), sync::Receiver<u64>) {
 
 async fn acquire(semaphore: &sync::Semaphore) -> sync::SemaphorePermit<'_> {
     semaphore.acquire().await
+}
+
+fn stdin_lines() -> phaseloop::stdio::Stdin {
+    stdin()
+}
+
+fn spawn_worker(main: impl AsyncFnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> {
+    phaseloop::worker::spawn(main).unwrap().map(Result::unwrap)
+}
+
+/// Returns a function with which any thread runs a callback on this loop.
+fn poster<F: FnOnce() + Send + 'static>() -> impl Fn(F) + Send {
+    let handle = phaseloop::Handle::current();
+    move |callback| handle.post(callback).unwrap()
 }

@@ -8,19 +8,30 @@ pub(crate) mod children;
 pub(crate) mod files;
 #[path = "sockets.rs"]
 pub(crate) mod sockets;
+#[path = "stdio_and_signals.rs"]
+pub(crate) mod stdio_and_signals;
+#[path = "task_tools.rs"]
+pub(crate) mod task_tools;
+#[path = "threads.rs"]
+pub(crate) mod threads;
 
 use std::path::Path;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream, UdpSocket};
+use tokio::io::{
+    AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, Lines, Stdin, stdin, stdout,
+};
+use tokio::net::{TcpListener, TcpStream, UdpSocket, UnixStream, lookup_host};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, channel};
 use tokio::sync::oneshot::channel as oneshot;
-use tokio::{fs, process, sync};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio::{fs, process, spawn, sync, task_local};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use crate::workloads::identity::Identity;
-use crate::workloads::runtimes::{LOOPBACK, Tokio};
+use crate::workloads::runtimes::{LOOPBACK, Runtime, Tokio};
 
 type Local = Tokio;
 
@@ -57,4 +68,38 @@ fn unbounded() -> (impl Fn(u64), mpsc::UnboundedReceiver<u64>) {
 
 async fn acquire(semaphore: &sync::Semaphore) -> sync::SemaphorePermit<'_> {
     semaphore.acquire().await.unwrap()
+}
+
+fn stdin_lines() -> Lines<BufReader<Stdin>> {
+    BufReader::with_capacity(sockets::BLOCK, stdin()).lines()
+}
+
+/// tokio has no ports, so two channels stand in for one.
+struct Port(mpsc::UnboundedSender<u64>, mpsc::UnboundedReceiver<u64>);
+
+impl Port {
+    fn try_send(&self, number: u64) -> Result<(), mpsc::error::SendError<u64>> {
+        self.0.send(number)
+    }
+
+    async fn recv(&mut self) -> Option<u64> {
+        self.1.recv().await
+    }
+}
+
+fn ports() -> (Port, Port) {
+    let (forth, back) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    (Port(forth.0, back.1), Port(back.0, forth.1))
+}
+
+fn spawn_worker(main: impl AsyncFnOnce() -> u64 + Send + 'static) -> impl Future<Output = u64> {
+    let (sender, output) = oneshot();
+    std::thread::spawn(move || sender.send(RUNTIME.run(async { main().await })));
+    async { output.await.unwrap() }
+}
+
+/// Returns a function with which any thread runs a callback on this runtime.
+fn poster<F: FnOnce() + Send + 'static>() -> impl Fn(F) + Send {
+    let handle = tokio::runtime::Handle::current();
+    move |callback| drop(handle.spawn(async { callback() }))
 }

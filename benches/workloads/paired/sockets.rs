@@ -1,11 +1,11 @@
-//! TCP, UDP and TLS over loopback. Both ends are on one runtime, and both are counted.
+//! TCP, UDP, TLS and Unix sockets on this machine. Both ends are on one runtime, and both are counted.
 
 use std::time::Duration;
 
 use futures::join;
 
 use super::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, RUNTIME, TcpListener, TcpStream};
-use super::{tcp_listener, tls_connect, tls_ends, udp_socket};
+use super::{UnixStream, lookup_host, tcp_listener, tls_connect, tls_ends, udp_socket};
 use crate::workloads::identity::Identity;
 use crate::workloads::{Runtime, Sample, Size, Stopwatch, pattern, repeat};
 
@@ -53,6 +53,20 @@ pub(crate) fn tcp_bulk(size: Size) -> Sample {
         let (client, server) = tcp_pair(&tcp_listener().await).await;
         transfer(size, client, server).await
     })
+}
+
+pub(crate) fn unix_bulk(size: Size) -> Sample {
+    RUNTIME.run(async move {
+        let (writer, reader) = UnixStream::pair().unwrap();
+        transfer(size, writer, reader).await
+    })
+}
+
+/// The hosts file has the name, so no name server is asked.
+pub(crate) fn lookup(size: Size) -> Sample {
+    RUNTIME.run(repeat(size, async || {
+        assert!(lookup_host("localhost:80").await.unwrap().next().unwrap().ip().is_loopback());
+    }))
 }
 
 pub(crate) fn tls_bulk(size: Size) -> Sample {

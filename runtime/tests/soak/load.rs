@@ -12,7 +12,7 @@ use crate::exchange::{self, Behaviour, payload};
 use crate::process::ServerProcess;
 use crate::server::DESCRIPTOR_LIMIT;
 use crate::support::ms;
-use crate::wire::{Outcome, Service};
+use crate::wire::{BusyConnection, Outcome, Service};
 use crate::{HANG_LIMIT, comes_true};
 
 /// Each with one connection at a time.
@@ -115,15 +115,14 @@ impl Load<'_> {
     /// go on with work that does not, and get to every connection in the end.
     fn bursts(&self, random: &mut Rng) {
         for service in BURSTS {
-            let early = Service::Http.connect(self.process);
-            Service::Http.ask(&early, payload(random, 100));
+            let mut early = BusyConnection::new(self.process);
             let burst: Vec<_> = (0..DESCRIPTOR_LIMIT * 3 / 2).map(|_| service.connect(self.process)).collect();
             for other in NEED_DESCRIPTORS {
-                let is_refused = || other.ask(&early, payload(random, 100)) == Outcome::Refused;
+                let is_refused = || early.ask(other, payload(random, 100)) == Outcome::Refused;
                 assert!(comes_true(is_refused), "the server never runs out of descriptors");
                 self.count(Event::Refusal(other));
             }
-            Service::Http.ask(&early, payload(random, 100));
+            early.ask(Service::Http, payload(random, 100));
             for stream in burst {
                 service.ask(&stream, payload(random, 1000));
             }

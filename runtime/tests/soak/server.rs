@@ -4,6 +4,7 @@
 //! at the end of its input.
 
 use std::alloc::System;
+use std::error::Error;
 use std::io;
 use std::process::Stdio;
 
@@ -35,7 +36,12 @@ pub(crate) fn run() -> io::Result<()> {
         let (echo, web) = (listen()?, listen()?);
         println!("{PREFIX}{} {}", echo.local_addr()?, web.local_addr()?);
         spawn(async { serve_echo(echo).await.unwrap() });
-        http::serve(web, answer).stop_on(spawn_blocking(report_heap)).await
+        let server = http::serve(web, answer).on_error(|error| {
+            if !error.to_string().starts_with("out of descriptors") {
+                eprintln!("{error}");
+            }
+        });
+        server.stop_on(spawn_blocking(report_heap)).await
     })
 }
 
@@ -79,7 +85,7 @@ async fn answer(request: Request) -> io::Result<Response> {
         other => panic!("no route for {other}"),
     };
     let response = match echoed {
-        Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
+        Err(error) if is_out_of_descriptors(&error) => {
             Response::builder().status(StatusCode::SERVICE_UNAVAILABLE).body(Body::empty())
         }
         echoed => {
@@ -88,6 +94,11 @@ async fn answer(request: Request) -> io::Result<Response> {
         }
     };
     Ok(response.unwrap())
+}
+
+fn is_out_of_descriptors(error: &(dyn Error + 'static)) -> bool {
+    let code = error.downcast_ref().and_then(io::Error::raw_os_error);
+    code == Some(libc::EMFILE) || error.source().is_some_and(is_out_of_descriptors)
 }
 
 /// `NamedTempFile::new` would hide the OS's code for an error.

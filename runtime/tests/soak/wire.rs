@@ -97,6 +97,31 @@ impl Service {
     }
 }
 
+/// A connection that always has a request in flight, so that the server never closes it to make room.
+pub(crate) struct BusyConnection(BufReader<TcpStream>);
+
+impl BusyConnection {
+    /// Returns once the server has accepted it.
+    pub(crate) fn new(process: &ServerProcess) -> Self {
+        let mut this = Self(BufReader::new(Service::Http.connect(process)));
+        this.send(&[]);
+        this.ask(Service::Http, b"first");
+        this
+    }
+
+    pub(crate) fn ask(&mut self, service: Service, payload: &[u8]) -> Outcome {
+        self.send(&[b".", &service.request(payload)[..]].concat());
+        Service::Http.check_response(&mut self.0, b".").unwrap();
+        service.check_response(&mut self.0, payload).unwrap()
+    }
+
+    /// Sends `bytes`, and then a request that lacks its last byte.
+    fn send(&mut self, bytes: &[u8]) {
+        let bytes = [bytes, &Service::Http.request(b".")].concat();
+        io::Write::write_all(self.0.get_mut(), &bytes[..bytes.len() - 1]).unwrap();
+    }
+}
+
 fn check_bytes(reader: &mut impl BufRead, mut expected: &[u8]) -> io::Result<()> {
     while !expected.is_empty() {
         let received = match reader.fill_buf() {

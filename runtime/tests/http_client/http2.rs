@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use futures::future::{join_all, pending};
-use futures::{AsyncReadExt, AsyncWriteExt, stream};
+use futures::{AsyncReadExt, AsyncWriteExt, StreamExt, stream};
 use phaseloop::http::{self, Body, Client, Request, Response};
 use phaseloop::time::{sleep, timeout};
 
@@ -147,4 +147,29 @@ async fn requests_that_wait_for_a_connection_outlive_the_one_that_was_opening_it
     assert!(futures::poll!(&mut first).is_pending() && futures::poll!(&mut others).is_pending());
     drop(first);
     assert_eq!(HashSet::<_>::from_iter(others.await).len(), 1);
+}
+
+#[phaseloop::test]
+async fn thousands_of_dropped_responses_leave_their_connection_open() {
+    let url = serve(async |request: Request| {
+        let body = match request.uri().path() {
+            "/endless" => {
+                Body::from_stream(stream::repeat_with(|| io::Result::Ok(&[0; 8192][..])).then(async |chunk| {
+                    phaseloop::task::yield_now().await;
+                    chunk
+                }))
+            }
+            _ => client_address(request).await.into(),
+        };
+        Response::new(body)
+    });
+    let client = Client::builder().http2_prior_knowledge().build();
+    let first = text(client.get(&url)).await;
+    // More than the cancelled streams that are remembered, and than the errors that h2 then allows.
+    for _ in 0..60 {
+        for response in join_all((0..40).map(|_| client.get(format!("{url}/endless")).send())).await {
+            response.unwrap();
+        }
+        assert_eq!(text(client.get(&url)).await, first);
+    }
 }

@@ -1,5 +1,5 @@
 //! Our client beside curl and Node's `fetch`, against the same servers. Where those two agree, it must agree too.
-//! Where they do not, it must side with one. The differences that docs/servers.md gives a reason for have tests of
+//! Where they do not, it must side with one. The differences that docs/client.md gives a reason for have tests of
 //! their own.
 
 use std::io::{BufRead, BufReader};

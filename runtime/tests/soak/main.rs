@@ -10,6 +10,7 @@ mod support;
 #[cfg(feature = "tls")]
 mod cancelling;
 mod exchange;
+mod keeping;
 mod load;
 mod process;
 mod server;

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
-use super::error::{RequestTarget, flatten, timed_out, with_context};
+use super::error::{RequestTarget, flatten, timed_out};
 use super::in_flight::InFlight;
 use crate::http::{Body, Bytes};
 use crate::time::{Timeout, timeout};
+use crate::util::error::with_context;
 
 pub(super) struct DownloadBody {
     body: Body,

@@ -20,12 +20,10 @@ pub(super) fn flatten(error: &(dyn Error + 'static)) -> io::Error {
         Some(error) if error.is_parse() => Some(io::ErrorKind::InvalidData),
         _ => cause.downcast_ref().map(io::Error::kind),
     });
-    let messages: Vec<String> = causes(error).map(ToString::to_string).collect();
-    io::Error::new(kind.unwrap_or(io::ErrorKind::Other), messages.join(": "))
-}
-
-pub(super) fn with_context(context: impl fmt::Display, error: io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{context}: {error}"))
+    let add =
+        |message: String, cause: String| if message.ends_with(&cause) { message } else { message + ": " + &cause };
+    let message = causes(error).map(ToString::to_string).reduce(add).unwrap_or_default();
+    io::Error::new(kind.unwrap_or(io::ErrorKind::Other), message)
 }
 
 pub(super) fn invalid_input(cause: impl fmt::Display) -> io::Error {

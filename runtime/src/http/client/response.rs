@@ -6,9 +6,10 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::de::DeserializeOwned;
 
 use super::decode::ContentEncoding;
-use super::error::{RequestTarget, with_context};
-use crate::http::header::CONTENT_TYPE;
+use super::error::RequestTarget;
+use crate::http::header::{CONTENT_TYPE, HeaderValue};
 use crate::http::{Body, Bytes, HeaderMap, Response, StatusCode, Version};
+use crate::util::error::with_context;
 use crate::util::json;
 
 /// A response whose head has come. Its body arrives as it is read.
@@ -30,6 +31,7 @@ pub struct ClientResponse {
 
 impl ClientResponse {
     pub(super) fn new(target: RequestTarget, mut inner: Response<Body>, limit: usize) -> Self {
+        inner.headers_mut().values_mut().for_each(detach_value);
         let encoding = ContentEncoding::take(&mut inner).map(Box::new);
         Self { target, inner, limit, encoding }
     }
@@ -155,6 +157,14 @@ impl ClientResponse {
             // The body has named the request in this one.
             Err(error) => Err(error),
         }
+    }
+}
+
+/// A value arrives as a slice of the connection's read buffer, so one that is kept, such as an `etag`, would keep it all.
+fn detach_value(value: &mut HeaderValue) {
+    if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
+        copy.set_sensitive(value.is_sensitive());
+        *value = copy;
     }
 }
 

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
-use super::error::{flatten, timed_out, with_context};
+use super::error::{flatten, timed_out};
 use crate::http::length::DeclaredLength;
 use crate::http::{Body, Bytes};
 use crate::task::{CancellationToken, DropGuard};
 use crate::time::{self, Sleep, sleep, timeout};
+use crate::util::error::with_context;
 use crate::util::sync::Lock;
 
 /// A larger chunk goes out in pieces, so that a slow upload is seen to move.

@@ -1,5 +1,6 @@
-//! A new P-256 certificate for `localhost`, for TLS on either runtime. Both use rustls on ring.
+//! A P-256 certificate for loopback, for TLS on either runtime. Both use rustls on ring.
 
+use std::fs;
 use std::sync::Arc;
 
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
@@ -8,8 +9,16 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 pub(crate) struct Identity(rcgen::CertifiedKey<rcgen::KeyPair>);
 
 impl Identity {
+    /// The key is kept in a file, so that a client trusts a server in another process.
     pub(crate) fn new() -> Self {
-        Self(rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap())
+        let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/loopback-key.der");
+        if !fs::exists(path).unwrap() {
+            fs::create_dir_all(env!("CARGO_TARGET_TMPDIR")).unwrap();
+            fs::write(path, rcgen::KeyPair::generate().unwrap().serialize_der()).unwrap();
+        }
+        let signing_key = rcgen::KeyPair::try_from(fs::read(path).unwrap()).unwrap();
+        let names = rcgen::CertificateParams::new(["localhost", "127.0.0.1"].map(str::to_owned)).unwrap();
+        Self(rcgen::CertifiedKey { cert: names.self_signed(&signing_key).unwrap(), signing_key })
     }
 
     pub(crate) fn phaseloop_acceptor(&self) -> phaseloop::tls::TlsAcceptor {

@@ -95,11 +95,18 @@ fn one_call_upstream() -> Job {
 fn upstream_calls() -> Vec<Row> {
     let length_of = |path, bytes: usize| ClosedLoop::get(&format!("{}{path}", proxy::LENGTH_OF), bytes.to_string());
     let [http1, http2] = ["proxy", "proxy-http2"].map(|name| Service::new(name).calling("app", "tokio"));
+    let [https, https_http2] =
+        ["proxy-https", "proxy-https-http2"].map(|name| Service::new(name).calling("https", "tokio"));
+    // reqwest's TLS needs a provider of cryptography, and that feature would reach every user of it in the workspace.
+    let over_tls =
+        |name, title, job| row(name, title).on(&["phaseloop", "tokio+hyper"], job).aim(&[LevelWith("tokio")]);
     vec![
         row("upstream", "A reply that needs one call upstream")
             .on(&["phaseloop", "tokio", "nginx"], one_call_upstream())
             .aim(&[Times(1.3, "tokio")])
             .traced(),
+        row("upstream-hyper", "One call upstream, beside bare hyper's client")
+            .on(&["phaseloop", "tokio+hyper"], one_call_upstream()),
         row("client-large", "The client fetches 256 KiB")
             .on(PAIR, http1.under(length_of("/large", app::LARGE)))
             .aim(&[LevelWith("tokio")]),
@@ -109,6 +116,17 @@ fn upstream_calls() -> Vec<Row> {
         row("client-http2-large", "The client fetches 256 KiB over HTTP/2")
             .on(PAIR, http2.under(length_of("/large", app::LARGE)))
             .aim(&[LevelWith("tokio")]),
+        over_tls("client-tls", "The client fetches JSON over TLS", https.under(length_of("/json", app::JSON.len()))),
+        over_tls(
+            "client-tls-large",
+            "The client fetches 256 KiB over TLS",
+            https.under(length_of("/large", app::LARGE)),
+        ),
+        over_tls(
+            "client-tls-http2-large",
+            "The client fetches 256 KiB over HTTP/2 and TLS",
+            https_http2.under(length_of("/large", app::LARGE)),
+        ),
     ]
 }
 
@@ -123,12 +141,24 @@ fn clusters() -> Vec<Row> {
 }
 
 fn hosting() -> Vec<Row> {
-    let hosted = |name, title, job| {
-        row(name, title).on(&["phaseloop+tokio", "tokio"], job).aim(&[WithinPercentOf(5.0, "tokio")]).traced()
+    let hosted = |name, title, form, job| {
+        row(name, title).on(&[form, "tokio"], job).aim(&[WithinPercentOf(5.0, "tokio")]).traced()
     };
     vec![
-        hosted("hosted-json", "With tokio hosted: a JSON reply", APP.under(json())),
-        hosted("hosted-reqwest", "With tokio hosted: a call through reqwest", one_call_upstream()),
+        hosted("hosted-json", "With tokio hosted: a JSON reply", "phaseloop+tokio", APP.under(json())),
+        hosted("hosted-reqwest", "With tokio hosted: a call through reqwest", "phaseloop+tokio", one_call_upstream()),
+        hosted(
+            "hosted-axum-json",
+            "With tokio hosted, on axum::serve: a JSON reply",
+            "phaseloop+axum",
+            APP.under(json()),
+        ),
+        hosted(
+            "hosted-axum-reqwest",
+            "With tokio hosted, on axum::serve: a call through reqwest",
+            "phaseloop+axum",
+            one_call_upstream(),
+        ),
     ]
 }
 

@@ -5,6 +5,7 @@ mod echo;
 pub(crate) mod files;
 mod floor;
 mod hello;
+mod hyper_client;
 mod nginx;
 mod on_hyper;
 pub(crate) mod proxy;
@@ -14,7 +15,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 use anyhow::{Result, bail};
 use on_hyper::Writes::{Batched, Copied};
-use proxy::Version::{Http1, Http2};
+use proxy::Upstream;
 use socket2::{Domain, Socket, Type};
 
 use crate::peers::family;
@@ -34,6 +35,7 @@ pub(crate) fn serve(service: &str, runtime: &str, upstream: Option<u16>) -> Resu
     let server: &dyn Fn(TcpListener) -> io::Result<()> = match (service, runtime, upstream) {
         ("app", "phaseloop", _) => &|listener| plain.run(app::on_phaseloop(listener, app::router())),
         ("app", "phaseloop+tokio", _) => &|listener| hosting.run(app::on_phaseloop(listener, app::router())),
+        ("app", "phaseloop+axum", _) => &|listener| hosting.run(app::on_axum_serve(listener, app::router())),
         ("app" | "shedding", "tokio", _) => &|listener| Tokio.run(app::on_axum_serve(listener, app::router())),
         ("app", "tokio+hyper", _) => &|listener| Tokio.run(app::on_bare_hyper(listener, Copied)),
         ("app", "tokio+flush", _) => &|listener| Tokio.run(app::on_bare_hyper(listener, Batched)),
@@ -53,15 +55,16 @@ pub(crate) fn serve(service: &str, runtime: &str, upstream: Option<u16>) -> Resu
         ("files", "ServeDir", _) => &|listener| Tokio.run(files::on_serve_dir(listener, 64 * 1024)),
         ("files", "ServeDir+buffer", _) => &|listener| Tokio.run(files::on_serve_dir(listener, 256 * 1024)),
 
-        ("proxy" | "proxy-http2", "phaseloop" | "tokio", Some(port)) => &move |listener| {
-            let version = if service == "proxy" { Http1 } else { Http2 };
+        ("proxy" | "proxy-http2" | "proxy-https" | "proxy-https-http2", _, Some(port)) => {
+            let to = Upstream::new(service, port);
             match runtime {
-                "tokio" => Tokio.run(app::on_axum_serve(listener, proxy::with_reqwest(port, version))),
-                _ => plain.run(app::on_phaseloop(listener, proxy::with_own_client(port, version))),
+                "phaseloop" => &move |listener| plain.run(app::on_phaseloop(listener, proxy::with_own_client(to))),
+                "phaseloop+tokio" => &move |listener| hosting.run(app::on_phaseloop(listener, proxy::with_reqwest(to))),
+                "phaseloop+axum" => &move |listener| hosting.run(app::on_axum_serve(listener, proxy::with_reqwest(to))),
+                "tokio" => &move |listener| Tokio.run(app::on_axum_serve(listener, proxy::with_reqwest(to))),
+                "tokio+hyper" => &move |listener| Tokio.run(app::on_axum_serve(listener, proxy::with_hyper(to))),
+                _ => bail!("there is no {service} server on {runtime}"),
             }
-        },
-        ("proxy", "phaseloop+tokio", Some(port)) => {
-            &move |listener| hosting.run(app::on_phaseloop(listener, proxy::with_reqwest(port, Http1)))
         }
 
         ("echo", "phaseloop", _) => &|listener| plain.run(echo::on_phaseloop(listener)),

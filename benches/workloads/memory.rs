@@ -12,8 +12,8 @@ use super::{Runtime, Sample, Size};
 
 const BURSTS: usize = 3;
 
-/// `bytes` is the cost of one item in the first burst, `kept` is what stays of it when the burst is
-/// over, and `regrowth` is the last burst's peak over the first's: 1 if all memory is reused.
+/// `bytes` is the cost of one item in the first burst, `kept` is what stays of it a second after the
+/// last, and `regrowth` is the last burst's peak over the first's: 1 if all memory is reused.
 async fn bursts<R: Runtime>(count: u64, mut burst: impl AsyncFnMut(&mut dyn FnMut())) -> Sample {
     let resident = || resident_bytes(std::process::id());
     let before = resident();
@@ -23,6 +23,8 @@ async fn bursts<R: Runtime>(count: u64, mut burst: impl AsyncFnMut(&mut dyn FnMu
         burst(&mut || peaks.push(per_item())).await;
         R::sleep(Duration::from_millis(10)).await;
     }
+    // An allocator or a runtime may wait a moment before it gives memory back.
+    R::sleep(Duration::from_secs(1)).await;
     sample([("bytes", peaks[0]), ("kept", per_item()), ("regrowth", peaks[BURSTS - 1] / peaks[0])])
 }
 

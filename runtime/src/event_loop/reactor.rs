@@ -13,6 +13,7 @@ use crate::event_loop::clock::{CreatedAt, Nanos};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
 use crate::sys::{self, alarm::Alarm};
 use crate::util::list::{LinkedList, ListNodes};
+use crate::util::shrink::Shrink;
 use crate::util::slab::{FIRST_RESERVED_INDEX, Key, Slab};
 
 /// For the notifier and the alarm, which only end the wait. No source has this index.
@@ -313,6 +314,13 @@ impl Reactor {
     /// The number of open handles.
     pub(crate) fn len(&self) -> usize {
         self.sources.len()
+    }
+
+    #[inline]
+    pub(crate) fn for_each_container(&mut self, visit: &mut impl FnMut(&mut dyn Shrink)) {
+        visit(&mut self.sources);
+        visit(self.queued.container());
+        visit(&mut self.batch);
     }
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {

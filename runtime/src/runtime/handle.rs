@@ -8,6 +8,7 @@ use std::{fmt, io};
 use crate::event_loop::remote::Remote;
 use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::state::{self, State};
+use crate::task::{RemoteJoinHandle, prepare_remote};
 use crate::util::slab::Key;
 use crate::util::sync::Lock;
 
@@ -64,6 +65,38 @@ impl Handle {
     pub fn post(&self, callback: impl FnOnce() + Send + 'static) -> Result<(), Closed> {
         let remote = self.0.upgrade().ok_or(Closed)?;
         remote.inbox.send(Message::Post(Box::new(callback), Location::caller())).map_err(|_| Closed)
+    }
+
+    /// Starts a task on the loop, from any thread.
+    ///
+    /// The handle can be awaited anywhere. If the runtime has been dropped, it gives a cancelled error. For a
+    /// future that is not `Send`, [`post`](Self::post) a closure that spawns it.
+    ///
+    /// # Phase
+    ///
+    /// The first poll is a microtask: of the running checkpoint on the loop itself, and otherwise of a poll phase.
+    /// As for a post, a loop that nothing holds alive may end before the task arrives.
+    ///
+    /// ```
+    /// let runtime = phaseloop::Runtime::new()?;
+    /// let handle = runtime.handle();
+    /// let task = std::thread::spawn(move || handle.spawn(async { 6 * 7 })).join().unwrap();
+    /// assert_eq!(runtime.block_on(task)?, 42);
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> RemoteJoinHandle<F::Output>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        let (task, start) = prepare_remote(Location::caller(), future);
+        if Self::try_current().is_some_and(|current| current.0.ptr_eq(&self.0)) {
+            start();
+        } else {
+            // Dropping `start` is what tells the task's handle.
+            let _ = self.post(start);
+        }
+        task
     }
 
     /// Holds the loop alive until the guard is dropped.

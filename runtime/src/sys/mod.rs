@@ -10,6 +10,7 @@ pub(crate) mod at_exit;
 pub(crate) mod beneath;
 pub(crate) mod cached_read;
 pub(crate) mod describe;
+pub(crate) mod heap;
 pub(crate) mod log;
 #[cfg(feature = "http")]
 pub(crate) mod peek;

@@ -62,12 +62,7 @@ impl<T> JoinHandle<T> {
         self.task.clone()
     }
 
-    /// Whether the task has ended.
-    ///
-    /// # Panics
-    ///
-    /// On a thread other than that of its runtime.
-    #[track_caller]
+    /// Whether the task has ended. Any thread can ask.
     pub fn is_finished(&self) -> bool {
         self.task.is_finished()
     }
@@ -91,7 +86,12 @@ impl<T> JoinHandle<T> {
     /// On a thread other than that of its runtime.
     #[track_caller]
     pub fn has_ref(&self) -> bool {
-        self.task.inspect(|task| task.holds_loop()).unwrap_or(false)
+        let AbortHandle { owner, key } = self.task;
+        match state::with_owned(owner, |state| state.inspect_task(key, Task::holds_loop)) {
+            Ok(holds_loop) => holds_loop == Some(true),
+            Err(_) if remote::find(owner).is_none() => false,
+            Err(_) => panic!("{}", state::wrong_runtime("task's handle")),
+        }
     }
 
     fn set_ref(&self, has_ref: bool) {
@@ -156,22 +156,11 @@ impl AbortHandle {
         state::on_loop(self.owner, move |state| state.abort_task(key));
     }
 
-    /// Whether the task has ended.
-    ///
-    /// # Panics
-    ///
-    /// On a thread other than that of its runtime.
-    #[track_caller]
+    /// Whether the task has ended. Any thread can ask.
     pub fn is_finished(&self) -> bool {
-        self.inspect(|task| task.is_finished()).unwrap_or(true)
-    }
-
-    #[track_caller]
-    fn inspect(&self, question: fn(&Task) -> bool) -> Option<bool> {
-        match state::with_owned(self.owner, |state| state.inspect_task(self.key, question)) {
-            Ok(answer) => answer,
-            Err(_) if remote::find(self.owner).is_none() => None,
-            Err(_) => panic!("{}", state::wrong_runtime("task's handle")),
+        match state::with_current_if(self.owner, |state| state.inspect_task(self.key, Task::is_finished)) {
+            Some(is_finished) => is_finished.unwrap_or(true),
+            None => remote::find(self.owner).is_none_or(|remote| !remote.unfinished.contains(self.key)),
         }
     }
 }

@@ -18,6 +18,7 @@ mod cancel;
 mod join;
 mod join_set;
 mod local;
+mod remote;
 mod spawn;
 
 pub use blocking::spawn_blocking;
@@ -30,6 +31,8 @@ pub use cancel::{
 pub use join::{AbortHandle, JoinHandle};
 pub use join_set::JoinSet;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};
+pub use remote::RemoteJoinHandle;
+pub(crate) use remote::prepare_remote;
 pub(crate) use spawn::spawn_at;
 #[cfg(feature = "http")]
 pub(crate) use spawn::spawn_named_at;

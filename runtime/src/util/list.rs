@@ -1,5 +1,6 @@
 //! FIFO lists linked through one slab: O(1) to append, and O(1) to unlink from the middle.
 
+use crate::util::shrink::Shrink;
 use crate::util::slab::{Key, Slab};
 
 const NONE: u32 = u32::MAX;
@@ -104,6 +105,11 @@ impl<T> ListNodes<T> {
         let (key, node) = self.0.at_index(list.head)?;
         list.head = node.next;
         Some((key, &mut node.value))
+    }
+
+    #[inline]
+    pub(crate) fn container(&mut self) -> &mut dyn Shrink {
+        &mut self.0
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -12,6 +12,7 @@ pub(crate) mod recycler;
 pub(crate) mod ring;
 #[allow(unsafe_code)]
 pub(crate) mod scoped;
+pub(crate) mod shrink;
 pub(crate) mod slab;
 pub(crate) mod sync;
 #[allow(unsafe_code)]

@@ -1,5 +1,9 @@
 //! The FIFO under the checkpoint's queues.
 
+use crate::util::shrink::{self, Shrink};
+
+const SMALLEST: usize = 16;
+
 /// `VecDeque` pushes through a call that is not inlined, which shows in the cost of a wake.
 pub(crate) struct Ring<T> {
     /// Its length is a power of two. Exactly the cells from `head` up to `tail` are filled.
@@ -10,7 +14,7 @@ pub(crate) struct Ring<T> {
 
 impl<T> Default for Ring<T> {
     fn default() -> Self {
-        Self { buffer: (0..16).map(|_| None).collect(), head: 0, tail: 0 }
+        Self { buffer: (0..SMALLEST).map(|_| None).collect(), head: 0, tail: 0 }
     }
 }
 
@@ -45,6 +49,11 @@ impl<T> Ring<T> {
     }
 
     #[inline(always)]
+    fn len(&self) -> usize {
+        self.tail.wrapping_sub(self.head)
+    }
+
+    #[inline(always)]
     fn fill(&mut self, position: usize, item: T) {
         let index = position & (self.buffer.len() - 1);
         // The cell is empty, and saying so saves a test of what it held.
@@ -53,19 +62,30 @@ impl<T> Ring<T> {
 
     #[inline(always)]
     fn make_room(&mut self) {
-        if self.tail.wrapping_sub(self.head) == self.buffer.len() {
-            self.grow();
+        if self.len() == self.buffer.len() {
+            self.resize(2 * self.len());
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn grow(&mut self) {
+    fn resize(&mut self, capacity: usize) {
+        let first = self.head & (self.buffer.len() - 1);
         let mut buffer = std::mem::take(&mut self.buffer).into_vec();
-        let len = buffer.len();
-        buffer.rotate_left(self.head & (len - 1));
-        buffer.resize_with(2 * len, || None);
-        *self = Self { buffer: buffer.into(), head: 0, tail: len };
+        buffer.rotate_left(first);
+        buffer.resize_with(capacity, || None);
+        *self = Self { buffer: buffer.into(), head: 0, tail: self.len() };
+    }
+}
+
+impl<T> Shrink for Ring<T> {
+    #[inline]
+    fn is_sparse(&self) -> bool {
+        shrink::is_sparse(self.len(), self.buffer.len())
+    }
+
+    fn shrink(&mut self) {
+        self.resize(self.len().next_power_of_two().max(SMALLEST));
     }
 }
 
@@ -73,7 +93,7 @@ impl<T> Ring<T> {
 mod tests {
     use std::collections::VecDeque;
 
-    use super::Ring;
+    use super::{Ring, Shrink};
 
     #[test]
     fn behaves_like_a_deque() {
@@ -83,6 +103,9 @@ mod tests {
                 0 => (ring.push_front(item), model.push_front(item)).0,
                 1..5 => (ring.push_back(item), model.push_back(item)).0,
                 _ => assert_eq!(ring.pop_front(), model.pop_front()),
+            }
+            if item % 1000 == 0 {
+                ring.shrink();
             }
             assert_eq!(ring.is_empty(), model.is_empty());
         }

@@ -9,6 +9,7 @@ mod fairness;
 mod floors;
 mod lifecycles;
 mod liveness;
+mod memory;
 mod misuse;
 mod panics;
 mod phases;

@@ -206,3 +206,68 @@ fn a_flood_of_posts_runs_in_order_a_bounded_number_each_turn_and_delays_no_compl
     assert!(turns.iter().map(|&(number, _)| number).eq(0..POSTS));
     assert!(turns.chunk_by(|a, b| a.1 == b.1).all(|turn| turn.len() <= 1024));
 }
+
+#[test]
+fn any_thread_can_ask_whether_a_task_has_ended() {
+    let elsewhere =
+        |task: &task::AbortHandle| thread::scope(|scope| scope.spawn(|| task.is_finished()).join().unwrap());
+    let runtime = Runtime::new().unwrap();
+    let survivor = runtime.block_on(async {
+        let survivor = spawn(pending::<()>()).abort_handle();
+        let first = spawn(yield_now());
+        let ended = first.abort_handle();
+        assert!(!elsewhere(&ended));
+        first.await.unwrap();
+        assert!(elsewhere(&ended));
+        // These take its slot, and make the table grow and then shrink.
+        let burst: Vec<_> = (0..50_000).map(|_| spawn(async {})).collect();
+        assert!(elsewhere(&ended) && !elsewhere(&survivor) && !elsewhere(&burst[49_999].abort_handle()));
+        futures::future::join_all(burst).await;
+        sleep(ms(20)).await;
+        survivor
+    });
+    assert!(!elsewhere(&survivor) && !survivor.is_finished());
+    drop(runtime);
+    assert!(elsewhere(&survivor));
+}
+
+#[test]
+fn a_task_spawned_through_a_handle_runs_on_its_loop_and_is_awaited_anywhere() {
+    let runtime = Runtime::new().unwrap();
+    let (handle, loop_thread) = (runtime.handle(), thread::current().id());
+    let keep_alive = handle.keep_alive();
+    let other = thread::spawn(move || {
+        let _keep_alive = keep_alive;
+        let task = handle.spawn(async {
+            sleep(ms(1)).await;
+            thread::current().id()
+        });
+        assert_eq!(futures::executor::block_on(task).unwrap(), loop_thread);
+        assert!(block_on(handle.spawn(async { panic!("contained") })).unwrap_err().is_panic());
+
+        let (started, has_started) = mpsc::channel();
+        let endless = handle.spawn(async move { (started.send(()), pending::<()>().await) });
+        has_started.recv().unwrap();
+        assert!(!endless.is_finished());
+        endless.abort();
+        assert!(block_on(endless).unwrap_err().is_cancelled());
+    });
+    runtime.run(|| ());
+    other.join().unwrap();
+}
+
+#[test]
+fn a_task_spawned_through_a_handle_is_cancelled_by_an_early_abort_or_by_the_end_of_its_runtime() {
+    let runtime = Runtime::new().unwrap();
+    let handle = runtime.handle();
+    let aborted = handle.spawn(async { unreachable!("it was aborted before it arrived") });
+    let started = handle.spawn(pending::<()>());
+    aborted.abort();
+    assert!(runtime.block_on(aborted).unwrap_err().is_cancelled());
+    let posted = handle.spawn(async {});
+    drop(runtime);
+    for task in [started, posted, handle.spawn(async {})] {
+        assert!(task.is_finished());
+        assert!(block_on(task).unwrap_err().is_cancelled());
+    }
+}

@@ -13,8 +13,10 @@ pub use error::JoinError;
 use crate::event_loop::clock::CreatedAt;
 use crate::event_loop::observer::TaskOrigin;
 use crate::event_loop::remote::inbox::ShortKey;
+use crate::event_loop::remote::unfinished::{Unfinished, UnfinishedWriter};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
-use crate::util::slab::{FIRST_RESERVED_INDEX, Key};
+use crate::util::shrink::Shrink;
+use crate::util::slab::{Key, Slab};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Kind {
@@ -44,11 +46,8 @@ impl Kind {
     }
 }
 
-/// A slot of the table. It is filled and emptied field by field, since moving it whole costs more
-/// than the rest of a spawn. A vacant one counts as finished, and has no body and no joiner.
+/// A task or a pool job, from its start until its output has been taken or dropped.
 pub(crate) struct Task {
-    /// Goes up each time the slot is vacated.
-    generation: u32,
     /// `None` while it is being polled, and for the root.
     pub(crate) body: Option<BoxedBody>,
     pub(crate) joiner: Option<Waker>,
@@ -67,7 +66,6 @@ pub(crate) struct Task {
     pub(crate) detached: bool,
     finished: bool,
     has_ref: bool,
-    named: bool,
 }
 
 impl Task {
@@ -82,74 +80,71 @@ impl Task {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Tasks {
-    slots: Vec<Task>,
-    vacant: Vec<u32>,
+    slots: Slab<Task>,
     names: foldhash::HashMap<Key, Rc<str>>,
+    published: UnfinishedWriter,
     unfinished: usize,
     holding: usize,
     jobs_in_flight: usize,
 }
 
 impl Tasks {
+    pub(crate) fn new(published: Unfinished) -> Self {
+        Self {
+            slots: Slab::default(),
+            names: foldhash::HashMap::default(),
+            published: UnfinishedWriter::new(published),
+            unfinished: 0,
+            holding: 0,
+            jobs_in_flight: 0,
+        }
+    }
+
     /// Adds a task. A spawned one counts as queued, and the caller queues it.
     #[inline(always)]
     pub(crate) fn insert(&mut self, kind: Kind, body: Option<BoxedBody>, site: Site, created_at: CreatedAt) -> Key {
-        let index = self.vacant.pop().unwrap_or_else(|| self.grow(site, created_at));
-        let task = &mut self.slots[index as usize];
-        (task.kind, task.body, task.site, task.created_at, task.woke_itself_in) = (kind, body, site, created_at, 0);
-        (task.queued, task.needs_budget) = (!kind.is_job(), kind == Kind::Spawned);
-        (task.running, task.aborted, task.finished, task.named) = (false, false, false, false);
-        (task.detached, task.has_ref) = (matches!(kind, Kind::AsyncCall | Kind::Root), kind != Kind::AsyncCall);
-        self.unfinished += 1;
-        self.holding += usize::from(task.has_ref);
-        self.jobs_in_flight += usize::from(kind.is_job());
-        Key::new(index, task.generation)
-    }
-
-    #[inline(never)]
-    fn grow(&mut self, site: Site, created_at: CreatedAt) -> u32 {
-        let index = self.slots.len() as u32;
-        assert!(index < FIRST_RESERVED_INDEX, "a loop holds at most four billion tasks");
-        self.slots.push(Task {
-            generation: 0,
-            body: None,
+        let has_ref = kind != Kind::AsyncCall;
+        let key = self.slots.insert(Task {
+            body,
             joiner: None,
             site,
             created_at,
             woke_itself_in: 0,
-            kind: Kind::Spawned,
-            queued: false,
-            needs_budget: false,
+            kind,
+            queued: !kind.is_job(),
+            needs_budget: kind == Kind::Spawned,
             running: false,
             aborted: false,
-            detached: false,
-            finished: true,
-            has_ref: false,
-            named: false,
+            detached: matches!(kind, Kind::AsyncCall | Kind::Root),
+            finished: false,
+            has_ref,
         });
-        index
+        self.published.insert(key);
+        self.unfinished += 1;
+        self.holding += usize::from(has_ref);
+        self.jobs_in_flight += usize::from(kind.is_job());
+        key
     }
 
     #[inline(always)]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut Task> {
-        find(&mut self.slots, key)
+        self.slots.get_mut(key)
     }
 
     /// The task that a waker means, if it can still be woken.
     #[inline(always)]
     pub(crate) fn wakeable(&mut self, short: ShortKey) -> Option<(Key, &mut Task)> {
-        let task = self.slots.get_mut(short.index as usize)?;
-        let key = Key::new(short.index, task.generation);
+        let (key, task) = self.slots.at_index(short.index)?;
         (ShortKey::from(key) == short && !task.finished && !task.kind.is_job()).then_some((key, task))
     }
 
     /// Marks a task as finished. Its slot stays, to hold the output.
     #[inline(always)]
     pub(crate) fn finish(&mut self, key: Key) -> Option<&mut Task> {
-        let task = find(&mut self.slots, key).filter(|task| !task.finished)?;
+        let task = self.slots.get_mut(key).filter(|task| !task.finished)?;
         (task.finished, task.queued) = (true, false);
+        self.published.remove(key);
         self.unfinished -= 1;
         self.holding -= usize::from(task.has_ref);
         self.jobs_in_flight -= usize::from(task.kind.is_job());
@@ -159,38 +154,40 @@ impl Tasks {
     /// Frees a finished task's slot. The caller drops the body, once the table is no longer borrowed.
     #[inline(always)]
     pub(crate) fn remove(&mut self, key: Key) -> Option<BoxedBody> {
-        let task = find(&mut self.slots, key)?;
-        debug_assert!(task.finished && task.joiner.is_none());
-        task.generation = task.generation.wrapping_add(1);
-        if task.named {
-            self.names.remove(&key);
+        if !self.names.is_empty() {
+            self.forget_name(key);
         }
-        self.vacant.push(key.index());
-        task.body.take()
+        let Task { body, joiner, finished, .. } = self.slots.remove(key)?;
+        debug_assert!(finished && joiner.is_none());
+        std::mem::forget(joiner);
+        body
+    }
+
+    #[inline(never)]
+    fn forget_name(&mut self, key: Key) {
+        self.names.remove(&key);
     }
 
     /// Frees every slot, and returns the user code that was in them.
     pub(crate) fn remove_all(&mut self) -> Vec<(Option<BoxedBody>, Option<Waker>)> {
+        let keys: Vec<Key> = self.slots.iter().map(|(key, _)| key).collect();
         self.names.clear();
-        (self.unfinished, self.holding, self.jobs_in_flight) = (0, 0, 0);
-        self.vacant = (0..self.slots.len() as u32).rev().collect();
-        let vacate = |task: &mut Task| {
-            (task.generation, task.finished, task.queued) = (task.generation.wrapping_add(1), true, false);
-            (task.body.take(), task.joiner.take())
+        let remove = |key| {
+            self.finish(key);
+            self.slots.remove(key).map(|task| (task.body, task.joiner))
         };
-        self.slots.iter_mut().map(vacate).filter(|(body, joiner)| body.is_some() || joiner.is_some()).collect()
+        keys.into_iter().filter_map(remove).filter(|(body, joiner)| body.is_some() || joiner.is_some()).collect()
     }
 
     pub(crate) fn set_ref(&mut self, key: Key, has_ref: bool) {
-        if let Some(task) = find(&mut self.slots, key).filter(|task| !task.finished) {
+        if let Some(task) = self.slots.get_mut(key).filter(|task| !task.finished) {
             self.holding = self.holding + usize::from(has_ref) - usize::from(task.has_ref);
             task.has_ref = has_ref;
         }
     }
 
     pub(crate) fn set_name(&mut self, key: Key, name: Rc<str>) {
-        if let Some(task) = self.get_mut(key) {
-            task.named = true;
+        if self.slots.get(key).is_some() {
             self.names.insert(key, name);
         }
     }
@@ -210,17 +207,16 @@ impl Tasks {
     }
 
     pub(crate) fn slots_in_use(&self) -> usize {
-        self.slots.len() - self.vacant.len()
+        self.slots.len()
     }
 
     pub(crate) fn origin(&self, key: Key) -> Option<TaskOrigin> {
-        let task = self.slots.get(key.index() as usize).filter(|task| task.generation == key.generation())?;
+        let task = self.slots.get(key)?;
         Some(TaskOrigin { key, kind: task.kind.noun(), site: task.site, name: self.names.get(&key).cloned() })
     }
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {
-        let tasks = self.slots.iter().zip(0..).map(|(task, index)| (Key::new(index, task.generation), task));
-        tasks.filter(|(_, task)| task.holds_loop()).map(|(key, task)| Hold {
+        self.slots.iter().filter(|(_, task)| task.holds_loop()).map(|(key, task)| Hold {
             kind: task.kind.noun(),
             site: task.site,
             created_at: task.created_at,
@@ -229,7 +225,15 @@ impl Tasks {
     }
 }
 
-#[inline(always)]
-fn find(slots: &mut [Task], key: Key) -> Option<&mut Task> {
-    slots.get_mut(key.index() as usize).filter(|task| task.generation == key.generation())
+impl Shrink for Tasks {
+    #[inline]
+    fn is_sparse(&self) -> bool {
+        self.slots.is_sparse()
+    }
+
+    fn shrink(&mut self) {
+        self.slots.shrink();
+        self.names.shrink_to_fit();
+        self.published.resize(self.slots.index_bound());
+    }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::event_loop::work::Callback;
 use crate::util::ring::Ring;
+use crate::util::shrink::Shrink;
 use crate::util::slab::{FIRST_RESERVED_INDEX, Key};
 
 pub(crate) enum Microtask {
@@ -57,6 +58,13 @@ impl Microtasks {
             REACT => self.reactions.pop_front().map(Microtask::React),
             task => Some(Microtask::Poll(Key::from_bits(task))),
         }
+    }
+
+    #[inline]
+    pub(crate) fn for_each_container(&mut self, visit: &mut impl FnMut(&mut dyn Shrink)) {
+        visit(&mut self.order);
+        visit(&mut self.calls);
+        visit(&mut self.reactions);
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::task::Waker;
 
 use crate::event_loop::clock::CreatedAt;
 use crate::event_loop::work::{Callback, Hold, HoldDetail, Site};
+use crate::util::shrink::Shrink;
 
 /// What is to happen when something is due.
 pub(crate) enum Action {
@@ -117,6 +118,11 @@ impl PhaseQueue {
     #[inline]
     pub(crate) fn is_urgent(&self) -> bool {
         self.holding + self.wakers > 0
+    }
+
+    #[inline]
+    pub(crate) fn container(&mut self) -> &mut dyn Shrink {
+        &mut self.items
     }
 
     pub(crate) fn holds(&self, kind: &'static str) -> impl Iterator<Item = Hold> {

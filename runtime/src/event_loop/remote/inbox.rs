@@ -125,6 +125,9 @@ impl<N: Notify> Inbox<N> {
         }
         *closures = backlog.len().min(CLOSURES_PER_TURN);
         messages.extend(backlog.drain(..*closures));
+        if backlog.is_empty() {
+            backlog.shrink_to_fit();
+        }
         self.has_messages.store(*closures > 0, Ordering::Relaxed);
     }
 
@@ -133,6 +136,14 @@ impl<N: Notify> Inbox<N> {
         let backlog = std::mem::take(&mut self.pending.locked().backlog);
         self.take(into);
         into.extend(backlog);
+    }
+
+    /// Frees the room that a burst of wakes took.
+    pub(crate) fn shrink(&self) {
+        let mut pending = self.pending.locked();
+        if pending.messages.is_empty() {
+            (pending.messages, pending.queued_wakes) = (Vec::new(), Vec::new());
+        }
     }
 
     /// Refuses all further messages, and returns what was never delivered.

@@ -1,12 +1,14 @@
 //! Finds a loop by its id, from any thread. Wakers and `Send` handles hold an id, not a pointer.
 
 pub(crate) mod inbox;
+pub(crate) mod unfinished;
 
 use std::io;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use crate::event_loop::remote::inbox::{Inbox, Message, ShortKey};
+use crate::event_loop::remote::unfinished::Unfinished;
 use crate::event_loop::work::Site;
 use crate::util::slab::Slab;
 
@@ -27,6 +29,7 @@ pub(crate) struct Remote {
     pub(crate) inbox: Inbox,
     /// Lets a socket that is dropped on another thread leave the poll set before it closes.
     pub(crate) registry: mio::Registry,
+    pub(crate) unfinished: Unfinished,
     /// Where and when each keep-alive was made.
     pub(crate) keep_alives: Mutex<Slab<(Site, std::time::Instant)>>,
 }
@@ -51,7 +54,15 @@ pub(crate) fn register(inbox: Inbox, registry: mio::Registry) -> io::Result<Arc<
     let (id, mut entry) = (0..DIRECTORY.len())
         .find_map(free)
         .ok_or_else(|| io::Error::other("a process holds at most 65,536 runtimes at once"))?;
-    Ok(entry.insert(Arc::new(Remote { id, inbox, registry, keep_alives: Mutex::default() })).clone())
+    Ok(entry
+        .insert(Arc::new(Remote {
+            id,
+            inbox,
+            registry,
+            unfinished: Unfinished::default(),
+            keep_alives: Mutex::default(),
+        }))
+        .clone())
 }
 
 pub(crate) fn deregister(id: LoopId) {

@@ -11,6 +11,7 @@ mod extension;
 mod guest;
 mod io;
 mod liveness;
+mod memory;
 mod observers;
 mod progress;
 mod queues;
@@ -29,6 +30,7 @@ pub(crate) use current::{
 };
 pub(crate) use extension::{Extension, ExtensionPoint, Step};
 pub(crate) use guest::Guest;
+use memory::ShrinkTimes;
 use observers::Observers;
 pub(in crate::event_loop) use progress::Progress;
 pub(crate) use queues::QueuedFor;
@@ -72,6 +74,7 @@ pub(crate) struct State {
     clock: Clock,
     progress: Progress,
     stop_deadline: StopDeadline,
+    shrink_times: ShrinkTimes,
 
     // Its work.
     queues: Queues,
@@ -89,6 +92,7 @@ impl State {
         let policy = settings.profile.policy();
         let state = Rc::new(Self {
             id: remote.id,
+            executor: Executor::new(remote.unfinished.clone()),
             remote,
             policy,
             observers: Observers::new(observer),
@@ -96,8 +100,8 @@ impl State {
             clock: Clock::new(settings.virtual_time),
             progress: Progress::default(),
             stop_deadline: StopDeadline::default(),
+            shrink_times: ShrinkTimes::default(),
             queues: Queues::default(),
-            executor: Executor::default(),
             timers: RefCell::new(Timers::new(policy.timers_by_deadline)),
             reactor: RefCell::new(reactor),
             pool: RefCell::new(Pool::new(settings.pool)),

@@ -12,6 +12,7 @@ use crate::event_loop::queues::{Microtask, Microtasks, Rejection};
 use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::work::{Callback, Site};
 use crate::util::ring::Ring;
+use crate::util::shrink::Shrink;
 use crate::util::slab::Key;
 
 /// A phase that work can be queued for. Futures wait only for the first three.
@@ -60,6 +61,15 @@ impl Queues {
     #[inline(always)]
     pub(super) fn of(&self, phase: QueuedFor) -> &RefCell<PhaseQueue> {
         &self.phases[phase as usize]
+    }
+
+    #[inline]
+    pub(super) fn for_each_container(&self, visit: &mut impl FnMut(&mut dyn Shrink)) {
+        visit(&mut *self.ticks.borrow_mut());
+        self.microtasks.borrow_mut().for_each_container(visit);
+        visit(&mut *self.deferred.borrow_mut());
+        self.phases.iter().for_each(|queue| visit(queue.borrow_mut().container()));
+        visit(&mut *self.received.borrow_mut());
     }
 }
 

@@ -15,11 +15,11 @@ use crate::event_loop::phase::Queue;
 use crate::event_loop::pool::{JobQueue, QueuedJob};
 use crate::event_loop::queues::Microtask;
 use crate::event_loop::remote::inbox::Message;
+use crate::event_loop::remote::unfinished::Unfinished;
 use crate::event_loop::work::{Site, catch, discard};
 use crate::util::recycler::Recycler;
 use crate::util::slab::Key;
 
-#[derive(Default)]
 pub(super) struct Executor {
     pub(super) tasks: RefCell<Tasks>,
     recycler: Recycler,
@@ -29,6 +29,20 @@ pub(super) struct Executor {
     pub(super) in_guest: Cell<bool>,
     pub(super) wake_cause: Cell<WakeCause>,
     pub(super) locals: RefCell<Option<LocalValues>>,
+}
+
+impl Executor {
+    pub(super) fn new(unfinished: Unfinished) -> Self {
+        Self {
+            tasks: RefCell::new(Tasks::new(unfinished)),
+            recycler: Recycler::default(),
+            budget: Budget::default(),
+            in_spawned_task: Cell::new(false),
+            in_guest: Cell::new(false),
+            wake_cause: Cell::default(),
+            locals: RefCell::new(None),
+        }
+    }
 }
 
 /// A task that has been taken out of the table to be polled.

@@ -4,6 +4,7 @@ mod callback;
 mod lists;
 mod wheel;
 
+use std::collections::VecDeque;
 use std::task::Waker;
 
 pub(crate) use callback::{CallbackTimer, Once, Repeat, TimerFn, TimerRef};
@@ -13,6 +14,7 @@ use wheel::{Slack, Wheel};
 use crate::event_loop::clock::{CreatedAt, MILLISECOND, NEVER, Nanos};
 use crate::event_loop::work::{Hold, HoldDetail, Site};
 use crate::util::list::ListNodes;
+use crate::util::shrink::Shrink;
 use crate::util::slab::Key;
 
 pub(crate) struct Sleeper {
@@ -74,7 +76,7 @@ pub(crate) struct Timers {
     /// The nesting level of the timer that is running, or zero.
     nesting: u8,
     /// Sleeps that are due, but wait for the next timers phase.
-    postponed: Vec<(Key, Nanos)>,
+    postponed: VecDeque<(Key, Nanos)>,
     sleepers: usize,
     holding: usize,
 }
@@ -95,7 +97,7 @@ impl Timers {
     /// one each time that it wakes would otherwise never let this one end.
     pub(crate) fn add_overdue_sleep(&mut self, deadline: Nanos, sleeper: Sleeper) -> Key {
         let key = self.add_sleep(NEVER, sleeper);
-        self.postponed.push((key, deadline));
+        self.postponed.push_back((key, deadline));
         key
     }
 
@@ -181,7 +183,9 @@ impl Timers {
             let (key, deadline) = self.wheel.pop_due(now)?;
             match self.sleeper(key) {
                 None => self.running = Some(key),
-                Some(sleeper) if sleeper.after_poll && polled_at < deadline => self.postponed.push((key, deadline)),
+                Some(sleeper) if sleeper.after_poll && polled_at < deadline => {
+                    self.postponed.push_back((key, deadline))
+                }
                 Some(_) => {
                     return self.remove_sleep(key).map(|sleeper| (Due::Sleep(sleeper.waker, sleeper.site), deadline));
                 }
@@ -197,6 +201,13 @@ impl Timers {
     /// The number of sleeps and timers that wait.
     pub(crate) fn len(&self) -> usize {
         self.sleepers + self.members.len()
+    }
+
+    #[inline]
+    pub(crate) fn for_each_container(&mut self, visit: &mut impl FnMut(&mut dyn Shrink)) {
+        visit(self.wheel.container());
+        visit(self.members.container());
+        visit(&mut self.postponed);
     }
 
     pub(crate) fn holds(&self) -> impl Iterator<Item = Hold> {

@@ -11,6 +11,7 @@
 
 use crate::event_loop::clock::{NEVER, Nanos};
 use crate::util::list::{LinkedList, ListNodes};
+use crate::util::shrink::Shrink;
 use crate::util::slab::Key;
 
 const DIGIT_BITS: usize = 8;
@@ -99,6 +100,11 @@ impl<T: Slack> Wheel<T> {
     #[inline]
     pub(crate) fn get_mut(&mut self, key: Key) -> Option<&mut T> {
         self.entries.get_mut(key).map(|entry| &mut entry.value)
+    }
+
+    #[inline]
+    pub(crate) fn container(&mut self) -> &mut dyn Shrink {
+        self.entries.container()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, Nanos, &T)> {

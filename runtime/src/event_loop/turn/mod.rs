@@ -115,14 +115,14 @@ impl<'a> Driver<'a> {
     #[inline]
     fn begin_turn(&self) {
         /// A loop that never sleeps and has no timer reads the clock only this often, for the ages
-        /// that diagnostics report.
+        /// that diagnostics report. It looks for memory to give back as often.
         const TURNS_PER_READING: u64 = 64;
         let state = self.state;
         let turn = state.turn() + 1;
         state.progress().turn.set(turn);
         state.renew_turn_budget();
         if turn.is_multiple_of(TURNS_PER_READING) {
-            state.clock().now();
+            state.shrink_until(Some(state.clock().now()));
         }
         state.observe(|observer| observer.turn_begins(turn));
     }

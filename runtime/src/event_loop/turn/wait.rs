@@ -28,7 +28,7 @@ impl Driver<'_> {
     #[inline(never)]
     fn sleep(&self) {
         let state = self.state;
-        let deadline = state.next_deadline();
+        let deadline = state.shrink_until(state.next_deadline());
         if let Some(guest) = state.guest()
             && state.clock().is_virtual()
             && deadline.is_none_or(|deadline| deadline > state.clock().now())

@@ -9,6 +9,10 @@ mod readme {}
 mod servers {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/client.md")]
+mod client {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/loops.md")]
 mod loops {}
 

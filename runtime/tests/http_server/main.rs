@@ -16,6 +16,7 @@ mod limits;
 mod listeners;
 mod pipelining;
 mod protocols;
+mod shedding;
 mod stopping;
 mod tcp;
 mod timeouts;

@@ -1,10 +1,9 @@
 //! Refuses requests while they queue for too long, after folly's CoDel.
 //!
-//! The queue is the loop itself. A request that is seen in this turn came after the poll of the last one, so it
-//! has waited for at most the last turn and what has passed of this one. That is twice the usual wait.
-//!
-//! Each turn does the work that came in during the last. So after a burst or a slow handler, turns get shorter
-//! again, and only overload keeps them long or makes them longer.
+//! The queue is the loop itself: each turn does the work that came in during the last, so a request waits for about
+//! one turn. After a burst or a slow handler, turns get shorter again. Only overload keeps them long, and then work
+//! is admitted only as fast as time passes, and no more in one turn than fits in the target. That work is estimated
+//! and not timed, because a handler may do it in a later turn.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -18,9 +17,6 @@ const INTERVAL: Nanos = 100 * MILLISECOND;
 /// How many long turns a burst may spread over while it arrives.
 const BURST_TURNS: u32 = 3;
 
-/// The most that a refusal is taken to cost. Any more time between two of them was other work.
-const REFUSAL_COST: Nanos = MILLISECOND / 20;
-
 pub(super) struct LoadShedder {
     target: Nanos,
     load: RefCell<Load>,
@@ -28,47 +24,74 @@ pub(super) struct LoadShedder {
 
 #[derive(Default)]
 struct Load {
-    /// `None` while the loop is at ease, when turns are not timed.
+    /// `None` while the loop is idle or does other things.
     turn: Option<Turn>,
-    /// The length of the last turn, without its refusals.
-    last_work: Nanos,
-    streak: Streak,
+    last_turn_ended: Nanos,
+    streak: Option<Streak>,
+    cost: RequestCost,
     overloaded_until: Nanos,
+    /// When the work that has been admitted under overload should be done.
+    booked_until: Nanos,
 }
 
 struct Turn {
     began: Nanos,
-    last_request_at: Option<Nanos>,
-    /// Refusing more cannot shorten this time, so it does not count as delay.
-    refusing: Nanos,
+    first_request_at: Option<Nanos>,
+    admitted: u32,
 }
 
-/// Turns that are longer than the target, one soon after the other.
-#[derive(Default)]
+/// Turns that are longer than the target, with the loop busy for nine tenths of the time.
 struct Streak {
     began: Nanos,
-    ended: Nanos,
+    /// How much idle time would end the streak.
+    slack: Nanos,
     /// A turn that is shorter than this shows a queue that drains.
     threshold: Nanos,
     /// How many turns have reached the threshold.
     undrained: u32,
+    /// One request a turn is no queue, however slow its handler.
+    has_queue: bool,
 }
 
 impl Streak {
     /// Whether the turn from `began` to `now` is one too many.
     fn is_overload(&self, began: Nanos, now: Nanos, target: Nanos) -> bool {
-        began - self.ended <= target
+        self.has_queue
             && self.undrained >= BURST_TURNS
             && began - self.began >= INTERVAL
             && now - began >= self.threshold.max(target)
     }
 
-    fn add(&mut self, began: Nanos, now: Nanos, target: Nanos) {
-        if self.undrained == 0 || began - self.ended > target {
-            *self = Self { began, ..Self::default() };
+    fn add_turn(&mut self, length: Nanos, admitted: u32, target: Nanos) {
+        self.has_queue |= admitted > 1;
+        self.slack = (self.slack + length / 10).min(target.max(INTERVAL / 2));
+        if length > target {
+            self.undrained = self.undrained.saturating_add((length >= self.threshold).into());
+            self.threshold = self.threshold.max(length) / 10 * 9;
         }
-        self.undrained = self.undrained.saturating_add((now - began >= self.threshold).into());
-        (self.ended, self.threshold) = (now, self.threshold.max(now - began) / 10 * 9);
+    }
+
+    fn after_idling(self, time: Nanos) -> Option<Self> {
+        Some(Self { slack: self.slack.checked_sub(time)?, ..self })
+    }
+}
+
+/// The loop's time for each admitted request, refusals and all, over about the last interval of work.
+#[derive(Default)]
+struct RequestCost {
+    work: f64,
+    requests: f64,
+}
+
+impl RequestCost {
+    fn add(&mut self, work: Nanos, requests: u32) {
+        let kept = (INTERVAL as f64 / self.work).min(1.0);
+        self.work = self.work * kept + work as f64;
+        self.requests = self.requests * kept + f64::from(requests);
+    }
+
+    fn mean(&self) -> Nanos {
+        (self.work / self.requests.max(1.0)) as Nanos
     }
 }
 
@@ -81,10 +104,14 @@ impl LoadShedder {
         Rc::new(Self { target, load: RefCell::default() })
     }
 
-    /// Times the current turn, in which a handler runs.
+    /// Times the rest of the current turn, in which a handler runs.
     pub(super) fn time_turn(self: &Rc<Self>) {
-        if self.load.borrow().turn.is_none() {
-            self.load.borrow_mut().turn = Some(Turn { began: now(), last_request_at: None, refusing: 0 });
+        let mut load = self.load.borrow_mut();
+        if load.turn.is_none() {
+            let now = now();
+            load.streak = load.streak.take().and_then(|streak| streak.after_idling(now - load.last_turn_ended));
+            load.turn = Some(Turn { began: now, first_request_at: None, admitted: 0 });
+            drop(load);
             // This also keeps the loop from sleeping, so no sleep is ever timed.
             let shedder = self.clone();
             crate::set_immediate(move || shedder.end_turn());
@@ -93,17 +120,26 @@ impl LoadShedder {
 
     fn end_turn(self: &Rc<Self>) {
         let (mut load, now) = (self.load.borrow_mut(), now());
-        let Some(Turn { began, refusing, .. }) = load.turn.take() else { return };
-        if now - began > self.target {
-            if load.streak.is_overload(began, now, self.target) {
+        let Some(Turn { began, admitted, .. }) = load.turn.take() else { return };
+        let length = now - began;
+        load.last_turn_ended = now;
+        load.cost.add(length, admitted);
+        if length > self.target {
+            let streak = load.streak.get_or_insert(Streak {
+                began,
+                slack: self.target,
+                threshold: 0,
+                undrained: 0,
+                has_queue: false,
+            });
+            if streak.is_overload(began, now, self.target) {
                 load.overloaded_until = self.overload_end(now);
             }
-            load.streak.add(began, now, self.target);
         }
-        let is_busy = now - began > self.target / 4;
-        load.last_work = if is_busy { now - began - refusing } else { 0 };
+        load.streak.iter_mut().for_each(|streak| streak.add_turn(length, admitted, self.target));
         drop(load);
-        if is_busy {
+        // What keeps a loop this busy may come before the next handler, and must not pass for idle time.
+        if length > self.target / 4 {
             self.time_turn();
         }
     }
@@ -113,21 +149,24 @@ impl LoadShedder {
         now.saturating_add(INTERVAL.max(self.target.saturating_mul(10)))
     }
 
-    /// Decides on a new request. The first of each turn is always served, so some work gets done whatever else
-    /// keeps the loop busy.
+    /// Decides on a new request, in a turn that is being timed.
     pub(super) fn admits(&self) -> bool {
-        let (Load { turn, last_work, streak, overloaded_until }, now) = (&mut *self.load.borrow_mut(), now());
+        let (Load { turn, streak, cost, overloaded_until, booked_until, .. }, now) =
+            (&mut *self.load.borrow_mut(), now());
         let Some(turn) = turn else { return true };
-        let Some(last_request_at) = turn.last_request_at.replace(now) else { return true };
-        let longest_wait = *last_work + (now - turn.began - turn.refusing);
-        if longest_wait / 2 <= self.target
-            || now >= *overloaded_until && !streak.is_overload(turn.began, now, self.target)
+        let first_request_at = *turn.first_request_at.get_or_insert(now);
+        if now < *overloaded_until
+            || streak.as_ref().is_some_and(|streak| streak.is_overload(turn.began, now, self.target))
         {
-            return true;
+            let start = first_request_at.max(*booked_until);
+            if start - first_request_at > self.target {
+                *overloaded_until = self.overload_end(now);
+                state::with("http::serve", |state| state.observe(|observer| observer.request_shed()));
+                return false;
+            }
+            *booked_until = start + cost.mean();
         }
-        *overloaded_until = self.overload_end(now);
-        turn.refusing += REFUSAL_COST.min(now - last_request_at);
-        state::with("http::serve", |state| state.observe(|observer| observer.request_shed()));
-        false
+        turn.admitted += 1;
+        true
     }
 }

@@ -82,9 +82,7 @@ impl<T: 'static> Emitter<T> {
     ///
     /// With a listener's panic. The listeners after it are not called.
     pub fn emit(&self, event: T) -> bool {
-        let listeners = self.listeners.snapshot();
-        listeners.iter().for_each(|listener| listener(&event));
-        !listeners.is_empty()
+        self.listeners.call_all(&event)
     }
 
     /// Has the loop call the listeners, with a checkpoint after each. The event holds the loop alive.

@@ -52,8 +52,17 @@ impl<T> Listeners<T> {
         self.0.borrow().len()
     }
 
-    pub(crate) fn snapshot(&self) -> Vec<Listener<T>> {
-        self.0.borrow().values().cloned().collect()
+    /// Calls those that are there now, even one that is removed meanwhile. Returns whether there was any.
+    pub(crate) fn call_all(&self, event: &T) -> bool {
+        let listeners = self.0.borrow();
+        let mut all = listeners.values().cloned();
+        let Some(first) = all.next() else { return false };
+        // The usual single listener needs no allocation.
+        let rest = if all.len() == 0 { Vec::new() } else { all.collect() };
+        drop(listeners);
+        first(event);
+        rest.iter().for_each(|listener| listener(event));
+        true
     }
 
     pub(crate) fn round(&self) -> Round {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::{fmt, ptr};
 
 use pin_project_lite::pin_project;
@@ -125,8 +125,12 @@ impl<T: 'static> LocalKey<T> {
     #[track_caller]
     fn enter<R>(&'static self, value: Arc<T>, body: impl FnOnce() -> R) -> R {
         let outer = state::with("a task-local scope", |state| state.locals());
-        let others = outer.iter().flat_map(|values| values.iter()).filter(|(key, _)| *key != self.address());
-        let values: LocalValues = others.cloned().chain([(self.address(), Rc::new(value) as Rc<dyn Any>)]).collect();
+        let outer = outer.as_deref().unwrap_or_default();
+        let shadowed = outer.iter().position(|(key, _)| *key == self.address());
+        let (before, after) = shadowed.map_or((outer, &[][..]), |index| (&outer[..index], &outer[index + 1..]));
+        // Unlike a filter, a chain knows its length, and so is collected in one allocation.
+        let values: LocalValues =
+            before.iter().chain(after).cloned().chain([(self.address(), Rc::new(value) as Rc<dyn Any>)]).collect();
         State::with_locals(Some(values), body)
     }
 
@@ -154,7 +158,7 @@ pin_project! {
     impl<T: 'static, F> PinnedDrop for TaskLocalFuture<T, F> {
         fn drop(this: Pin<&mut Self>) {
             let mut this = this.project();
-            if state::is_inside_runtime() {
+            if this.future.is_some() && state::is_inside_runtime() {
                 this.key.enter(this.value.clone(), || this.future.set(None));
             }
         }
@@ -165,9 +169,13 @@ impl<T: 'static, F: Future> Future for TaskLocalFuture<T, F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        let future = this.future.as_pin_mut().expect("only the destructor takes the future");
-        this.key.enter(this.value.clone(), || future.poll(cx))
+        let mut this = self.project();
+        this.key.enter(this.value.clone(), || {
+            let output = ready!(this.future.as_mut().as_pin_mut().expect("a scope was polled after it ended").poll(cx));
+            // Its destructors see the value, and dropping the scope need not enter it again.
+            this.future.set(None);
+            Poll::Ready(output)
+        })
     }
 }
 

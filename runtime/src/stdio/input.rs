@@ -57,7 +57,7 @@ impl Stdin {
     ///
     /// # Errors
     ///
-    /// `InvalidData` in waiter_key of a line that is over the limit or is not UTF-8; the next call gives
+    /// `InvalidData` in place of a line that is over the limit or is not UTF-8; the next call gives
     /// the next line. For the latter, the error holds a `FromUtf8Error` with the bytes.
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
         /// A cancelled read must not hold the loop for as long as the handle lives.

@@ -39,8 +39,12 @@
 //! ```
 
 mod blocking;
+mod closing;
+mod guards;
+mod messages;
 mod mutex;
 pub mod oneshot;
+mod permits;
 mod queue;
 mod rw_lock;
 mod semaphore;
@@ -49,8 +53,7 @@ mod wait_list;
 #[doc(no_inline)]
 pub use std::sync::mpsc::{RecvError, SendError, TryRecvError, TrySendError};
 
-#[doc(no_inline)]
-pub use async_lock::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+pub use guards::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 pub use mutex::Mutex;
 pub use oneshot::channel as oneshot;
 pub use queue::{Receiver, Sender, channel, unbounded};

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use spin::mutex::SpinMutex;
+
 use super::MutexGuard;
-use super::wait_list::WaitList;
+use super::permits::{Permits, Taken};
 
 /// A lock that can be held across an await. Tasks get it in the order in which they asked.
 ///
@@ -19,16 +21,15 @@ use super::wait_list::WaitList;
 /// });
 /// assert_eq!(total.into_inner(), 2);
 /// ```
-#[derive(Default)]
 pub struct Mutex<T: ?Sized> {
-    waiters: WaitList,
-    inner: async_lock::Mutex<T>,
+    permits: Permits,
+    inner: SpinMutex<T>,
 }
 
 impl<T> Mutex<T> {
     /// Creates an unlocked mutex that holds `value`.
     pub const fn new(value: T) -> Self {
-        Self { waiters: WaitList::new(), inner: async_lock::Mutex::new(value) }
+        Self { permits: Permits::new(1), inner: SpinMutex::new(value) }
     }
 
     /// Consumes the mutex, and returns its value.
@@ -40,17 +41,27 @@ impl<T> Mutex<T> {
 impl<T: ?Sized> Mutex<T> {
     /// Waits for the lock. Cancelling the wait gives up only its place in the order.
     pub async fn lock(&self) -> MutexGuard<'_, T> {
-        self.waiters.acquire(|| self.inner.try_lock(), || self.inner.lock()).await
+        self.guard(self.permits.take(1).await)
     }
 
     /// Takes the lock, if it is free and nobody waits for it.
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        self.waiters.try_acquire(|| self.inner.try_lock())
+        self.permits.try_take(1).map(|permit| self.guard(permit))
     }
 
     /// Returns the value without locking, which the exclusive borrow makes safe.
     pub fn get_mut(&mut self) -> &mut T {
         self.inner.get_mut()
+    }
+
+    fn guard<'a>(&'a self, permit: Taken<'a>) -> MutexGuard<'a, T> {
+        MutexGuard { value: self.inner.lock(), _permits: permit }
+    }
+}
+
+impl<T: Default> Default for Mutex<T> {
+    fn default() -> Self {
+        Self::new(T::default())
     }
 }
 
@@ -62,6 +73,6 @@ impl<T> From<T> for Mutex<T> {
 
 impl<T: ?Sized + fmt::Debug> fmt::Debug for Mutex<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
+        f.debug_struct("Mutex").field("value", &self.try_lock()).finish()
     }
 }

@@ -2,12 +2,23 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
 
-use futures_core::Stream;
-
+use super::closing::Closing;
 use super::{RecvError, TryRecvError, blocking};
-use crate::task::{cooperative, poll_cooperative};
+use crate::task::poll_cooperative;
+use crate::util::sync::Lock;
+
+struct State<T> {
+    /// The sender's one outcome: `None` inside if it was dropped unused.
+    sent: Option<Option<T>>,
+    receiver: Option<Waker>,
+    closing: Closing,
+}
+
+/// Each side lets go of the state when it has done its part, which leaves its drop nothing to do.
+type Side<T> = Option<Arc<Mutex<State<T>>>>;
 
 /// Creates a channel for one value. Await the receiver to get it.
 ///
@@ -17,13 +28,12 @@ use crate::task::{cooperative, poll_cooperative};
 /// assert_eq!(phaseloop::block_on(receiver), Ok("from a thread"));
 /// ```
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    // A bound of one allocates for one value, where an unbounded queue would for dozens.
-    let (sender, receiver) = async_channel::bounded(1);
-    (Sender(sender), Receiver(Box::pin(receiver)))
+    let state = Arc::new(Mutex::new(State { sent: None, receiver: None, closing: Closing::OPEN }));
+    (Sender(Some(state.clone())), Receiver(Some(state)))
 }
 
 /// Sends the one value of a [`channel`]. Dropping it unused gives the receiver an error.
-pub struct Sender<T>(async_channel::Sender<T>);
+pub struct Sender<T>(Side<T>);
 
 impl<T> Sender<T> {
     /// Sends `value`, without waiting.
@@ -31,18 +41,40 @@ impl<T> Sender<T> {
     /// # Errors
     ///
     /// If the receiver is gone. The error is the value.
-    pub fn send(self, value: T) -> Result<(), T> {
-        self.0.try_send(value).map_err(async_channel::TrySendError::into_inner)
+    pub fn send(mut self, value: T) -> Result<(), T> {
+        self.finish(Some(value)).map_or(Ok(()), Err)
     }
 
     /// Returns whether the receiver is gone.
     pub fn is_closed(&self) -> bool {
-        self.0.is_closed()
+        self.0.as_ref().is_none_or(|state| state.locked().closing.is_closed())
     }
 
     /// Waits until the receiver is gone. Cancelling it loses nothing.
     pub async fn closed(&self) {
-        cooperative(self.0.closed()).await;
+        if let Some(state) = &self.0 {
+            Closing::wait(state, |state| &mut state.closing).await;
+        }
+    }
+
+    /// Gives the value back if the receiver is gone.
+    fn finish(&mut self, value: Option<T>) -> Option<T> {
+        let shared = self.0.take()?;
+        let mut state = shared.locked();
+        if state.closing.is_closed() {
+            return value;
+        }
+        state.sent = Some(value);
+        let receiver = state.receiver.take();
+        drop(state);
+        receiver.into_iter().for_each(Waker::wake);
+        None
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        self.finish(None);
     }
 }
 
@@ -50,7 +82,7 @@ impl<T> Sender<T> {
 ///
 /// Awaiting `&mut receiver` can be cancelled without losing the value.
 #[must_use = "a future does nothing unless it is awaited"]
-pub struct Receiver<T>(Pin<Box<async_channel::Receiver<T>>>);
+pub struct Receiver<T>(Side<T>);
 
 impl<T> Receiver<T> {
     /// Takes the value without waiting.
@@ -59,7 +91,10 @@ impl<T> Receiver<T> {
     ///
     /// If it is not there yet, or will never come.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        self.0.try_recv().map_err(super::queue::to_std_error)
+        match self.take(None) {
+            Poll::Ready(value) => value.ok_or(TryRecvError::Disconnected),
+            Poll::Pending => Err(TryRecvError::Empty),
+        }
     }
 
     /// Blocks a thread that has no loop until the value is there.
@@ -75,13 +110,37 @@ impl<T> Receiver<T> {
     pub fn blocking_recv(self) -> Result<T, RecvError> {
         blocking::wait("blocking_recv", self)
     }
+
+    /// Takes the outcome, or else leaves `waker` to hear of it.
+    fn take(&mut self, waker: Option<Waker>) -> Poll<Option<T>> {
+        let Some(shared) = &self.0 else { return Poll::Ready(None) };
+        let mut state = shared.locked();
+        let Some(value) = state.sent.take() else {
+            let replaced = waker.and_then(|waker| state.receiver.replace(waker));
+            drop((state, replaced));
+            return Poll::Pending;
+        };
+        drop(state);
+        self.0 = None;
+        Poll::Ready(value)
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        let Some(shared) = &self.0 else { return };
+        let mut state = shared.locked();
+        let (senders, _waker) = (state.closing.close(), state.receiver.take());
+        drop(state);
+        senders.into_iter().for_each(Waker::wake);
+    }
 }
 
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        poll_cooperative(cx, |cx| self.0.as_mut().poll_next(cx)).map(|value| value.ok_or(RecvError))
+        poll_cooperative(cx, |cx| self.take(Some(cx.waker().clone()))).map(|value| value.ok_or(RecvError))
     }
 }
 

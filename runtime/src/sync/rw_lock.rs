@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::wait_list::WaitList;
+use super::permits::{MOST, Permits, Taken};
 use super::{RwLockReadGuard, RwLockWriteGuard};
 
 /// A lock that many readers or one writer can hold across an await.
@@ -18,16 +18,16 @@ use super::{RwLockReadGuard, RwLockWriteGuard};
 ///     assert_eq!((*one, *other), ("new", "new"));
 /// });
 /// ```
-#[derive(Default)]
 pub struct RwLock<T: ?Sized> {
-    waiters: WaitList,
-    inner: async_lock::RwLock<T>,
+    /// A reader takes one, and a writer takes them all.
+    permits: Permits,
+    inner: spin::RwLock<T>,
 }
 
 impl<T> RwLock<T> {
     /// Creates an unlocked lock that holds `value`.
     pub const fn new(value: T) -> Self {
-        Self { waiters: WaitList::new(), inner: async_lock::RwLock::new(value) }
+        Self { permits: Permits::new(MOST), inner: spin::RwLock::new(value) }
     }
 
     /// Consumes the lock, and returns its value.
@@ -39,27 +39,41 @@ impl<T> RwLock<T> {
 impl<T: ?Sized> RwLock<T> {
     /// Waits for shared access. Cancelling the wait gives up only its place in the order.
     pub async fn read(&self) -> RwLockReadGuard<'_, T> {
-        self.waiters.acquire(|| self.inner.try_read(), || self.inner.read()).await
+        self.read_guard(self.permits.take(1).await)
     }
 
     /// Waits for exclusive access. Cancelling the wait gives up only its place in the order.
     pub async fn write(&self) -> RwLockWriteGuard<'_, T> {
-        self.waiters.acquire(|| self.inner.try_write(), || self.inner.write()).await
+        self.write_guard(self.permits.take(MOST).await)
     }
 
     /// Takes shared access, if no writer has the lock and nobody waits for it.
     pub fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
-        self.waiters.try_acquire(|| self.inner.try_read())
+        self.permits.try_take(1).map(|permits| self.read_guard(permits))
     }
 
     /// Takes exclusive access, if the lock is free and nobody waits for it.
     pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
-        self.waiters.try_acquire(|| self.inner.try_write())
+        self.permits.try_take(MOST).map(|permits| self.write_guard(permits))
     }
 
     /// Returns the value without locking, which the exclusive borrow makes safe.
     pub fn get_mut(&mut self) -> &mut T {
         self.inner.get_mut()
+    }
+
+    fn read_guard<'a>(&'a self, permits: Taken<'a>) -> RwLockReadGuard<'a, T> {
+        RwLockReadGuard { value: self.inner.read(), _permits: permits }
+    }
+
+    fn write_guard<'a>(&'a self, permits: Taken<'a>) -> RwLockWriteGuard<'a, T> {
+        RwLockWriteGuard { value: self.inner.write(), _permits: permits }
+    }
+}
+
+impl<T: Default> Default for RwLock<T> {
+    fn default() -> Self {
+        Self::new(T::default())
     }
 }
 
@@ -71,6 +85,6 @@ impl<T> From<T> for RwLock<T> {
 
 impl<T: ?Sized + fmt::Debug> fmt::Debug for RwLock<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
+        f.debug_struct("RwLock").field("value", &self.try_read()).finish()
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::wait_list::WaitList;
+use super::permits::{Permits, Taken};
 
 /// Limits how many tasks do something at once. They get permits in the order in which they asked.
 ///
@@ -22,29 +22,22 @@ use super::wait_list::WaitList;
 ///     }
 /// });
 /// ```
-pub struct Semaphore {
-    waiters: WaitList,
-    inner: async_lock::Semaphore,
-}
+pub struct Semaphore(Permits);
 
 impl Semaphore {
-    /// The most permits that count. More are as good as no limit, and could overflow the counter.
-    const MOST: usize = usize::MAX / 2;
-
     /// Creates a semaphore with `permits` permits, or `usize::MAX / 2` if that is less.
     pub const fn new(permits: usize) -> Self {
-        let permits = if permits < Self::MOST { permits } else { Self::MOST };
-        Self { waiters: WaitList::new(), inner: async_lock::Semaphore::new(permits) }
+        Self(Permits::new(permits))
     }
 
     /// Waits for a permit. Cancelling the wait gives up only its place in the order.
     pub async fn acquire(&self) -> SemaphorePermit<'_> {
-        SemaphorePermit(self.waiters.acquire(|| self.inner.try_acquire(), || self.inner.acquire()).await)
+        SemaphorePermit(self.0.take(1).await)
     }
 
     /// Takes a permit, if one is free and nobody waits.
     pub fn try_acquire(&self) -> Option<SemaphorePermit<'_>> {
-        self.waiters.try_acquire(|| self.inner.try_acquire()).map(SemaphorePermit)
+        self.0.try_take(1).map(SemaphorePermit)
     }
 
     /// Waits for a permit that can move into a task. It is cancelled as [`acquire`](Self::acquire) is.
@@ -61,12 +54,12 @@ impl Semaphore {
 
     /// Adds `count` permits, up to `usize::MAX / 2` free ones.
     pub fn add_permits(&self, count: usize) {
-        self.inner.add_permits(count.min(Self::MOST.saturating_sub(self.available_permits())));
+        self.0.add(count);
     }
 
     /// Returns the number of permits that nobody holds.
     pub fn available_permits(&self) -> usize {
-        self.inner.available_permits()
+        self.0.free()
     }
 }
 
@@ -78,13 +71,18 @@ impl fmt::Debug for Semaphore {
 
 /// A permit of a [`Semaphore`]. Dropping it gives it back.
 #[must_use = "dropping a permit gives it back"]
-#[derive(Debug)]
-pub struct SemaphorePermit<'a>(async_lock::SemaphoreGuard<'a>);
+pub struct SemaphorePermit<'a>(Taken<'a>);
+
+impl fmt::Debug for SemaphorePermit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SemaphorePermit").finish_non_exhaustive()
+    }
+}
 
 impl SemaphorePermit<'_> {
     /// Drops the permit without giving it back.
     pub fn forget(self) {
-        self.0.forget();
+        std::mem::forget(self.0);
     }
 }
 

@@ -1,87 +1,84 @@
-//! Serves those who wait for a lock in the order in which they came.
+//! Tasks that wait, in the order in which they came.
 //!
-//! async-lock lets a newcomer overtake: for ever on its semaphore, and on its mutex until some real
-//! time has passed, which would make the order of tasks depend on the clock. So only the first in this
-//! list waits on the lock itself.
+//! A list lives under its owner's lock. A waker may run user code, so none is cloned, woken or dropped
+//! there: each method that gives one up returns it, for the caller to use after unlocking.
 
-use std::collections::BTreeMap;
-use std::future::poll_fn;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Waker};
+use std::task::Waker;
 
-use crate::task::cooperative;
-use crate::util::sync::Lock;
+use crate::util::list::{LinkedList, ListNodes};
+use crate::util::slab::Key;
 
-#[derive(Default)]
-pub(super) struct WaitList {
-    /// Changes only under the lock. It decides the order and guards no data.
-    has_waiters: AtomicBool,
-    /// By order of arrival. No waker is cloned, woken or dropped under the lock.
-    wakers: Mutex<BTreeMap<u64, Option<Waker>>>,
+/// `N` is what each waiter needs. A waiter is in line until it is called, and keeps its key until it leaves.
+pub(super) struct WaitList<N> {
+    /// A waiter that has been called has no waker.
+    waiters: ListNodes<(N, Option<Waker>)>,
+    line: LinkedList,
 }
 
-impl WaitList {
+impl<N: Copy> WaitList<N> {
     pub(super) const fn new() -> Self {
-        Self { has_waiters: AtomicBool::new(false), wakers: Mutex::new(BTreeMap::new()) }
+        Self { waiters: ListNodes::new(), line: LinkedList::EMPTY }
     }
 
-    /// Makes `attempt`, unless that would overtake someone.
-    pub(super) fn try_acquire<T>(&self, attempt: impl FnOnce() -> Option<T>) -> Option<T> {
-        if self.has_waiters.load(Ordering::Relaxed) { None } else { attempt() }
+    pub(super) fn is_empty(&self) -> bool {
+        self.line.is_empty()
     }
 
-    /// Makes `attempt`, or else runs `wait` once all who came earlier are done. It spends the budget.
-    pub(super) fn acquire<F: Future>(
-        &self,
-        attempt: impl FnOnce() -> Option<F::Output>,
-        wait: impl FnOnce() -> F,
-    ) -> impl Future<Output = F::Output> {
-        cooperative(async {
-            if let Some(acquired) = self.try_acquire(attempt) {
-                return acquired;
-            }
-            let position = self.join();
-            poll_fn(|cx| position.poll_first(cx)).await;
-            wait().await
-        })
-    }
-
-    fn join(&self) -> Position<'_> {
-        let mut wakers = self.wakers.locked();
-        let number = wakers.last_key_value().map_or(0, |(last, _)| last + 1);
-        wakers.insert(number, None);
-        self.has_waiters.store(true, Ordering::Relaxed);
-        Position { list: self, number }
-    }
-}
-
-/// Dropping it lets the next waiter go on.
-struct Position<'a> {
-    list: &'a WaitList,
-    number: u64,
-}
-
-impl Position<'_> {
-    fn poll_first(&self, cx: &Context<'_>) -> Poll<()> {
-        let waker = cx.waker().clone();
-        let mut wakers = self.list.wakers.locked();
-        if wakers.keys().next() == Some(&self.number) {
-            return Poll::Ready(());
+    /// Puts a waiter at the end of the line, or gives one that is in line a new waker.
+    #[must_use]
+    pub(super) fn wait(&mut self, key: &mut Option<Key>, need: N, waker: Waker) -> Option<Waker> {
+        let key = *key.get_or_insert_with(|| self.waiters.insert((need, None)));
+        let replaced = self.waker(key).replace(waker);
+        if replaced.is_none() {
+            self.waiters.push_back(&mut self.line, key);
         }
-        let replaced = wakers.insert(self.number, Some(waker));
-        drop((wakers, replaced));
-        Poll::Pending
+        replaced
+    }
+
+    pub(super) fn first_need(&mut self) -> Option<N> {
+        self.waiters.front(self.line).map(|(_, (need, _))| *need)
+    }
+
+    /// Takes the first waiter out of the line.
+    #[must_use]
+    pub(super) fn call_first(&mut self) -> Option<Waker> {
+        let (key, _) = self.waiters.front(self.line)?;
+        self.waiters.unlink(&mut self.line, key);
+        self.waker(key).take()
+    }
+
+    pub(super) fn was_called(&mut self, key: Key) -> bool {
+        self.waker(key).is_none()
+    }
+
+    /// Forgets a waiter. There is no waker if it had been called.
+    #[must_use]
+    pub(super) fn leave(&mut self, key: Key) -> Option<Waker> {
+        if !self.was_called(key) {
+            self.waiters.unlink(&mut self.line, key);
+        }
+        self.waiters.remove(key)?.1
+    }
+
+    fn waker(&mut self, key: Key) -> &mut Option<Waker> {
+        &mut self.waiters.get_mut(key).expect("a waiter is stored until it leaves").1
     }
 }
 
-impl Drop for Position<'_> {
+/// A future's key in a list. If the future is dropped while it has one, `leave` gets it.
+pub(super) struct Place<F: FnMut(Key)> {
+    pub(super) key: Option<Key>,
+    leave: F,
+}
+
+impl<F: FnMut(Key)> Place<F> {
+    pub(super) fn new(leave: F) -> Self {
+        Self { key: None, leave }
+    }
+}
+
+impl<F: FnMut(Key)> Drop for Place<F> {
     fn drop(&mut self) {
-        let mut wakers = self.list.wakers.locked();
-        let own = wakers.remove(&self.number);
-        self.list.has_waiters.store(!wakers.is_empty(), Ordering::Relaxed);
-        let next = wakers.values_mut().next().and_then(Option::take);
-        drop((wakers, own));
-        next.into_iter().for_each(Waker::wake);
+        self.key.into_iter().for_each(&mut self.leave);
     }
 }

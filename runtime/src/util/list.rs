@@ -32,11 +32,15 @@ pub(crate) struct ListNodes<T>(Slab<Node<T>>);
 
 impl<T> Default for ListNodes<T> {
     fn default() -> Self {
-        Self(Slab::default())
+        Self::new()
     }
 }
 
 impl<T> ListNodes<T> {
+    pub(crate) const fn new() -> Self {
+        Self(Slab::new())
+    }
+
     /// Stores an item that is in no list yet.
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {

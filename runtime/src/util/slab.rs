@@ -62,6 +62,12 @@ pub(crate) struct Slab<T> {
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Slab<T> {
+    pub(crate) const fn new() -> Self {
         Self {
             entries: Vec::new(),
             first_vacant: [NO_ENTRY; 2],
@@ -71,9 +77,7 @@ impl<T> Default for Slab<T> {
             grew_since_shrink: false,
         }
     }
-}
 
-impl<T> Slab<T> {
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {
         let (index, entry) = match &mut self.first_vacant {

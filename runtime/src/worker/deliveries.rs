@@ -12,6 +12,7 @@ use crate::event_loop::phase::{Phase, Queue};
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state::{self, Extension, ExtensionPoint, State, Step, WakeCause};
 use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
+use crate::sync::Receiver;
 
 /// The rest wait a turn, so that a flood of messages cannot starve I/O or timers.
 const STEPS_PER_TURN: usize = 1024;
@@ -59,8 +60,12 @@ impl RecipientId {
         entries.get_mut(&self.id).map(|entry| std::mem::swap(&mut entry.recipient, &mut recipient)).is_some()
     }
 
-    /// Queues one step.
-    pub(super) fn notify(self) {
+    /// Queues one step as soon as `receiver` has a message or the end to give.
+    pub(super) fn watch<T>(self, receiver: &mut Receiver<T>) {
+        if receiver.is_empty() { receiver.watch(Waker::from(Arc::new(self))) } else { self.notify() }
+    }
+
+    fn notify(self) {
         self.on_loop(|deliveries, id| deliveries.due.borrow_mut().push_back(id));
     }
 

@@ -26,7 +26,6 @@ mod builder;
 mod deliveries;
 mod error;
 mod port;
-mod receiver;
 mod subscription;
 mod terminator;
 mod thread;

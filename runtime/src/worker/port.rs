@@ -10,7 +10,6 @@ use std::task::{Context, Poll};
 
 use super::Subscription;
 use super::deliveries::{Recipient, RecipientId};
-use super::receiver::PortReceiver;
 use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::sync::{self, Receiver, Sender};
@@ -58,7 +57,7 @@ fn connect<A, B>(a: (Sender<A>, Receiver<A>), b: (Sender<B>, Receiver<B>)) -> (P
 /// once every [`sender`](Self::sender) is gone too. The [module](super) has an example.
 pub struct Port<S, R> {
     sender: Sender<S>,
-    receiver: PortReceiver<R>,
+    receiver: Receiver<R>,
     waiting: WaitingTask,
     has_ref: AtomicBool,
     site: Site,
@@ -82,7 +81,6 @@ impl Drop for WaitingTask {
 impl<S, R> Port<S, R> {
     #[track_caller]
     fn new(sender: Sender<S>, receiver: Receiver<R>) -> Self {
-        let receiver = PortReceiver::new(receiver);
         Self { sender, receiver, waiting: WaitingTask(None), has_ref: AtomicBool::new(true), site: Location::caller() }
     }
 
@@ -201,7 +199,7 @@ impl<S, R> Port<S, R> {
             let recipient_id = RecipientId::new(state);
             recipient_id.register(state, Recipient::Task(cx.waker().clone()), self.has_ref(), self.site);
             self.waiting = WaitingTask(Some(recipient_id));
-            self.receiver.watch(recipient_id);
+            recipient_id.watch(&mut self.receiver);
             Poll::Pending
         })
     }

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::sync::mpsc::TryRecvError;
 
 use super::deliveries::{Recipient, RecipientId};
-use super::receiver::PortReceiver;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::state;
+use crate::sync::Receiver;
 
 /// The callback of [`Port::on_message`](super::Port::on_message), which has an example. Like a
 /// timer's handle, it can be cloned, and dropping it cancels nothing.
@@ -22,27 +22,27 @@ pub struct Subscription {
 impl Subscription {
     #[track_caller]
     pub(super) fn start<R: 'static>(
-        mut receiver: PortReceiver<R>,
+        mut receiver: Receiver<R>,
         has_ref: bool,
         callback: impl FnMut(R) + 'static,
     ) -> Self {
         let origin = Origin { api: "on_message", queue: Queue::Io, site: Location::caller() };
         state::with(origin.api, |state| {
             let (recipient_id, context) = (RecipientId::new(state), state.capture(origin));
-            receiver.watch(recipient_id);
+            recipient_id.watch(&mut receiver);
             // A step never runs inside another, so these borrows are never contended.
             let (callback, receiver) = (RefCell::new(callback), RefCell::new(receiver));
-            let deliver = move |receiver: &mut PortReceiver<R>| match receiver.try_recv() {
+            let deliver = move |receiver: &mut Receiver<R>| match receiver.try_recv() {
                 Ok(message) => {
                     // First, so that the next message still comes if the callback panics.
-                    receiver.watch(recipient_id);
+                    recipient_id.watch(receiver);
                     let call = || callback.borrow_mut()(message);
                     match &context {
                         Some(context) => context.run(call),
                         None => call(),
                     }
                 }
-                Err(TryRecvError::Empty) => receiver.watch(recipient_id),
+                Err(TryRecvError::Empty) => recipient_id.watch(receiver),
                 Err(TryRecvError::Disconnected) => recipient_id.deregister(),
             };
             let step = move || deliver(&mut receiver.borrow_mut());

@@ -59,6 +59,22 @@ fn dropping_the_last_receiver_drops_the_unread_messages_so_that_no_reply_is_awai
 }
 
 #[test]
+fn a_stream_that_is_no_longer_polled_keeps_no_message_from_other_receivers() {
+    block_on(async {
+        let (sender, mut idle) = sync::unbounded();
+        assert!(poll!(idle.next()).is_pending());
+        let (first, second) = (idle.clone(), idle.clone());
+        let mut cancelled = Box::pin(first.recv());
+        assert!(poll!(&mut cancelled).is_pending());
+        let waiting = spawn(async move { second.recv().await });
+        yield_now().await;
+        sender.try_send(7).unwrap();
+        drop(cancelled);
+        assert_eq!(waiting.await.unwrap(), Some(7));
+    });
+}
+
+#[test]
 fn a_capacity_costs_nothing_until_it_is_used() {
     for capacity in [1 << 50, usize::MAX] {
         let (sender, receiver) = sync::channel(capacity);

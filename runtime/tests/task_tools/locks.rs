@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use futures::poll;
+use futures::{FutureExt, poll};
 use phaseloop::sync::{Mutex, RwLock, Semaphore};
 use phaseloop::task::JoinSet;
 use phaseloop::{block_on, spawn, yield_now};
@@ -105,4 +105,25 @@ fn locks_exclude_tasks_of_several_loops() {
     });
     let (mutex, rw_lock) = Arc::into_inner(locks).unwrap();
     assert_eq!((mutex.into_inner(), rw_lock.into_inner()), (3_000, 3_000));
+}
+
+#[test]
+fn threads_that_cancel_at_random_neither_share_a_write_lock_nor_lose_a_permit() {
+    const STEPS: usize = 20_000;
+    let (lock, limit) = (RwLock::new([0, 0]), Semaphore::new(2));
+    let work = async |seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for _ in 0..STEPS {
+            // A wait that is polled once and dropped may have been given its permits in between.
+            match random.u8(..4) {
+                0 => drop(lock.write().now_or_never()),
+                1 => drop(limit.acquire().now_or_never()),
+                _ => assert!(matches!(*lock.read().await, [one, other] if one == other)),
+            }
+            let _permit = limit.acquire().await;
+            lock.write().await.iter_mut().for_each(|count| *count += 1);
+        }
+    };
+    std::thread::scope(|scope| (0..3).for_each(|seed| drop(scope.spawn(move || block_on(work(seed))))));
+    assert_eq!((*lock.try_write().unwrap(), limit.available_permits()), ([3 * STEPS; 2], 2));
 }

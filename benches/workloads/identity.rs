@@ -11,10 +11,11 @@ pub(crate) struct Identity(rcgen::CertifiedKey<rcgen::KeyPair>);
 impl Identity {
     /// The key is kept in a file, so that a client trusts a server in another process.
     pub(crate) fn new() -> Self {
-        let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/loopback-key.der");
+        let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/loopback-p256.der");
         if !fs::exists(path).unwrap() {
             fs::create_dir_all(env!("CARGO_TARGET_TMPDIR")).unwrap();
-            fs::write(path, rcgen::KeyPair::generate().unwrap().serialize_der()).unwrap();
+            fs::write(path, rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_der())
+                .unwrap();
         }
         let signing_key = rcgen::KeyPair::try_from(fs::read(path).unwrap()).unwrap();
         let names = rcgen::CertificateParams::new(["localhost", "127.0.0.1"].map(str::to_owned)).unwrap();

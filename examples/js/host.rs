@@ -12,7 +12,7 @@ use rquickjs::{Ctx, IntoJs, Object, Result, TypedArray, Value};
 
 use crate::engine::{self, CallbackId, Script, call, call_with};
 use crate::options::name_of;
-use crate::{files, modules, sys, trace};
+use crate::{children, files, modules, sys, trace};
 
 /// The object that lib/host.js exports.
 pub(crate) fn new<'js>(ctx: &Ctx<'js>, script: &Script, profile: Profile, is_recording: bool) -> Result<Object<'js>> {
@@ -27,6 +27,7 @@ pub(crate) fn new<'js>(ctx: &Ctx<'js>, script: &Script, profile: Profile, is_rec
     add_process(&host)?;
     add_values(&host)?;
     files::add(&host)?;
+    children::add(&host, profile)?;
     trace::add(&host, script)?;
     modules::add(&host)?;
     Ok(host)
@@ -89,7 +90,8 @@ fn add_process<'js>(host: &Object<'js>) -> Result<()> {
     host.set("cwd", Func::from(move || Result::Ok(lossy(std::env::current_dir()?.into()))))?;
     host.set("pid", std::process::id())?;
     host.set("platform", std::env::consts::OS.replace("macos", "darwin"))?;
-    host.set("write", Func::from(|stream, text: String| write(stream, &text)))?;
+    host.set("write", Func::from(|stream, text: String| write(stream, text)))?;
+    host.set("writeBytes", Func::from(|stream, bytes: TypedArray<'js, u8>| write(stream, sys::bytes_of(&bytes))))?;
     host.set("halt", Func::from(|status: i32| engine::halt(status as u8)))
 }
 
@@ -117,8 +119,8 @@ fn add_values<'js>(host: &Object<'js>) -> Result<()> {
 
 /// Writes to standard output (1) or error (2) at once, as Node does to a file, a pipe or a terminal.
 /// Returns whether anyone still reads it.
-pub(crate) fn write(stream: i32, text: &str) -> bool {
-    let write_to = |out: &mut dyn Write| out.write_all(text.as_bytes()).and_then(|()| out.flush()).is_ok();
+pub(crate) fn write(stream: i32, text: impl AsRef<[u8]>) -> bool {
+    let write_to = |out: &mut dyn Write| out.write_all(text.as_ref()).and_then(|()| out.flush()).is_ok();
     engine::has_halted() || if stream == 1 { write_to(&mut io::stdout()) } else { write_to(&mut io::stderr()) }
 }
 

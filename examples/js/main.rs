@@ -3,6 +3,7 @@
 //! To embed an engine of your own, read engine.rs, which joins the two, and host.rs, which lists what
 //! JavaScript may ask of the loop. The files in lib/ give those calls the shapes of Node's API.
 
+mod children;
 mod engine;
 mod files;
 mod host;
@@ -64,7 +65,7 @@ fn start(script: &Script, runs: &[Run]) -> io::Result<std::thread::JoinHandle<Re
     std::thread::Builder::new().name("js".into()).stack_size(2 * engine::STACK_SIZE).spawn(move || {
         runs.iter().try_fold(0, |status, (profile, timeline)| {
             if runs.len() > 1 {
-                host::write(1, &format!("== {} ==\n", name_of(*profile)));
+                host::write(1, format!("== {} ==\n", name_of(*profile)));
             }
             let next = engine::run(&script, *profile, timeline.as_ref())?;
             Ok(if status == 0 { next } else { status })

@@ -15,8 +15,8 @@ macro_rules! files {
 }
 
 const LIBRARY: &[(&str, &str)] = files!(
-    "awaits" "buffer" "callbacks" "console" "errors" "events" "frames" "fs" "host" "inspect" "layout" "main" "modules" "path"
-    "process" "timer_promises" "timers" "trace"
+    "awaits" "buffer" "callbacks" "children" "console" "errors" "events" "frames" "fs" "host" "inspect" "layout" "main"
+    "modules" "path" "process" "targets" "timer_promises" "timers" "trace"
 );
 
 pub(crate) fn add<'js>(host: &Object<'js>) -> Result<()> {

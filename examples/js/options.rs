@@ -50,12 +50,20 @@ pub(crate) fn name_of(profile: Profile) -> &'static str {
     }
 }
 
+/// What `--profile` calls it.
+pub(crate) fn word_for(profile: Profile) -> &'static str {
+    match profile {
+        Profile::Node => "node",
+        Profile::Node10 => "node10",
+        Profile::Browser => "browser",
+    }
+}
+
 fn profiles_named(name: &str) -> Result<&'static [Profile], String> {
-    match name.to_ascii_lowercase().as_str() {
-        "node" => Ok(&[Profile::Node]),
-        "node10" => Ok(&[Profile::Node10]),
-        "browser" => Ok(&[Profile::Browser]),
-        "all" => Ok(&[Profile::Node, Profile::Node10, Profile::Browser]),
-        _ => Err(format!("there is no profile named {name:?}: choose node, node10, browser or all")),
+    const ALL: &[Profile] = &[Profile::Node, Profile::Node10, Profile::Browser];
+    match ALL.iter().find(|&&profile| name.eq_ignore_ascii_case(word_for(profile))) {
+        Some(profile) => Ok(std::slice::from_ref(profile)),
+        None if name.eq_ignore_ascii_case("all") => Ok(ALL),
+        None => Err(format!("there is no profile named {name:?}: choose node, node10, browser or all")),
     }
 }

@@ -7,13 +7,16 @@ import { tracePrint } from './trace.js';
 
 let hasPrinted = false;
 
-export function print(stream, text) {
+/** Prints bytes as they are, and anything else as text. */
+export function print(stream, chunk) {
   // Node opens its output at the first write, and that takes over a millisecond. A timeout of zero that
   // was set before it is due afterwards, and the order that people know from many snippets rests on that.
   if (!hasPrinted && !isBrowser) for (const end = host.now() + 1; host.now() < end;);
   hasPrinted = true;
-  tracePrint(text.toWellFormed());
-  if (!host.write(stream, text.toWellFormed())) host.halt(1);
+  const isBytes = chunk instanceof Uint8Array;
+  const text = isBytes ? host.decode(chunk) : String(chunk).toWellFormed();
+  tracePrint(text);
+  if (!(isBytes ? host.writeBytes(stream, chunk) : host.write(stream, text))) host.halt(1);
 }
 
 const asNumber = convert => value =>

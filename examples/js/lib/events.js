@@ -75,12 +75,14 @@ export class EventEmitter {
   }
 }
 
-/** Calls `onListener` with the name of each listener that `emitter` has just gained. */
-export function watchListeners(emitter, onListener) {
-  for (const method of ['on', 'addListener', 'once', 'prependListener', 'prependOnceListener']) {
+/** Calls `onChange` with the event's name whenever `emitter` has gained or lost a listener. */
+export function watchListeners(emitter, onChange) {
+  const gains = ['on', 'addListener', 'once', 'prependListener', 'prependOnceListener'];
+  for (const method of [...gains, 'off', 'removeAllListeners']) {
+    const original = emitter[method];
     const value = (name, listener) => {
-      EventEmitter.prototype[method].call(emitter, name, listener);
-      onListener(name);
+      original.call(emitter, name, listener);
+      onChange(name);
       return emitter;
     };
     Object.defineProperty(emitter, method, { value, writable: true, configurable: true });

@@ -61,7 +61,7 @@ function readFileSync(path, options) {
 
 function writeSync(stream, text) {
   if (stream !== 1 && stream !== 2) throw withCode(new Error('EBADF: bad file descriptor, write'), 'EBADF');
-  print(stream, String(text));
+  print(stream, text);
   return Buffer.byteLength(text);
 }
 
@@ -96,7 +96,11 @@ class ReadStream extends EventEmitter {
       }),
     };
     this.#handle = traced('ReadStream', () => host.openStream(path, { start, end, highWaterMark }, listeners));
-    watchListeners(this, name => name === 'data' && this.#flow());
+    watchListeners(this, name => {
+      if (name === 'readable') throw new Error("This runner does not provide a stream's 'readable' event.");
+      if (name === 'data' && this.listenerCount(name)) this.#flow();
+    });
+    partial('ReadStream', this);
   }
 
   #flow() {

@@ -6,6 +6,7 @@ import * as frames from './frames.js';
 import { isBrowser } from './host.js';
 import { performance, timers } from './modules.js';
 import { process } from './process.js';
+import * as targets from './targets.js';
 import { queueMicrotask } from './timers.js';
 
 export { dispatch } from './callbacks.js';
@@ -16,6 +17,7 @@ export { promiseAdopts, promiseFulfilled, promiseMade } from './trace.js';
 
 const globals = {
   ...timers,
+  ...targets,
   ...(isBrowser && { ...frames, window: globalThis, self: globalThis }),
   Buffer,
   console,

@@ -1,6 +1,7 @@
 // The built-in modules, and running the script as CommonJS or as an ES module.
 
 import { Buffer } from './buffer.js';
+import { childProcess, connectToParent } from './children.js';
 import { console, format } from './console.js';
 import { partial, withCode } from './errors.js';
 import { EventEmitter } from './events.js';
@@ -27,6 +28,7 @@ function promisify(original) {
 
 const BUILT_IN = new Map(Object.entries({
   'buffer': partial('buffer', { Buffer }),
+  'child_process': childProcess,
   'console': console,
   'events': EventEmitter,
   'fs': fs,
@@ -59,6 +61,7 @@ const dirname = path.dirname(filename);
 
 /** As in Node, a `.js` file is an ES module if only that form can hold its syntax. */
 export function runMain() {
+  connectToParent();
   const source = host.source.replace(/^#!/, '//');
   if (filename.endsWith('.mjs')) return runModule(source);
   let main;

@@ -40,7 +40,7 @@ export function nextTick(callback, ...values) {
 
 function outputStream(name, number) {
   const write = (chunk, ...rest) => {
-    print(number, String(chunk));
+    print(number, chunk);
     if (typeof rest.at(-1) === 'function') nextTick(rest.at(-1));
     return true;
   };

@@ -17,8 +17,8 @@ use rquickjs::{CatchResultExt, Context, Ctx, FromJs, Function, Module, Object, P
 
 use crate::{Failure, host, modules, sys, trace};
 
-/// The most that QuickJS will take as a limit.
-pub(crate) const STACK_SIZE: usize = 16 << 20;
+/// Even an engine that is built without optimisation then recurses as deep as Node.
+pub(crate) const STACK_SIZE: usize = 64 << 20;
 
 /// The number under which lib/callbacks.js keeps a function.
 pub(crate) type CallbackId = f64;
@@ -117,11 +117,11 @@ pub(crate) fn has_halted() -> bool {
 impl Engine {
     fn new(script: &Script, profile: Profile, is_recording: bool) -> Result<Self, Failure> {
         let runtime = rquickjs::Runtime::new()?;
-        runtime.set_max_stack_size(STACK_SIZE);
         runtime.set_loader(modules::Names, modules::Sources);
         runtime.set_interrupt_handler(Some(Box::new(has_halted)));
         let context = Context::full(&runtime)?;
         let library = context.with(|ctx| {
+            sys::set_stack_limit(&ctx, STACK_SIZE);
             let load = || {
                 ctx.globals().set("host", host::new(&ctx, script, profile, is_recording)?)?;
                 Module::import(&ctx, modules::MAIN)?.finish::<Object<'_>>()

@@ -24,13 +24,16 @@ pub(crate) fn result_of<'js>(promise: &Promise<'js>) -> Value<'js> {
     unsafe { Value::from_raw(ctx.clone(), qjs::JS_PromiseResult(ctx.as_raw().as_ptr(), promise.as_raw())) }
 }
 
+/// The thread must have room for `size`. `Runtime::set_max_stack_size` takes at most 16 MiB.
+pub(crate) fn set_stack_limit(ctx: &Ctx<'_>, size: usize) {
+    // SAFETY: the runtime is alive and locked, and the call only stores a number.
+    unsafe { qjs::JS_SetMaxStackSize(qjs::JS_GetRuntime(ctx.as_raw().as_ptr()), size as _) }
+}
+
 /// Runs `work` with a higher limit on the engine's stack. The thread must have room for twice `limit`.
 pub(crate) fn with_spare_stack<R>(ctx: &Ctx<'_>, limit: usize, work: impl FnOnce() -> R) -> R {
-    // SAFETY: the runtime is alive and locked, and the call only stores a number.
-    let set_limit =
-        |size: usize| unsafe { qjs::JS_SetMaxStackSize(qjs::JS_GetRuntime(ctx.as_raw().as_ptr()), size as _) };
-    set_limit(limit + limit / 2);
+    set_stack_limit(ctx, limit + limit / 2);
     let result = work();
-    set_limit(limit);
+    set_stack_limit(ctx, limit);
     result
 }

@@ -1,18 +1,13 @@
 // `console`, and the one function through which a script prints.
 
 import { partial } from './errors.js';
-import { host, isBrowser } from './host.js';
+import { host, takeTimeToLoad } from './host.js';
 import { inspect } from './inspect.js';
 import { tracePrint } from './trace.js';
 
-let hasPrinted = false;
-
 /** Prints bytes as they are, and anything else as text. */
 export function print(stream, chunk) {
-  // Node opens its output at the first write, and that takes over a millisecond. A timeout of zero that
-  // was set before it is due afterwards, and the order that people know from many snippets rests on that.
-  if (!hasPrinted && !isBrowser) for (const end = host.now() + 1; host.now() < end;);
-  hasPrinted = true;
+  takeTimeToLoad('output');
   const isBytes = chunk instanceof Uint8Array;
   const text = isBytes ? host.decode(chunk) : String(chunk).toWellFormed();
   tracePrint(text);

@@ -5,7 +5,7 @@ import { checkCallback, forget, remember, rememberOnce } from './callbacks.js';
 import { print } from './console.js';
 import { invalidType, partial, withCode } from './errors.js';
 import { EventEmitter, watchListeners } from './events.js';
-import { host } from './host.js';
+import { host, takeTimeToLoad } from './host.js';
 import { namedLater, traced } from './trace.js';
 
 const ERRORS = {
@@ -84,7 +84,7 @@ class ReadStream extends EventEmitter {
     }
     [this.path, this.#encoding] = [path, encoding];
     const listeners = {
-      open: remember(() => (this.emit('open'), this.emit('ready'))),
+      open: remember(() => (takeTimeToLoad('streams'), this.emit('open'), this.emit('ready'))),
       data: remember(({ bytes }) => this.#take(new Buffer(bytes.buffer))),
       end: remember(() => (this.#decode(this.#undecoded.length), this.emit('end'))),
       error: remember(result => this.emit('error', errorOf(result, path))),

@@ -41,19 +41,21 @@ const BUILT_IN = new Map(Object.entries({
   'util': partial('util', { format, inspect, promisify }),
 }));
 
-export function require(name) {
+function builtIn(name, code) {
   const module = BUILT_IN.get(String(name).replace(/^node:/, ''));
   if (module) return module;
   const message = `Cannot find module '${name}'. This runner provides only ${[...BUILT_IN.keys()].join(', ')}.`;
-  throw withCode(new Error(message), 'MODULE_NOT_FOUND');
+  throw withCode(new Error(message), code);
 }
+
+export const require = name => builtIn(name, 'MODULE_NOT_FOUND');
 
 /** An ES module that stands for a built-in one. */
 export function sourceToImport(name) {
   return `import { require } from './modules.js';
     const module = require(${JSON.stringify(name)});
     export default module;
-    export const { ${Object.keys(require(name))} } = module;`;
+    export const { ${Object.keys(builtIn(name, 'ERR_MODULE_NOT_FOUND'))} } = module;`;
 }
 
 const { filename } = host;

@@ -137,6 +137,7 @@ fn a_failure_gives_its_file_its_line_and_what_is_missing() {
         ("document.title", "document is not defined"),
         ("require('http')", "Cannot find module 'http'"),
         ("require('fs').writeFile('a', 'b')", "does not provide fs.writeFile"),
+        ("require('fs').createReadStream(__filename).on('readable', Object)", "does not provide a stream's 'readable'"),
         ("console.table([])", "does not provide console.table"),
     ] {
         let Outcome { printed, errors } = run(format!("try {{ throw 0 }} catch {{}}\n\n{line}"), &[]);

@@ -40,6 +40,7 @@ impl Observer for FanOut {
         task_queued(task: TaskOrigin, queue: Queue);
         poll_begins(task: TaskOrigin);
         activity_changes(activity: Option<&str>);
+        activity_resumes(activity: &str);
         work_ends();
         mark(text: &dyn Display, note: Option<&dyn Display>, site: Site);
     }

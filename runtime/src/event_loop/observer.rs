@@ -8,6 +8,10 @@ use crate::event_loop::phase::{Phase, Queue};
 use crate::event_loop::work::Site;
 use crate::util::slab::Key;
 
+/// The `api` of the callback that stands for a run of hosted tokio's tasks.
+#[cfg(any(feature = "diagnostics", feature = "tokio"))]
+pub(crate) const HOSTED_TASKS: &str = "tokio's tasks";
+
 /// What a callback is, and who made it.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
@@ -104,6 +108,9 @@ pub(crate) trait Observer {
     /// The running poll turns to one piece of its work, such as a request, or with `None`, away from it.
     #[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only the server has activities"))]
     fn activity_changes(&self, activity: Option<&str>) {}
+    /// The activity that the poll is about to turn to has had a turn before.
+    #[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only the server has activities"))]
+    fn activity_resumes(&self, activity: &str) {}
     /// The innermost callback or poll has returned or unwound.
     fn work_ends(&self) {}
     /// The program has something to say on the timeline.

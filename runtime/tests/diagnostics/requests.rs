@@ -80,3 +80,19 @@ fn the_watchdog_names_the_request_that_blocks_in_its_handler_or_in_its_body() {
         assert!(report.ends_with(", busy with \"GET /slow\""), "{report}");
     }
 }
+
+#[test]
+fn a_poll_resumes_only_a_request_that_has_waited() {
+    let timeline = Timeline::new();
+    let requests = format!("GET /a HTTP/1.1\r\nHost: a\r\n\r\nGET /waits HTTP/1.1\r\nHost: a\r\n\r\nGET /a {LAST}");
+    serve(Diagnostics::new().timeline(&timeline), &requests, async |request| {
+        if request.uri().path() == "/waits" {
+            phaseloop::time::sleep(ms(50)).await;
+        }
+        Body::from("done")
+    });
+    let recording = timeline.recording();
+    let mut resumed: Vec<_> = recording.events().iter().filter_map(|poll| poll.resumes.as_deref()).collect();
+    resumed.dedup();
+    assert_eq!(resumed, ["GET /waits"]);
+}

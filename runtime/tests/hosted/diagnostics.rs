@@ -28,6 +28,7 @@ fn the_watchdog_reports_a_hosted_task_while_it_blocks() {
         task.await.unwrap().unwrap()
     });
     assert_eq!((stall.api, stall.phase), (HOSTED, Phase::Poll));
+    assert!(stall.to_string().contains(&format!("by one of {HOSTED}, on the runtime made at {}", file!())), "{stall}");
 }
 
 #[test]

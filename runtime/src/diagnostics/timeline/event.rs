@@ -80,6 +80,8 @@ pub struct Event {
     pub task: Option<u64>,
     /// The piece of work that a poll spent most time on, such as the request that it handled.
     pub activity: Option<Activity>,
+    /// The activity that has waited since the task's previous poll, and with which this one goes on.
+    pub resumes: Option<Arc<str>>,
     /// The delay of a timeout, or the period of an interval.
     pub delay: Option<Duration>,
     /// For a poll that an event led to, the sleep, socket or other source of that event.

@@ -130,6 +130,7 @@ pub(super) fn draft(kind: EventKind) -> Event {
         call_site: None,
         task: None,
         activity: None,
+        resumes: None,
         delay: None,
         woken_by: None,
         turn: 0,

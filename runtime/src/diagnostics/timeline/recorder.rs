@@ -180,6 +180,15 @@ impl Observer for Recorder {
         self.record(|position, log| position.change_activity(activity, log));
     }
 
+    fn activity_resumes(&self, activity: &str) {
+        self.record(|position, log| {
+            // After the poll's first activity, it is the poll's own work that goes on, with no wait between.
+            if let Some(poll) = position.current().and_then(|id| log.event(id)).filter(|poll| poll.activity.is_none()) {
+                poll.resumes = Some(shortened(activity));
+            }
+        });
+    }
+
     fn work_ends(&self) {
         self.record(|position, log| {
             let Some((id, subject)) = position.running.pop() else { return };

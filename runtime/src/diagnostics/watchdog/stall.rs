@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
+use crate::event_loop::observer::HOSTED_TASKS;
 use crate::event_loop::phase::Phase;
 
 /// A watchdog's report of something that has blocked the loop for longer than the threshold.
@@ -62,6 +63,7 @@ impl fmt::Display for Stall {
         let tense = if *has_ended { "was" } else { "has been" };
         write!(f, "the loop {tense} blocked for {elapsed:.0?} in the {phase} phase by ")?;
         match kind {
+            StallKind::Callback if *api == HOSTED_TASKS => write!(f, "one of {api}, on the runtime"),
             StallKind::Callback => write!(f, "the {api} callback"),
             StallKind::Poll => write!(f, "a poll of the {api}"),
             StallKind::Cleanup => write!(f, "a destructor or a hook that ran after the {api}"),

@@ -42,9 +42,10 @@ pub(super) async fn run<K: 'static>(
     let result = {
         let mut stop = pin!(signal::watch_stop(stop));
         let mut accepting = pin!(accept_all(listener, Rc::new(handler), &server));
-        let activity = Description::new(|| "accepting connections".into());
+        // Each poll has a new one, or the time between two clients would count as a wait.
+        let activity = || Description::new(|| "accepting connections".into());
         // Accepting goes first, because closing the listener resets the clients in its backlog.
-        poll_fn(|cx| match activity.during(|| accepting.as_mut().poll(cx)) {
+        poll_fn(|cx| match activity().during(|| accepting.as_mut().poll(cx)) {
             Poll::Ready(error) => Poll::Ready(Err(error)),
             Poll::Pending => stop.as_mut().poll(cx).map(Ok),
         })

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 
-use crate::event_loop::observer::Origin;
+use crate::event_loop::observer::{HOSTED_TASKS, Origin};
 use crate::event_loop::phase::Queue;
 use crate::event_loop::state::State;
 use crate::event_loop::work::Site;
@@ -26,7 +26,7 @@ pub(super) struct ObservedWork {
 
 impl ObservedWork {
     pub(super) fn new(site: Site) -> Self {
-        let origin = Origin { api: "tokio's tasks", queue: Queue::Io, site };
+        let origin = Origin { api: HOSTED_TASKS, queue: Queue::Io, site };
         Self { origin, callback: Cell::new(None), limit: RefCell::new(None) }
     }
 

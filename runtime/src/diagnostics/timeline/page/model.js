@@ -64,11 +64,11 @@ function labelOf(event) {
 function readEvents(json) {
   const [end, words, rows] = JSON.parse(json);
   const events = rows.map(([texts, [queued, start, ended], [delay, activityTime], turn, track, causeIndex, task]) => {
-    const [kind, call, name, activity, note, site, phase, queue, awaited, wakeKind, wakeSite] =
+    const [kind, call, name, activity, resumes, note, site, phase, queue, awaited, wakeKind, wakeSite] =
       texts.map(number => words[number]);
     const isJob = queued !== null && !queue;
     return {
-      kind, call, name, activity, note, site, phase, awaited, wakeKind, wakeSite,
+      kind, call, name, activity, resumes, note, site, phase, awaited, wakeKind, wakeSite,
       queued, start, delay, activityTime, turn, track, causeIndex, task,
       queue: isJob ? 'pool' : queue,
       end: ended ?? end + 1,

@@ -16,7 +16,7 @@ function drawRing(model, step, scene) {
   const isOver = step.type === 'end';
   const phases = names.map(name => {
     const phase = element('div', name === scene.phase && !isOver ? 'phase lit' : 'phase', phaseColour(name), name);
-    return put(phase, { main: [30, 14], 'before-exit': [222, -14] }[name] ?? onRing(cycle.indexOf(name)));
+    return put(phase, { main: [30, 14], 'before-exit': [204, -14] }[name] ?? onRing(cycle.indexOf(name)));
   });
   byId('phases').replaceChildren(...arrows, ...phases);
   byId('turn').textContent = scene.turn ? `turn ${scene.turn}` : 'start';

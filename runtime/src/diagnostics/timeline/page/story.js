@@ -6,9 +6,13 @@ function sourceOfWake({ wakeKind, wakeSite }) {
   return wakeSite ? `the ${wakeKind} made at ${shortSite(wakeSite)}` : wakeKind;
 }
 
-/** Why a task that had been waiting is polled again. Nothing, for its first poll. */
+/** What woke a task that had been waiting. Nothing, for its first poll. */
+function wakerOf(poll) {
+  return poll.wakeKind ? sourceOfWake(poll) : poll.previous && poll.cause && (poll.cause.task === poll.task ? 'itself' : nameOf(poll.cause));
+}
+
 function wakeOf(poll) {
-  const by = poll.wakeKind ? sourceOfWake(poll) : poll.previous && poll.cause && (poll.cause.task === poll.task ? 'itself' : nameOf(poll.cause));
+  const by = wakerOf(poll);
   const after = poll.previous && poll.queued > poll.previous.end ? ` after ${formatTime(poll.queued - poll.previous.end)}` : '';
   return by ? `Woken by ${by}${after}.` : '';
 }

@@ -29,6 +29,7 @@ function drawSummary(loops, open) {
   const work = loops.flatMap(loop => loop.model.rows.work.flat().map(event => ({ loop, event })));
   const turns = loops.flatMap(loop => loop.model.rows.turns.map(event => ({ loop, event })));
   const busyOf = ({ event }) => event.end - event.start - event.asleep;
+  const waitOf = ({ event }) => event.start - event.previous.end;
   const row = (time, { loop, event }, title, notes, task) =>
     ({ time, title, notes: [...notes, loops.length > 1 && loop.about.loop], open: () => open(loop, event, task) });
   const groupRow = (group, title, noun, task) => {
@@ -45,6 +46,8 @@ function drawSummary(loops, open) {
   const tables = {
     slowest: largest([...work], ({ event }) => event.ownTime)
       .map(item => row(item.event.ownTime, item, nameOf(item.event), [shortSite(lineOf(item.event)), `turn ${item.event.turn}`])),
+    waits: largest(work.filter(({ event }) => event.resumes && event.previous), waitOf)
+      .map(item => row(waitOf(item), item, item.event.resumes, [wakerOf(item.event)], item.event.task)),
     turns: largest(turns, busyOf).map(item => row(busyOf(item), item, item.event.label, mainWorkIn(item))),
     activities: totals(work, ({ event }) => event.activity, ({ event }) => event.activityTime)
       .map(group => groupRow(group, group.key, 'poll')),

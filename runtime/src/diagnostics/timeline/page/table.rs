@@ -35,7 +35,7 @@ pub(super) fn to_json(recording: &Recording) -> serde_json::Result<String> {
     serde_json::to_string(&(time(recording.end), words, rows))
 }
 
-fn texts(event: &Event) -> [Option<String>; 11] {
+fn texts(event: &Event) -> [Option<String>; 12] {
     let is_work = !matches!(event.kind, EventKind::Phase | EventKind::Sleep | EventKind::Mark);
     // How a call in a script is carried out is no concern of its author.
     let woken_by = event.woken_by.filter(|_| event.call_site.is_none());
@@ -44,6 +44,7 @@ fn texts(event: &Event) -> [Option<String>; 11] {
         Some(if is_work { event.call().into() } else { event.label() }),
         event.text.as_deref().filter(|_| is_work).map(String::from),
         event.activity.as_ref().map(|activity| activity.name.to_string()),
+        event.resumes.as_deref().map(String::from),
         event.note.as_deref().map(String::from),
         event.place(),
         Some(event.phase.to_string()),

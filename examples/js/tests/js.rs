@@ -217,7 +217,7 @@ fn the_page_ties_each_queued_item_to_its_line_and_keeps_the_script_as_text() {
         const chips = name => texts(`[data-queue=${name}] .chip > *`).join(' ');
         while (!chips('tick')) press('ArrowRight');
         const waiting = ['tick', 'microtask', 'timer'].map(chips);
-        const running = walk(() => `${queued('running')} at ${text('#source .lit i')}`).slice(0, 8);
+        const running = walk(() => `${queued('running')} at ${text('#source .lit i')}`).slice(0, 9);
         return [waiting, running, texts('#source code').at(-1).trim(), find('#made')];";
     let waiting = ["nextTick line 10", "then line 7 await line 2", "setTimeout 60 s line 5"];
     let running = [
@@ -228,6 +228,7 @@ fn the_page_ties_each_queued_item_to_its_line_and_keeps_the_script_as_text() {
         "await at 2",
         "await at 3",
         "finally at 8",
+        "pass on a result at 8",
         "follow a promise at 8",
     ];
     let seen = browser::Window::open(&fs::read(page).unwrap(), 1280, 900).run(script);

@@ -51,8 +51,12 @@ function narrate({ type, event }, scene, about) {
       return [`A pool thread starts ${event.label}.`, madeAt(event)];
     case 'job-done':
       return [`The pool thread has finished ${event.label}.`, 'Its result waits for a poll phase.'];
-    case 'mark':
-      return [`${scene.running.length ? nameOf(scene.running.at(-1)) : 'The program'} prints “${event.label}”`, event.note];
+    case 'mark': {
+      const work = scene.running.at(-1);
+      // Beside the source, its line is lit.
+      const place = about.source ? [] : [work && `It has run for ${formatTime(event.start - work.start)}.`, event.site && `The mark is at ${event.site}.`];
+      return [`${work ? nameOf(work) : 'The program'} prints “${event.label}”`, event.note, ...place];
+    }
     case 'cancelled':
       return [`${event.label} is cancelled, and leaves its queue.`, madeAt(event)];
     default:

@@ -13,7 +13,7 @@ use super::{Death, count};
 use crate::event_loop::state::{self, STOP_GRACE, State};
 use crate::event_loop::work::Site;
 use crate::net::TcpListener;
-use crate::task::{CancellationToken, DropGuard, spawn_at};
+use crate::task::{CancellationToken, DropGuard, spawn_named_at};
 use crate::worker::{self, Worker};
 use crate::{Builder, sys, time};
 
@@ -91,7 +91,7 @@ impl<W: Work> Supervisor<W> {
         let worker = builder.runtime(move |runtime| configure(index, runtime)).spawn_at(site, async move || {
             let begin_stop = move || state::with("Cluster::serve", |state| state.begin_worker_stop(stop_timeout));
             let stopped = stopping.clone().cancelled_owned();
-            spawn_at(site, async move {
+            spawn_named_at(site, Some("waiting for the stop"), async move {
                 stopped.await;
                 begin_stop();
             })
@@ -115,7 +115,7 @@ impl<W: Work> Supervisor<W> {
                 drop(draining);
                 if is_hosting && stopping.is_cancelled() {
                     let delay = state::with("Cluster::serve", State::delay_stop);
-                    spawn_at(site, async move {
+                    spawn_named_at(site, Some("waiting for the other workers"), async move {
                         all_drained.cancelled().await;
                         drop(delay);
                     });

@@ -33,9 +33,7 @@ pub use join_set::JoinSet;
 pub use local::{AccessError, LocalKey, TaskLocalFuture};
 pub use remote::RemoteJoinHandle;
 pub(crate) use remote::prepare_remote;
-pub(crate) use spawn::spawn_at;
-#[cfg(feature = "http")]
-pub(crate) use spawn::spawn_named_at;
 pub use spawn::{spawn, spawn_background, spawn_named, yield_now};
+pub(crate) use spawn::{spawn_at, spawn_named_at};
 
 pub use crate::event_loop::executor::JoinError;

@@ -48,7 +48,7 @@ fn add_queues<'js>(host: &Object<'js>, profile: Profile) -> Result<()> {
         let immediate = phaseloop::set_immediate(move || call(id));
         methods(ctx, immediate, &[("clear", Immediate::clear), ("ref", Immediate::ref_), ("unref", Immediate::unref)])
     };
-    let close_handle = |id| Result::Ok(UnixDatagram::unbound()?.close_then(move || call(id)));
+    let close_handle = |id| Result::Ok(UnixDatagram::unbound()?).map(|socket| socket.close_then(move || call(id)));
     host.set("setTimer", Func::from(set_timer))?;
     host.set("setImmediate", Func::from(set_immediate))?;
     host.set("nextTick", Func::from(|id| phaseloop::next_tick(move || call(id))))?;

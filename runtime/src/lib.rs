@@ -28,6 +28,7 @@
 //! | `http` | an HTTP/1.1 and HTTP/2 server and client, on hyper |
 //! | `axum` | axum's `ConnectInfo` on that server; implies `http` |
 //! | `files` | static files for that server; implies `http` |
+//! | `sim` | deterministic simulation of hosts and their network, for tests |
 //! | `tls` | TLS on rustls, and with `http`, HTTPS |
 //! | `tokio` | [hosting tokio](Builder), so that its crates run unchanged; implies `tokio-io` |
 //! | `tokio-io` | tokio's I/O traits on these streams, without tokio's runtime |
@@ -68,6 +69,8 @@ pub mod cluster;
 mod compat;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(feature = "sim")]
+pub mod sim;
 #[cfg(feature = "tls")]
 pub mod tls;
 pub mod worker;
@@ -100,6 +103,9 @@ pub use phaseloop_macros::main;
 /// It takes the options of [`main`]. Write it as `#[phaseloop::test]`: `use phaseloop::*` would make
 /// a plain `#[test]` ambiguous.
 ///
+/// With the feature `sim`, the option `sim` runs the function in a simulation, as the host "client". It may then take
+/// a `sim::World`. `seeds = N` runs it with that many seeds, and `twice` checks that each of them repeats.
+///
 /// ```
 /// #[phaseloop::test(virtual_time)]
 /// async fn an_hour_takes_no_time() {
@@ -116,4 +122,6 @@ pub use task::{JoinError, JoinHandle, spawn, spawn_blocking, yield_now};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::runtime::macro_support::{AnyOutput, Output, ResultOutput, run_main};
+    #[cfg(feature = "sim")]
+    pub use crate::sim::macro_support::SimTest;
 }

@@ -1,5 +1,7 @@
 //! The attributes of `phaseloop`. Use them through that crate, which documents them.
 
+mod simulated;
+
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
 use quote::quote;
@@ -21,6 +23,10 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Makes a test of an `async fn`. The test ends when the function does.
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
+    if simulated::is_asked_for(options.clone().into()) {
+        let expanded = syn::parse(item.clone()).and_then(|function| simulated::expand(options.into(), function));
+        return or_error_beside(item, expanded);
+    }
     let attribute = quote!(#[::core::prelude::v1::test]);
     expand(options, item, attribute, quote!(runtime.block_on(body)))
 }
@@ -50,7 +56,11 @@ fn expand(options: TokenStream, item: TokenStream, attribute: Tokens, run: Token
             }
         })
     });
-    // The item stays beside the error, so that the error is the only one.
+    or_error_beside(item, expanded)
+}
+
+/// The item stays beside the error, so that the error is the only one.
+fn or_error_beside(item: TokenStream, expanded: syn::Result<Tokens>) -> TokenStream {
     expanded.map_or_else(|error| [error.into_compile_error().into(), item].into_iter().collect(), Into::into)
 }
 

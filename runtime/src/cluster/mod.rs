@@ -51,6 +51,7 @@ pub use death::Death;
 use socket::SharedSocket;
 use supervisor::{Configure, Supervisor, Work};
 
+use crate::event_loop::simulation;
 use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::net::TcpListener;
@@ -159,6 +160,7 @@ impl Cluster {
     }
 
     async fn supervise<W: Work>(self, work: W, stop: Stop, site: Site) -> io::Result<()> {
+        simulation::refuse("a cluster of threads")?;
         let Self { listener, workers, configure, on_death, stop_timeout, .. } = self;
         let workers = count::choose(workers)?;
         let socket = Arc::new(SharedSocket::new(listener.into_std()?, workers)?);

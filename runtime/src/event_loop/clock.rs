@@ -65,6 +65,12 @@ impl Clock {
         clock
     }
 
+    /// A virtual clock that reads zero, so that no time in a simulation depends on when it was started.
+    #[cfg(feature = "sim")]
+    pub(crate) fn simulated() -> Self {
+        Self { is_virtual: Cell::new(true), recent: Cell::new(0), resumed_at: Cell::new((0, 0)) }
+    }
+
     pub(crate) fn is_virtual(&self) -> bool {
         self.is_virtual.get()
     }

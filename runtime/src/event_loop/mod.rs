@@ -13,6 +13,8 @@ pub(crate) mod pool;
 pub(crate) mod queues;
 pub(crate) mod reactor;
 pub(crate) mod remote;
+#[cfg_attr(not(feature = "sim"), allow(dead_code, reason = "only a simulation reads what it is passed"))]
+pub(crate) mod simulation;
 pub(crate) mod timers;
 
 // Floor 2: owns the parts, and finds the current loop.

@@ -79,6 +79,8 @@ pub(crate) trait Observer {
     }
     /// The poll phase is about to hand the job's result to whoever waits for it.
     fn job_delivered(&self, key: Key) {}
+    /// The program has something to say on the timeline.
+    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>, site: Site) {}
 
     /// Whether the methods below are wanted. Without them, callbacks and polls cost nothing extra.
     fn follows_work(&self) -> bool {
@@ -113,6 +115,4 @@ pub(crate) trait Observer {
     fn activity_resumes(&self, activity: &str) {}
     /// The innermost callback or poll has returned or unwound.
     fn work_ends(&self) {}
-    /// The program has something to say on the timeline.
-    fn mark(&self, text: &dyn Display, note: Option<&dyn Display>, site: Site) {}
 }

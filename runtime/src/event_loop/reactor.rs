@@ -44,6 +44,11 @@ pub(crate) struct Readiness {
 impl Readiness {
     pub(crate) const READABLE: Self = Self { ready: [true, false], irregular: false };
 
+    #[cfg(feature = "sim")]
+    pub(crate) fn new(is_readable: bool, is_writable: bool, has_ended: bool) -> Self {
+        Self { ready: [is_readable, is_writable], irregular: has_ended }
+    }
+
     fn of(event: &mio::event::Event) -> Self {
         let ended = event.is_read_closed() || event.is_error();
         Self {
@@ -102,11 +107,17 @@ impl SourceState {
     }
 }
 
-/// Methods that displace a waker return it, to be dropped once the reactor is no longer borrowed.
-pub(crate) struct Reactor {
+struct Poller {
     poll: mio::Poll,
     events: Events,
     alarm: Alarm,
+}
+
+/// Methods that displace a waker return it, to be dropped once the reactor is no longer borrowed.
+#[derive(Default)]
+pub(crate) struct Reactor {
+    /// A simulated loop has none, and all its events are injected.
+    poller: Option<Poller>,
     sources: Slab<SourceState>,
     queued: ListNodes<Waker>,
     /// Events that the poll phase has yet to deliver.
@@ -115,39 +126,30 @@ pub(crate) struct Reactor {
 }
 
 impl Reactor {
-    pub(crate) fn new() -> io::Result<(Self, mio::Waker)> {
+    /// Also returns the two things by which other threads reach the poller.
+    pub(crate) fn with_poller() -> io::Result<(Self, mio::Waker, mio::Registry)> {
         let poll = mio::Poll::new()?;
-        let notifier = mio::Waker::new(poll.registry(), WAKE_UP)?;
-        let reactor = Self {
-            alarm: Alarm::new(poll.registry(), WAKE_UP)?,
-            poll,
-            events: Events::with_capacity(2 * SPARE_EVENTS),
-            sources: Slab::default(),
-            queued: ListNodes::default(),
-            batch: VecDeque::new(),
-            holding: 0,
-        };
-        Ok((reactor, notifier))
-    }
-
-    pub(crate) fn registry(&self) -> &mio::Registry {
-        self.poll.registry()
+        let (notifier, alarm) = (mio::Waker::new(poll.registry(), WAKE_UP)?, Alarm::new(poll.registry(), WAKE_UP)?);
+        let registry = poll.registry().try_clone()?;
+        let poller = Poller { poll, events: Events::with_capacity(2 * SPARE_EVENTS), alarm };
+        Ok((Self { poller: Some(poller), ..Self::default() }, notifier, registry))
     }
 
     /// See [`Alarm::cover`].
     pub(crate) fn set_alarm(&mut self, now: Nanos, deadline: Nanos) -> Option<Duration> {
-        self.alarm.cover(now, deadline)
+        self.poller.as_mut()?.alarm.cover(now, deadline)
     }
 
     /// Collects events. Returns whether it has all that there were, which only a signal prevents.
     #[inline(always)]
     pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> bool {
-        match self.poll.poll(&mut self.events, timeout.map(|timeout| timeout.min(LONGEST_WAIT))) {
+        let Some(Poller { poll, events, .. }) = &mut self.poller else { return true };
+        match poll.poll(events, timeout.map(|timeout| timeout.min(LONGEST_WAIT))) {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return false,
             Err(error) => panic!("the loop's own poll descriptor failed; was it closed by other code? {error}"),
         }
-        for event in &self.events {
+        for event in &*events {
             if event.token() != WAKE_UP {
                 self.batch.push_back((Key::from_bits(event.token().0 as u64), Delivery::Event(Readiness::of(event))));
             }
@@ -206,6 +208,7 @@ impl Reactor {
         true
     }
 
+    /// Without a poller, `fd` is only a number for diagnostics.
     pub(crate) fn register(
         &mut self,
         fd: RawFd,
@@ -222,10 +225,11 @@ impl Reactor {
             label,
             created_at,
         });
-        if self.events.capacity() < self.sources.len() * sys::poll::EVENTS_PER_SOURCE + SPARE_EVENTS {
-            self.events = Events::with_capacity(2 * self.events.capacity());
+        let Some(Poller { poll, events, .. }) = &mut self.poller else { return Ok(key) };
+        if events.capacity() < self.sources.len() * sys::poll::EVENTS_PER_SOURCE + SPARE_EVENTS {
+            *events = Events::with_capacity(2 * events.capacity());
         }
-        let registered = self.poll.registry().register(&mut SourceFd(&fd), Token(key.to_bits() as usize), interest);
+        let registered = poll.registry().register(&mut SourceFd(&fd), Token(key.to_bits() as usize), interest);
         if registered.is_err() {
             self.sources.remove(key);
         }
@@ -344,7 +348,7 @@ mod tests {
 
     #[test]
     fn one_wait_of_any_length_collects_the_events_of_every_source() {
-        let (mut reactor, _notifier) = Reactor::new().unwrap();
+        let (mut reactor, _notifier, _) = Reactor::with_poller().unwrap();
         let (label, now) =
             (Label { kind: &"test", site: std::panic::Location::caller() }, Clock::new(false).created_at());
         let pairs: Vec<_> = (0..100).map(|_| UnixStream::pair().unwrap()).collect();

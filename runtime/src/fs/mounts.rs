@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use crate::event_loop::simulation;
 use crate::sys::cached_read::{self, Located, MountKind};
 
 const KINDS: [MountKind; 3] = [MountKind::Local, MountKind::StatusOnly, MountKind::Other];
@@ -12,8 +13,10 @@ const KINDS: [MountKind; 3] = [MountKind::Local, MountKind::StatusOnly, MountKin
 static MOUNTS: [AtomicU64; 32] = [const { AtomicU64::new(0) }; 32];
 static LEARNT: AtomicUsize = AtomicUsize::new(0);
 
+/// A simulation knows none, so that no run depends on what is in the kernel's caches.
 fn known() -> impl Iterator<Item = (u64, MountKind)> {
-    let entries = MOUNTS.iter().take(LEARNT.load(Ordering::Relaxed)).map(|entry| entry.load(Ordering::Relaxed));
+    let count = if simulation::is_running() { 0 } else { LEARNT.load(Ordering::Relaxed) };
+    let entries = MOUNTS.iter().take(count).map(|entry| entry.load(Ordering::Relaxed));
     entries.map(|entry| (entry >> 2, KINDS[entry as usize & 3]))
 }
 
@@ -43,6 +46,9 @@ pub(super) fn learn_from_path(path: &Path, follow_link: bool) {
 }
 
 fn learn(mount: u64, ask: impl FnOnce() -> MountKind) -> MountKind {
+    if simulation::is_running() {
+        return MountKind::Other;
+    }
     find(mount).unwrap_or_else(|| {
         let (kind, oldest) = (ask(), LEARNT.fetch_add(1, Ordering::Relaxed) % MOUNTS.len());
         MOUNTS[oldest].store(mount << 2 | kind as u64, Ordering::Relaxed);

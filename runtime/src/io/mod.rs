@@ -2,6 +2,7 @@
 //! the extension traits of the `futures` crate give them `read`, `write_all`, `lines` and the rest.
 
 mod async_fd;
+mod backend;
 mod copy;
 mod corked;
 mod handle;
@@ -9,6 +10,7 @@ mod limit;
 mod source;
 
 pub use async_fd::AsyncFd;
+pub(crate) use backend::{Backend, MaybeSimulated};
 pub use copy::copy_bidirectional;
 pub(crate) use copy::socket::{FIND_SOCKET, KernelSocket};
 pub use corked::Corked;

@@ -7,8 +7,9 @@ use std::task::{Context, Poll, ready};
 
 use mio::{Interest, Token, unix::SourceFd};
 
+use super::MaybeSimulated;
 use crate::event_loop::reactor::{Direction, Label, Readiness};
-use crate::event_loop::remote::{self, LoopId};
+use crate::event_loop::remote::{self, LoopId, Remote};
 use crate::event_loop::state::{self, State};
 use crate::sys;
 use crate::util::slab::Key;
@@ -39,11 +40,7 @@ impl<T: AsFd> Source<T> {
     #[track_caller]
     pub(crate) fn new(io: T, interest: Interest, label: Label) -> io::Result<Self> {
         let fd = io.as_fd().as_raw_fd();
-        let registration = state::with(label.kind, |state| {
-            let key = state.register_source(fd, interest, label)?;
-            io::Result::Ok(Registration { owner: state.id(), key, fd, has_ref: AtomicBool::new(true) })
-        })?;
-        Ok(Self { registration, io })
+        Ok(Self { registration: Registration::new(fd, label, |state| state.register_source(fd, interest, label))?, io })
     }
 
     /// As [`new`](Self::new), for a socket that has room, so that its first write waits for no event.
@@ -56,6 +53,17 @@ impl<T: AsFd> Source<T> {
     pub(crate) fn unwatched(listener: T, label: Label) -> io::Result<Self> {
         // A listener is never writable, so no event comes in between.
         Self::new(listener, Interest::WRITABLE, label).inspect(Self::unwatch)
+    }
+}
+
+impl<T: MaybeSimulated> Source<T> {
+    /// As [`new`](Self::new), for a socket that may be a simulation's.
+    #[track_caller]
+    pub(crate) fn of_socket(io: T, interest: Interest, label: Label) -> io::Result<Self> {
+        let Some(socket) = io.as_simulated() else { return Self::new(io, interest, label) };
+        let registration =
+            Registration::new(socket.number(), label, |state| state.register_simulated_source(socket, label))?;
+        Ok(Self { registration, io })
     }
 }
 
@@ -105,7 +113,7 @@ impl<T> Source<T> {
     pub(crate) fn watch_exclusively(&self) -> io::Result<()> {
         let fd = self.registration.fd;
         self.on_own_loop(|state, key| {
-            sys::poll::register_exclusively(&state.remote().registry, fd, Token(key.to_bits() as usize))
+            sys::poll::register_exclusively(state.remote().real_registry(), fd, Token(key.to_bits() as usize))
         })?
     }
 
@@ -221,14 +229,22 @@ impl<T> Source<T> {
 }
 
 impl Registration {
+    #[track_caller]
+    fn new(fd: RawFd, label: Label, register: impl FnOnce(&State) -> io::Result<Key>) -> io::Result<Self> {
+        state::with(label.kind, |state| {
+            Ok(Self { owner: state.id(), key: register(state)?, fd, has_ref: AtomicBool::new(true) })
+        })
+    }
+
     fn deregister(&self) {
         let Self { owner, fd, .. } = *self;
         // This fails only if the descriptor is already out of the set.
-        let leave = |registry: &mio::Registry| _ = registry.deregister(&mut SourceFd(&fd));
-        if state::with_current_if(owner, |state| leave(&state.remote().registry)).is_none()
+        let leave =
+            |remote: &Remote| _ = remote.registry.as_ref().map(|registry| registry.deregister(&mut SourceFd(&fd)));
+        if state::with_current_if(owner, |state| leave(state.remote())).is_none()
             && let Some(remote) = remote::find(owner)
         {
-            leave(&remote.registry);
+            leave(&remote);
         }
     }
 }

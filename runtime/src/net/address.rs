@@ -6,6 +6,7 @@ use std::panic::Location;
 
 use super::connect::fail_in_pending_phase;
 use crate::event_loop::pool::JobKind;
+use crate::event_loop::simulation;
 use crate::event_loop::work::Site;
 use crate::task::offload;
 
@@ -96,7 +97,10 @@ impl Target {
         match self {
             Self::One(address) => Ok(vec![address]),
             Self::Many(addresses) => Ok(addresses),
-            Self::Name(host, port) => Ok(std::net::ToSocketAddrs::to_socket_addrs(&(&*host, port))?.collect()),
+            Self::Name(host, port) => match simulation::with_os(|os| os.look_up(&host)) {
+                Some(found) => Ok(vec![(found?, port).into()]),
+                None => Ok(std::net::ToSocketAddrs::to_socket_addrs(&(&*host, port))?.collect()),
+            },
         }
     }
 }

@@ -37,9 +37,10 @@
 
 pub(crate) mod accept;
 mod address;
+mod backend;
 mod connect;
 mod halves;
-mod options;
+pub(crate) mod options;
 mod raw;
 mod splice;
 mod stream;

@@ -2,17 +2,17 @@
 
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::net::{self, Shutdown};
-use std::os::fd::AsFd;
 use std::os::unix::net as unix;
 
 use socket2::SockRef;
 
+use crate::io::{Backend, MaybeSimulated};
 use crate::sys;
 
 /// A non-blocking socket that knows of no loop. Each method is one system call.
 ///
 /// Call these by the trait's name on a concrete type: std has some of the same names, with other flags.
-pub(super) trait RawSocket: AsFd + Sized {
+pub(super) trait RawSocket: MaybeSimulated + Sized {
     /// What diagnostics call it.
     const KIND: &'static &'static str;
 
@@ -22,43 +22,65 @@ pub(super) trait RawSocket: AsFd + Sized {
 
     #[inline]
     fn recv(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&*SockRef::from(self)).read(buffer)
+        match self.as_simulated() {
+            None => (&*SockRef::from(self)).read(buffer),
+            Some(socket) => socket.receive(&mut [IoSliceMut::new(buffer)], false),
+        }
     }
 
     fn recv_vectored(&self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        (&*SockRef::from(self)).read_vectored(sys::socket::readable_slices(buffers))
+        match self.as_simulated() {
+            None => (&*SockRef::from(self)).read_vectored(sys::socket::readable_slices(buffers)),
+            Some(socket) => socket.receive(sys::socket::readable_slices(buffers), false),
+        }
     }
 
     fn peek(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        sys::socket::peek(self, buffer)
+        match self.as_simulated() {
+            None => sys::socket::peek(self, buffer),
+            Some(socket) => socket.receive(&mut [IoSliceMut::new(buffer)], true),
+        }
     }
 
     #[inline]
     fn send(&self, bytes: &[u8]) -> io::Result<usize> {
-        sys::socket::send(self, bytes)
+        match self.as_simulated() {
+            None => sys::socket::send(self, bytes),
+            Some(socket) => socket.send(&[IoSlice::new(bytes)]),
+        }
     }
 
     fn send_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-        sys::socket::send_vectored(self, slices)
+        match self.as_simulated() {
+            None => sys::socket::send_vectored(self, slices),
+            Some(socket) => socket.send(sys::socket::writable_slices(slices)),
+        }
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        SockRef::from(self).shutdown(how)
+        match self.as_simulated() {
+            None => SockRef::from(self).shutdown(how),
+            Some(socket) => socket.call(|os, key| os.shutdown(key, how)),
+        }
     }
 }
 
-impl RawSocket for net::TcpStream {
+impl RawSocket for Backend<net::TcpStream> {
     const KIND: &'static &'static str = &"TCP stream";
     const SHORT_READ_DRAINS: bool = true;
 }
 
-impl RawSocket for net::UdpSocket {
+impl RawSocket for Backend<net::UdpSocket> {
     const KIND: &'static &'static str = &"UDP socket";
 }
+
+impl MaybeSimulated for unix::UnixStream {}
 
 impl RawSocket for unix::UnixStream {
     const KIND: &'static &'static str = &"Unix stream";
 }
+
+impl MaybeSimulated for unix::UnixDatagram {}
 
 impl RawSocket for unix::UnixDatagram {
     const KIND: &'static &'static str = &"Unix datagram socket";

@@ -31,7 +31,7 @@ impl<S: RawSocket> Stream<S> {
         super::splice::enable();
         let interest = Interest::READABLE | Interest::WRITABLE;
         let interest = if S::SHORT_READ_DRAINS { sys::poll::with_urgent_data(interest) } else { interest };
-        let source = Source::new(socket, interest, Label { kind: S::KIND, site })?;
+        let source = Source::of_socket(socket, interest, Label { kind: S::KIND, site })?;
         Ok(Self { source, accepted_in: AtomicU64::new(NO_TURN) })
     }
 

@@ -6,14 +6,15 @@ use std::panic::Location;
 use std::task::{Context, Poll};
 
 use mio::Interest;
-use socket2::{Domain, Type};
+use socket2::{SockRef, Socket};
 
 use super::address::{Target, ToSocketAddrs, bind_first, no_address, resolve};
 use super::options;
 use super::raw::RawSocket;
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::simulation::{Protocol, SimulatedSocket};
 use crate::event_loop::work::Site;
-use crate::io::{Source, impl_as_fd, ref_methods};
+use crate::io::{Backend, MaybeSimulated, Source, impl_as_fd, ref_methods};
 use crate::sys;
 
 /// A UDP socket. The [module](crate::net) has the rules that all sockets keep.
@@ -36,7 +37,7 @@ use crate::sys;
 /// ```
 #[derive(Debug)]
 pub struct UdpSocket {
-    source: Source<net::UdpSocket>,
+    source: Source<Backend<net::UdpSocket>>,
 }
 
 impl UdpSocket {
@@ -44,7 +45,7 @@ impl UdpSocket {
     /// host name is looked up in place.
     #[track_caller]
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        Self::from_std(bind_first(address, net::UdpSocket::bind)?)
+        Self::bind_with(address, |_| Ok(()))
     }
 
     /// Binds a socket to a port that others may share if they ask to: Node's `reuseAddr`.
@@ -52,24 +53,22 @@ impl UdpSocket {
     /// Each of them gets a multicast or a broadcast, and only one gets any other datagram.
     #[track_caller]
     pub fn bind_shared(address: impl ToSocketAddrs) -> io::Result<Self> {
-        Self::from_std(bind_first(address, |address| {
-            let socket = sys::socket::open(Domain::for_address(address), Type::DGRAM)?;
-            sys::socket::share_datagram_port(&socket)?;
-            socket.bind(&address.into()).map(|()| socket.into())
-        })?)
+        Self::bind_with(address, |socket| match socket {
+            Backend::Real(socket) => sys::socket::share_datagram_port(socket),
+            simulated => options::REUSE_ADDRESS.set(simulated, true),
+        })
     }
 
     /// Puts a socket of std on the current loop, and makes it non-blocking.
     #[track_caller]
     pub fn from_std(socket: net::UdpSocket) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let label = Label { kind: net::UdpSocket::KIND, site: Location::caller() };
-        Ok(Self { source: Source::writable(socket, Interest::READABLE | Interest::WRITABLE, label)? })
+        Self::register(Backend::Real(socket))
     }
 
     /// Takes this socket off the loop. It stays non-blocking.
     pub fn into_std(self) -> io::Result<net::UdpSocket> {
-        Ok(self.source.into_inner())
+        self.source.into_inner().into_real()
     }
 
     /// Returns the local address of this socket.
@@ -185,6 +184,24 @@ impl UdpSocket {
         self.source.io(Direction::Read, |socket| socket.peek_from(buffer)).await
     }
 
+    #[track_caller]
+    fn bind_with(address: impl ToSocketAddrs, prepare: fn(&Backend<Socket>) -> io::Result<()>) -> io::Result<Self> {
+        let socket = bind_first(address, |address| {
+            let socket = Backend::open(Protocol::Udp, address.is_ipv6())?;
+            prepare(&socket).and_then(|()| socket.bind(address)).map(|()| socket)
+        })?;
+        Self::register(socket.map(Into::into))
+    }
+
+    /// Its first send waits for no event.
+    #[track_caller]
+    fn register(socket: Backend<net::UdpSocket>) -> io::Result<Self> {
+        let label = Label { kind: Backend::<net::UdpSocket>::KIND, site: Location::caller() };
+        let source = Source::of_socket(socket, Interest::READABLE | Interest::WRITABLE, label)?;
+        source.set_ready(Direction::Write, true);
+        Ok(Self { source })
+    }
+
     async fn choose(&self, target: io::Result<Target>, site: Site) -> io::Result<SocketAddr> {
         if let Ok(Target::One(address)) = target {
             return Ok(address);
@@ -200,28 +217,29 @@ impl UdpSocket {
     /// Receives what is sent to `group` on the interface with the address `interface`. With
     /// `0.0.0.0`, the system picks one.
     pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        options::with_socket(self, |socket| socket.join_multicast_v4(&group, &interface))
+        options::set_membership(self, group, true, |socket| socket.join_multicast_v4(&group, &interface))
     }
 
     /// Stops receiving what is sent to the IPv4 `group` on `interface`.
     pub fn leave_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        options::with_socket(self, |socket| socket.leave_multicast_v4(&group, &interface))
+        options::set_membership(self, group, false, |socket| socket.leave_multicast_v4(&group, &interface))
     }
 
     /// Receives what is sent to `group` on the interface with the index `interface`. With 0, the
     /// system picks one.
     pub fn join_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        options::with_socket(self, |socket| socket.join_multicast_v6(group, interface))
+        options::set_membership(self, *group, true, |socket| socket.join_multicast_v6(group, interface))
     }
 
     /// Stops receiving what is sent to the IPv6 `group` on `interface`.
     pub fn leave_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        options::with_socket(self, |socket| socket.leave_multicast_v6(group, interface))
+        options::set_membership(self, *group, false, |socket| socket.leave_multicast_v6(group, interface))
     }
 
     /// Sets the address of the interface that IPv4 multicasts leave by.
     pub fn set_multicast_if_v4(&self, interface: Ipv4Addr) -> io::Result<()> {
-        options::with_socket(self, |socket| socket.set_multicast_if_v4(&interface))
+        // A simulated host has one interface.
+        if self.as_simulated().is_some() { Ok(()) } else { SockRef::from(self).set_multicast_if_v4(&interface) }
     }
 
     /// Returns whether this machine gets its own IPv4 multicasts.
@@ -320,5 +338,12 @@ impl TryFrom<net::UdpSocket> for UdpSocket {
     #[track_caller]
     fn try_from(socket: net::UdpSocket) -> io::Result<Self> {
         Self::from_std(socket)
+    }
+}
+
+impl MaybeSimulated for UdpSocket {
+    #[inline]
+    fn as_simulated(&self) -> Option<&SimulatedSocket> {
+        self.source.get_ref().as_simulated()
     }
 }

@@ -9,6 +9,7 @@ use std::process::{ExitStatus, Output, Stdio};
 
 use super::{Child, channel_variables, orphans, start_error};
 use crate::callbacks::PhaseWait;
+use crate::event_loop::simulation;
 use crate::event_loop::state::{self, QueuedFor};
 use crate::event_loop::work::Site;
 use crate::sys::process::{ChildSetup, SetupHook};
@@ -254,6 +255,7 @@ impl Command {
     }
 
     fn start(&mut self, setup: ChildSetup, site: Site) -> io::Result<Child> {
+        simulation::refuse("a child process")?;
         orphans::ensure_reaper();
         let spawned = if self.detached && self.chose_process_group {
             Err(io::Error::new(io::ErrorKind::InvalidInput, "a detached child cannot be given a process group"))

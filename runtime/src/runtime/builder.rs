@@ -4,11 +4,12 @@ use std::any::Any;
 use std::{fmt, io};
 
 use super::Runtime;
-#[cfg(feature = "diagnostics")]
 use crate::diagnostics::Diagnostics;
 use crate::event_loop::pool::PoolLimits;
 use crate::event_loop::profile::Profile;
 use crate::event_loop::queues::UnhandledRejection;
+#[cfg(feature = "diagnostics")]
+use crate::event_loop::simulation;
 use crate::event_loop::state::{Settings, State};
 #[cfg(feature = "tokio")]
 use crate::event_loop::work::Site;
@@ -149,6 +150,7 @@ impl Builder {
     ///
     /// If a thread limit is zero, the diagnostics cannot start, or the OS refuses a descriptor.
     pub fn build(self) -> io::Result<Runtime> {
+        simulation::refuse("a runtime inside a host")?;
         let PoolLimits { file_threads, blocking_threads } = self.settings.pool;
         if file_threads == 0 || blocking_threads == 0 {
             let message = "`file_threads` and `blocking_threads` must each be at least 1";
@@ -164,6 +166,21 @@ impl Builder {
             super::hosted::host_tokio(&runtime.state, site)?;
         }
         Ok(runtime)
+    }
+}
+
+#[cfg(feature = "sim")]
+impl Runtime {
+    /// The loop of a simulated host, with the default settings. See [`State::simulated`].
+    pub(crate) fn simulated(
+        notify: std::task::Waker,
+        observer: std::rc::Rc<dyn crate::event_loop::observer::Observer>,
+    ) -> io::Result<Self> {
+        State::simulated(Builder::default().settings, observer, notify).map(|state| Self { state })
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.state
     }
 }
 

@@ -119,7 +119,7 @@ impl Runtime {
 /// the loop. Only wait on it: a turn is what reads it.
 impl AsFd for Runtime {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.state.remote().registry.as_fd()
+        self.state.remote().real_registry().as_fd()
     }
 }
 

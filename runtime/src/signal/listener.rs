@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::{self, Read};
+use std::io::{self, IoSliceMut, Read};
 use std::os::unix::net::UnixStream;
 use std::panic::Location;
 use std::pin::Pin;
@@ -13,9 +13,10 @@ use mio::Interest;
 
 use super::SignalKind;
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::simulation::SimulatedSocket;
 use crate::event_loop::state::{self, Extension};
 use crate::event_loop::work::Site;
-use crate::io::{Source, ref_methods};
+use crate::io::{Backend, Source, ref_methods};
 use crate::sys::signal::{STOP_SIGNALS, SignalSubscription};
 
 /// Listens for `kind`, from this call until the listener is dropped.
@@ -33,7 +34,7 @@ use crate::sys::signal::{STOP_SIGNALS, SignalSubscription};
 /// Outside a runtime.
 #[track_caller]
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    Signal::register(SignalSubscription::new(&[kind.catchable()?])?, Location::caller())
+    Signal::register(subscribe(&[kind.catchable()?])?, Location::caller())
 }
 
 /// Waits for Ctrl-C, which is `SIGINT`. It resumes in the poll phase.
@@ -46,7 +47,7 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
 /// If the process is out of descriptors.
 #[track_caller]
 pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
-    let (subscribed, site) = (SignalSubscription::new(&[libc::SIGINT]), Location::caller());
+    let (subscribed, site) = (subscribe(&[libc::SIGINT]), Location::caller());
     async move { Signal::register(subscribed?, site)?.arrival().await }
 }
 
@@ -80,22 +81,33 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> + Send + 'static {
 /// ```
 #[track_caller]
 pub fn termination() -> io::Result<impl Future<Output = ()> + Send + 'static> {
-    let (subscribed, site) = (SignalSubscription::new(&STOP_SIGNALS)?, Location::caller());
+    let (subscribed, site) = (subscribe(&STOP_SIGNALS)?, Location::caller());
     Ok(async move {
         let mut signal = Signal::register(subscribed, site).unwrap_or_else(|error| cannot_wait(&error));
         signal.unref();
         signal.recv().await;
-        signal.subscription.retain(|number| number == libc::SIGTERM);
+        signal.subscription.iter_mut().for_each(|real| real.retain(|number| number == libc::SIGTERM));
+        let kept = (signal.subscription, SimulatedSocket::new(|os| os.subscribe(&[libc::SIGTERM])));
         state::with("termination", |state| {
-            state.extension::<RepeatedSigterm>().0.set(Some(signal.subscription));
+            state.extension::<RepeatedSigterm>().0.set(kept);
             state.begin_stop();
         });
     })
 }
 
+/// A simulated host's receiver is its own subscription, and leaves the process's handlers alone.
+type Subscribed = (Option<SignalSubscription>, Backend<UnixStream>);
+
+fn subscribe(signals: &[i32]) -> io::Result<Subscribed> {
+    match SimulatedSocket::new(|os| os.subscribe(signals)) {
+        Some(receiver) => Ok((None, Backend::Simulated(receiver))),
+        None => SignalSubscription::new(signals).map(|(real, receiver)| (Some(real), Backend::Real(receiver))),
+    }
+}
+
 /// Keeps `SIGTERM` caught until the loop shuts down.
 #[derive(Default)]
-struct RepeatedSigterm(Cell<Option<SignalSubscription>>);
+struct RepeatedSigterm(Cell<(Option<SignalSubscription>, Option<SimulatedSocket>)>);
 
 impl Extension for RepeatedSigterm {}
 
@@ -115,15 +127,15 @@ impl Extension for RepeatedSigterm {}
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct Signal {
-    subscription: SignalSubscription,
-    source: Source<UnixStream>,
+    subscription: Option<SignalSubscription>,
+    source: Source<Backend<UnixStream>>,
 }
 
 ref_methods!(Signal, source);
 
 impl Signal {
-    fn register((subscription, receiver): (SignalSubscription, UnixStream), site: Site) -> io::Result<Self> {
-        let source = Source::new(receiver, Interest::READABLE, Label { kind: &"signal listener", site })?;
+    fn register((subscription, receiver): Subscribed, site: Site) -> io::Result<Self> {
+        let source = Source::of_socket(receiver, Interest::READABLE, Label { kind: &"signal listener", site })?;
         Ok(Self { subscription, source })
     }
 
@@ -150,7 +162,11 @@ impl Signal {
 }
 
 /// Takes every report that waits, or fails with `WouldBlock`.
-fn drain(mut receiver: &UnixStream) -> io::Result<()> {
+fn drain(receiver: &Backend<UnixStream>) -> io::Result<()> {
+    let mut receiver = match receiver {
+        Backend::Real(receiver) => receiver,
+        Backend::Simulated(receiver) => return receiver.receive(&mut [IoSliceMut::new(&mut [0])], false).map(drop),
+    };
     let mut reports = [0; 512];
     let mut count = receiver.read(&mut reports)?;
     while count == reports.len() {

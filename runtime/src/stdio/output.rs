@@ -10,6 +10,7 @@ use futures_io::AsyncWrite;
 
 use super::ready_wait::ReadyWait;
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::simulation;
 use crate::event_loop::state;
 use crate::io::ref_methods;
 use crate::sys::sink::Sink;
@@ -46,6 +47,10 @@ impl<S: Write + AsFd> Writer<S> {
     }
 
     fn try_write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if simulation::is_running() {
+            // It blocks, so that the reader's pace cannot change the run.
+            return self.stream.write_all(bytes).and_then(|()| self.stream.flush()).map(|()| bytes.len());
+        }
         if !is_writable(self.stream.as_fd()) {
             return Err(ErrorKind::WouldBlock.into());
         }

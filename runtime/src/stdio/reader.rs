@@ -14,6 +14,7 @@ use super::ready_wait::ReadyWait;
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::remote::LoopId;
+use crate::event_loop::simulation;
 use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::sys;
@@ -85,6 +86,7 @@ impl Reader {
         cx: &mut Context<'_>,
         mut take: impl FnMut(&mut SharedInput) -> Option<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
+        simulation::refuse("standard input")?;
         let result = loop {
             ready!(state::with("stdin", |state| state.spend_budget(cx)));
             let waker = Arc::new(cx.waker().clone());

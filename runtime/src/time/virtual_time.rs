@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::event_loop::clock::{self, Clock};
+use crate::event_loop::simulation;
 use crate::event_loop::state;
 
 /// Switches the current loop to [virtual time](crate::Builder::virtual_time), from now on.
@@ -37,9 +38,10 @@ pub fn pause() {
 ///
 /// # Panics
 ///
-/// Outside a runtime.
+/// Outside a runtime, and in a simulation.
 #[track_caller]
 pub fn resume() {
+    assert!(!simulation::is_running(), "{}", simulation::refusal("the real clock"));
     change_clock("time::resume", Clock::resume);
 }
 

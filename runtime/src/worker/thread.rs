@@ -11,6 +11,7 @@ use std::{fmt, io, thread};
 use super::builder::Configure;
 use super::terminator::{Life, TerminateOnDrop, Terminator, end_this_loop};
 use super::{WorkerError, channel};
+use crate::event_loop::simulation;
 use crate::event_loop::state::{self, State};
 use crate::event_loop::work::{Site, catch};
 use crate::task::{spawn_at, spawn_named};
@@ -48,6 +49,7 @@ impl<T: Send + 'static> Worker<T> {
         configure: Configure,
         main: impl AsyncFnOnce() -> T + Send + 'static,
     ) -> io::Result<Self> {
+        simulation::refuse("a worker thread")?;
         let parent = state::with("worker::spawn", Handle::of);
         let terminator = Terminator::default();
         let (report, mut reports) = channel::<_, ()>();

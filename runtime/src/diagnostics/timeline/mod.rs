@@ -117,7 +117,7 @@ pub fn mark_with_note(text: impl Display, note: impl Display) {
 #[track_caller]
 fn put_mark(text: &dyn Display, note: Option<&dyn Display>) {
     let site = Location::caller();
-    state::try_with(|state| state.observe_work(|observer| observer.mark(text, note, site)));
+    state::try_with(|state| state.observe(|observer| observer.mark(text, note, site)));
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ impl JobKind {
         matches!(self, Self::FileRead | Self::FileWrite)
     }
 
-    pub(super) fn must_finish(self) -> bool {
+    pub(crate) fn must_finish(self) -> bool {
         self == Self::FileWrite
     }
 }
@@ -36,7 +36,7 @@ pub(crate) struct QueuedJob {
 }
 
 impl QueuedJob {
-    pub(super) fn run(mut self) {
+    pub(crate) fn run(mut self) {
         self.observer.iter_mut().for_each(|observer| observer.started());
         self.job.run();
         self.observer.iter_mut().for_each(|observer| observer.finished());

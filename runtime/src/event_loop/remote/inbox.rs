@@ -35,10 +35,21 @@ pub(crate) trait Notify {
     fn notify(&self);
 }
 
-impl Notify for mio::Waker {
+pub(crate) enum Notifier {
+    Poller(mio::Waker),
+    /// Asks the simulation for a turn.
+    #[cfg(feature = "sim")]
+    Simulation(std::task::Waker),
+}
+
+impl Notify for Notifier {
     fn notify(&self) {
-        // A write to an open eventfd fails only on overflow, which mio handles.
-        let _ = self.wake();
+        match self {
+            // A write to an open eventfd fails only on overflow, which mio handles.
+            Self::Poller(waker) => _ = waker.wake(),
+            #[cfg(feature = "sim")]
+            Self::Simulation(waker) => waker.wake_by_ref(),
+        }
     }
 }
 
@@ -58,7 +69,7 @@ struct Pending {
     closed: bool,
 }
 
-pub(crate) struct Inbox<N = mio::Waker> {
+pub(crate) struct Inbox<N = Notifier> {
     pending: Mutex<Pending>,
     /// Mirrors `!messages.is_empty()`, so that a turn with no messages takes no lock.
     has_messages: AtomicBool,
@@ -153,6 +164,11 @@ impl<N: Notify> Inbox<N> {
         let Pending { messages, backlog, .. } =
             std::mem::replace(&mut *pending, Pending { closed: true, ..Pending::default() });
         messages.into_iter().chain(backlog).collect()
+    }
+
+    /// Ends the loop's wait, without a message.
+    pub(crate) fn notify(&self) {
+        self.notifier.notify();
     }
 
     pub(crate) fn is_closed(&self) -> bool {

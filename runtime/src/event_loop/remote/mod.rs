@@ -13,7 +13,7 @@ use crate::event_loop::work::Site;
 use crate::util::slab::Slab;
 
 /// No two live loops share the low 16 bits, which are all that a waker has room for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(crate) struct LoopId(u32);
 
 impl LoopId {
@@ -27,11 +27,18 @@ impl LoopId {
 pub(crate) struct Remote {
     pub(crate) id: LoopId,
     pub(crate) inbox: Inbox,
-    /// Lets a socket that is dropped on another thread leave the poll set before it closes.
-    pub(crate) registry: mio::Registry,
+    /// Lets a socket that is dropped on another thread leave the poll set before it closes. A simulated loop has none.
+    pub(crate) registry: Option<mio::Registry>,
     pub(crate) unfinished: Unfinished,
     /// Where and when each keep-alive was made.
     pub(crate) keep_alives: Mutex<Slab<(Site, std::time::Instant)>>,
+}
+
+impl Remote {
+    /// For callers that hold a `Runtime` or a real source, neither of which a simulation gives out.
+    pub(crate) fn real_registry(&self) -> &mio::Registry {
+        self.registry.as_ref().expect("a loop that is not simulated has a poller")
+    }
 }
 
 /// The loop that has one short id. Each has a lock and a cache line of its own, so that wakes of
@@ -46,7 +53,7 @@ fn entry(short: u16) -> &'static RwLock<Option<Arc<Remote>>> {
     &DIRECTORY[usize::from(short)].0
 }
 
-pub(crate) fn register(inbox: Inbox, registry: mio::Registry) -> io::Result<Arc<Remote>> {
+pub(crate) fn register(inbox: Inbox, registry: Option<mio::Registry>) -> io::Result<Arc<Remote>> {
     let free = |_| {
         let id = LoopId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
         Some((id, entry(id.short()).write().unwrap_or_else(PoisonError::into_inner))).filter(|(_, it)| it.is_none())

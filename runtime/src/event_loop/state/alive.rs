@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::State;
 use crate::event_loop::clock::NEVER;
+use crate::event_loop::simulation;
 use crate::event_loop::work::{Hold, HoldDetail};
 use crate::sys;
 
@@ -32,7 +33,10 @@ impl Alive {
                 HoldDetail::Name(name) => holder.name = Some(name.to_string()),
                 HoldDetail::Deadline(NEVER) => holder.due_in = Some(Duration::MAX),
                 HoldDetail::Deadline(time) => holder.due_in = Some(Duration::from_nanos(time.saturating_sub(now))),
-                HoldDetail::Descriptor(fd) => holder.address = sys::describe::descriptor(fd),
+                HoldDetail::Descriptor(fd) => {
+                    holder.address =
+                        simulation::with_os(|os| os.describe(fd)).unwrap_or_else(|| sys::describe::descriptor(fd));
+                }
             }
             holder
         };

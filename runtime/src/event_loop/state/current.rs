@@ -1,6 +1,7 @@
 //! Finds the loop that is running on this thread, or the loop that a handle belongs to.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
 use super::State;
@@ -11,16 +12,16 @@ use crate::util::scoped::Scoped;
 thread_local! {
     static CURRENT: Scoped<State> = const { Scoped::new() };
     /// Every loop of this thread, so that handles work between two calls of `block_on`.
-    static OWNED: RefCell<Vec<(LoopId, Weak<State>)>> = const { RefCell::new(Vec::new()) };
+    static OWNED: RefCell<BTreeMap<LoopId, Weak<State>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 pub(super) fn register(state: &Rc<State>) {
     // While the thread is ending, handles fall back on the inbox.
-    let _ = OWNED.try_with(|owned| owned.borrow_mut().push((state.id, Rc::downgrade(state))));
+    let _ = OWNED.try_with(|owned| owned.borrow_mut().insert(state.id, Rc::downgrade(state)));
 }
 
-pub(super) fn forget_dropped() {
-    let _ = OWNED.try_with(|owned| owned.borrow_mut().retain(|(_, state)| state.strong_count() > 0));
+pub(super) fn forget(id: LoopId) {
+    let _ = OWNED.try_with(|owned| owned.borrow_mut().remove(&id));
 }
 
 /// Makes `state` the current loop while `body` runs.
@@ -72,12 +73,18 @@ pub(crate) fn with_current_if<R>(owner: LoopId, body: impl FnOnce(&State) -> R) 
 pub(crate) fn with_owned<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> Result<R, F> {
     #[cold]
     fn find(owner: LoopId) -> Option<Rc<State>> {
-        OWNED.try_with(|owned| owned.borrow().iter().find(|(id, _)| *id == owner)?.1.upgrade()).ok()?
+        OWNED.try_with(|owned| owned.borrow().get(&owner)?.upgrade()).ok()?
     }
     #[cold]
     fn not_current<R, F: FnOnce(&State) -> R>(owner: LoopId, body: F) -> Result<R, F> {
         match find(owner) {
-            Some(state) => Ok(enter(&state, || body(&state))),
+            Some(state) => {
+                if state.is_simulated() {
+                    // Another host is using this one's handle, which may give it work.
+                    state.remote.inbox.notify();
+                }
+                Ok(enter(&state, || body(&state)))
+            }
             None => Err(body),
         }
     }

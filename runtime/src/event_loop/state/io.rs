@@ -11,12 +11,28 @@ use super::{State, with_part};
 use crate::event_loop::clock::Nanos;
 use crate::event_loop::observer::WakeSource;
 use crate::event_loop::reactor::{Direction, Label, Readiness};
+use crate::event_loop::simulation::{self, SimulatedSocket};
 use crate::util::slab::Key;
 
 /// Sources.
 impl State {
     pub(crate) fn register_source(&self, fd: RawFd, interest: Interest, label: Label) -> io::Result<Key> {
+        if self.is_simulated() {
+            return Err(simulation::refusal(&format!("a real {}", label.kind)));
+        }
         self.reactor.borrow_mut().register(fd, interest, label, self.clock.created_at())
+    }
+
+    pub(crate) fn register_simulated_source(&self, socket: &SimulatedSocket, label: Label) -> io::Result<Key> {
+        socket.call(|os, key| {
+            let source = self.reactor.borrow_mut().register(
+                socket.number(),
+                Interest::READABLE,
+                label,
+                self.clock.created_at(),
+            )?;
+            os.register(key, source).map(|()| source).inspect_err(|_| self.remove_source(source))
+        })
     }
 
     /// Forgets a source whose descriptor has left the poll set.
@@ -76,7 +92,12 @@ impl State {
     /// Asks the OS for events, which the poll phase delivers. Returns whether it has all that there were.
     #[inline(always)]
     pub(crate) fn collect_events(&self, timeout: Option<Duration>) -> bool {
-        self.reactor.borrow_mut().wait(timeout)
+        if self.is_simulated() { self.collect_simulated_events() } else { self.reactor.borrow_mut().wait(timeout) }
+    }
+
+    #[inline(never)]
+    fn collect_simulated_events(&self) -> bool {
+        simulation::with_os(|os| os.poll(&mut |source, readiness| self.inject_event(source, readiness))).is_some()
     }
 
     /// Makes sure that a wait ends by `deadline`, and returns the timeout that it still needs.

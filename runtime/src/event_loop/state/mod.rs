@@ -37,6 +37,8 @@ pub(crate) use queues::QueuedFor;
 use queues::Queues;
 pub(crate) use stop_deadline::STOP_GRACE;
 use stop_deadline::StopDeadline;
+#[cfg(feature = "sim")]
+pub(crate) use stop_deadline::StopDelay;
 use tasks::Executor;
 pub(in crate::event_loop) use tasks::Runnable;
 pub(crate) use wake::{WakeCause, wake_from_callback};
@@ -47,7 +49,7 @@ use crate::event_loop::pool::{Pool, PoolLimits};
 use crate::event_loop::profile::{Policy, Profile};
 use crate::event_loop::queues::UnhandledRejection;
 use crate::event_loop::reactor::Reactor;
-use crate::event_loop::remote::inbox::Inbox;
+use crate::event_loop::remote::inbox::{Inbox, Notifier};
 use crate::event_loop::remote::{self, LoopId, Remote};
 use crate::event_loop::timers::Timers;
 use crate::event_loop::work::Payload;
@@ -87,8 +89,29 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn new(settings: Settings, observer: Option<Rc<dyn Observer>>) -> std::io::Result<Rc<Self>> {
-        let (reactor, notifier) = Reactor::new()?;
-        let remote = remote::register(Inbox::new(notifier), reactor.registry().try_clone()?)?;
+        let (reactor, notifier, registry) = Reactor::with_poller()?;
+        let remote = remote::register(Inbox::new(Notifier::Poller(notifier)), Some(registry))?;
+        Ok(Self::assemble(remote, reactor, Clock::new(settings.virtual_time), settings, observer))
+    }
+
+    /// A loop that has no descriptor and no thread. `notify` is woken when its inbox gets a message.
+    #[cfg(feature = "sim")]
+    pub(crate) fn simulated(
+        settings: Settings,
+        observer: Rc<dyn Observer>,
+        notify: std::task::Waker,
+    ) -> std::io::Result<Rc<Self>> {
+        let remote = remote::register(Inbox::new(Notifier::Simulation(notify)), None)?;
+        Ok(Self::assemble(remote, Reactor::default(), Clock::simulated(), settings, Some(observer)))
+    }
+
+    fn assemble(
+        remote: Arc<Remote>,
+        reactor: Reactor,
+        clock: Clock,
+        settings: Settings,
+        observer: Option<Rc<dyn Observer>>,
+    ) -> Rc<Self> {
         let policy = settings.profile.policy();
         let state = Rc::new(Self {
             id: remote.id,
@@ -97,7 +120,7 @@ impl State {
             policy,
             observers: Observers::new(observer),
             guest: OnceCell::new(),
-            clock: Clock::new(settings.virtual_time),
+            clock,
             progress: Progress::default(),
             stop_deadline: StopDeadline::default(),
             shrink_times: ShrinkTimes::default(),
@@ -109,7 +132,12 @@ impl State {
             settings,
         });
         current::register(&state);
-        Ok(state)
+        state
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_simulated(&self) -> bool {
+        cfg!(feature = "sim") && self.remote.registry.is_none()
     }
 
     #[inline]
@@ -142,7 +170,7 @@ impl State {
 impl Drop for State {
     fn drop(&mut self) {
         remote::deregister(self.id);
-        current::forget_dropped();
+        current::forget(self.id);
     }
 }
 

@@ -16,6 +16,7 @@ use crate::event_loop::pool::{JobQueue, QueuedJob};
 use crate::event_loop::queues::Microtask;
 use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::remote::unfinished::Unfinished;
+use crate::event_loop::simulation;
 use crate::event_loop::work::{Site, catch, discard};
 use crate::util::recycler::Recycler;
 use crate::util::slab::Key;
@@ -88,6 +89,10 @@ impl State {
 
     /// Queues a job on the pool. Fails if no thread can be had for it.
     pub(crate) fn submit_job(&self, job: QueuedJob) -> io::Result<()> {
+        if self.is_simulated() {
+            let submitted = simulation::with_os(|os| os.submit(self.id, job));
+            return submitted.ok_or_else(|| io::Error::other("the simulation has ended"));
+        }
         self.pool.borrow_mut().submit(job, &self.remote)
     }
 

@@ -4,6 +4,8 @@ mod checkpoint;
 mod phases;
 mod poll_task;
 mod shutdown;
+#[cfg(feature = "sim")]
+mod stepping;
 mod wait;
 
 use std::task::{Context, Poll, Waker};
@@ -86,17 +88,25 @@ impl<'a> Driver<'a> {
     /// One turn. Each callback in it is followed by a checkpoint.
     #[inline]
     pub(crate) fn turn(&mut self, wait: Wait) {
-        let state = self.state;
-        if state.is_stopping() {
-            return;
+        if !self.state.is_stopping() {
+            self.phases_before_poll();
+            self.poll_and_later_phases(wait);
         }
+    }
+
+    #[inline(always)]
+    fn phases_before_poll(&mut self) {
         self.begin_turn();
-        if state.policy().timers_first {
+        if self.state.policy().timers_first {
             self.timers();
         }
         self.extensions(ExtensionPoint::Input);
         self.pending();
         self.extensions(ExtensionPoint::Prepare);
+    }
+
+    #[inline(always)]
+    fn poll_and_later_phases(&mut self, wait: Wait) {
         self.poll(wait);
         for _ in 0..PENDING_ROUNDS {
             if !self.pending() {
@@ -106,7 +116,7 @@ impl<'a> Driver<'a> {
         self.extensions(ExtensionPoint::Check);
         self.check();
         self.close();
-        if !state.policy().timers_first {
+        if !self.state.policy().timers_first {
             self.timers();
         }
         self.extensions(ExtensionPoint::End);

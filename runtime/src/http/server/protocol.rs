@@ -87,10 +87,16 @@ async fn serve_http1<K: 'static>(
     Some(())
 }
 
+/// hyper takes the date from the real clock, which would make two runs of one simulation differ.
+fn sends_date() -> bool {
+    !crate::event_loop::simulation::is_running()
+}
+
 /// The parser stays strict, since a proxy in front may read a malformed head in another way.
 fn http1_builder(settings: &Settings, many_fields: bool) -> http1::Builder {
     let mut builder = http1::Builder::new();
     builder
+        .auto_date_header(sends_date())
         .header_read_timeout(None)
         .half_close(false)
         .pipeline_flush(false)
@@ -118,6 +124,7 @@ async fn serve_http2<K: 'static>(
         .max_concurrent_streams(settings.max_streams)
         .max_header_list_size(settings.max_header_size.try_into().unwrap_or(u32::MAX))
         .adaptive_window(false)
+        .auto_date_header(sends_date())
         .initial_stream_window_size(HTTP2_STREAM_WINDOW)
         .initial_connection_window_size(connection_window.min(HTTP2_LARGEST_WINDOW))
         .max_send_buf_size(HTTP2_SEND_BUFFER)

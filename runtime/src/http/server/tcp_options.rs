@@ -2,11 +2,9 @@
 
 use std::any::Any;
 use std::io;
-use std::os::fd::AsFd;
-use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
-
+use crate::io::MaybeSimulated;
+use crate::net::options::{KEEPALIVE_IDLE, NODELAY};
 use crate::net::{TcpListener, TcpStream};
 use crate::sys;
 
@@ -16,7 +14,7 @@ const MOST_UNSENT: u32 = 128 * 1024;
 
 /// No timeout applies to an upgraded connection or a quiet stream. Without probes, a client that
 /// vanished from one would keep its place for ever.
-const PROBE_AFTER: Duration = Duration::from_secs(60);
+const PROBE_AFTER_SECONDS: u32 = 60;
 
 const OPTIONS_ARE_INHERITED: bool = cfg!(all(target_os = "linux", not(phaseloop_portable)));
 
@@ -44,7 +42,7 @@ impl TcpOptions {
     pub(super) fn apply(&mut self, stream: &TcpStream) {
         // The backlog is in order, and the time of the probes is set last.
         if self.inheritance == Inheritance::Expected
-            && SockRef::from(stream).tcp_keepalive_time().is_ok_and(|time| time == PROBE_AFTER)
+            && KEEPALIVE_IDLE.get(stream).is_ok_and(|time| time == PROBE_AFTER_SECONDS)
             && stream.nodelay().is_ok_and(|nodelay| nodelay == self.nodelay)
             && stream.keepalive().unwrap_or(false)
         {
@@ -57,15 +55,19 @@ impl TcpOptions {
     }
 }
 
-fn set(socket: &impl AsFd, nodelay: bool) -> io::Result<()> {
-    SockRef::from(socket).set_tcp_nodelay(nodelay)?;
-    // Sandboxes refuse this one.
-    let _ = sys::socket::limit_unsent(socket, MOST_UNSENT);
-    SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER))
+fn set(socket: &impl MaybeSimulated, nodelay: bool) -> io::Result<()> {
+    NODELAY.set(socket, nodelay)?;
+    if socket.as_simulated().is_none() {
+        // Sandboxes refuse this one.
+        let _ = sys::socket::limit_unsent(socket, MOST_UNSENT);
+    }
+    KEEPALIVE_IDLE.set(socket, PROBE_AFTER_SECONDS)
 }
 
 #[cfg(test)]
 mod tests {
+    use socket2::SockRef;
+
     use super::*;
 
     #[test]
@@ -81,7 +83,10 @@ mod tests {
                     let (stream, _) = listener.accept().await.unwrap();
                     options.apply(&stream);
                     assert_eq!((stream.nodelay().unwrap(), stream.keepalive().unwrap()), (nodelay, true));
-                    assert_eq!(SockRef::from(&stream).tcp_keepalive_time().unwrap(), PROBE_AFTER);
+                    assert_eq!(
+                        SockRef::from(&stream).tcp_keepalive_time().unwrap().as_secs(),
+                        u64::from(PROBE_AFTER_SECONDS)
+                    );
                     #[cfg(target_os = "linux")]
                     assert_eq!(SockRef::from(&stream).tcp_notsent_lowat().unwrap(), MOST_UNSENT);
                 }

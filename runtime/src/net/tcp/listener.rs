@@ -8,13 +8,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use mio::Interest;
-use socket2::{Domain, SockRef};
+use socket2::Domain;
 
 use super::listening::ListeningSocket;
 use super::shared::SharedListener;
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::simulation::{self, Protocol, SimulatedSocket};
 use crate::event_loop::work::Site;
-use crate::io::{Queued, Source, impl_as_fd, ref_methods};
+use crate::io::{Backend, MaybeSimulated, Queued, Source, impl_as_fd, ref_methods};
 use crate::net::accept::Acceptor;
 use crate::net::address::bind_first;
 use crate::net::{TcpStream, ToSocketAddrs, options};
@@ -56,9 +57,12 @@ impl TcpListener {
     /// `AddrInUse` if another socket listens there, and otherwise what the OS says.
     #[track_caller]
     pub fn bind(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let listener = bind_first(address, net::TcpListener::bind)?;
-        SockRef::from(&listener).listen(sys::socket::LARGEST_BACKLOG)?;
-        Self::from_std(listener)
+        let listener = bind_first(address, |address| {
+            let socket = Backend::open(Protocol::Tcp, address.is_ipv6())?;
+            options::REUSE_ADDRESS.set(&socket, true)?;
+            socket.bind(address).and_then(|()| socket.listen(u32::MAX)).map(|()| socket)
+        })?;
+        Self::register(listener.map(Into::into))
     }
 
     /// Takes the next TCP listener that a service manager passed to this process, by systemd's
@@ -72,6 +76,9 @@ impl TcpListener {
     /// If `LISTEN_FDS` is wrong, or none of the descriptors is a TCP listener.
     #[track_caller]
     pub fn inherit() -> io::Result<Option<Self>> {
+        if simulation::is_running() {
+            return Ok(None);
+        }
         match sys::activation::take_listener(&[Domain::IPV4, Domain::IPV6], "TCP")? {
             Some(socket) => Self::from_std(socket.into()).map(Some),
             None => Ok(None),
@@ -91,8 +98,7 @@ impl TcpListener {
     #[track_caller]
     pub fn from_std(listener: net::TcpListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        let (socket, site) = (ListeningSocket::Own(mio::net::TcpListener::from_std(listener)), Location::caller());
-        Ok(Self { acceptor: Acceptor::new(Source::new(socket, Interest::READABLE, Label { kind: KIND, site })?, site) })
+        Self::register(Backend::Real(listener))
     }
 
     /// Takes this listener off the loop. It stays non-blocking.
@@ -139,6 +145,14 @@ impl TcpListener {
         options::take_error(self)
     }
 
+    #[track_caller]
+    pub(super) fn register(listener: Backend<net::TcpListener>) -> io::Result<Self> {
+        let (socket, site) = (ListeningSocket::Own(listener.map(mio::net::TcpListener::from_std)), Location::caller());
+        Ok(Self {
+            acceptor: Acceptor::new(Source::of_socket(socket, Interest::READABLE, Label { kind: KIND, site })?, site),
+        })
+    }
+
     /// A listener of a cluster's worker. `shared` says when there is a connection for it.
     pub(crate) fn shared(shared: Arc<dyn SharedListener>, site: Site) -> io::Result<Self> {
         let socket = ListeningSocket::Shared(AssertUnwindSafe(shared.clone()));
@@ -175,5 +189,12 @@ impl futures_core::Stream for Incoming<'_> {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.listener.acceptor.poll_queued(cx, &mut self.queued).map_ok(|(stream, _)| stream).map(Some)
+    }
+}
+
+impl MaybeSimulated for TcpListener {
+    #[inline]
+    fn as_simulated(&self) -> Option<&SimulatedSocket> {
+        self.acceptor.source.get_ref().as_simulated()
     }
 }

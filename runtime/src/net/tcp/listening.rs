@@ -5,7 +5,9 @@ use std::net::{self, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use super::shared::{DynSharedListener, OpenConnection};
+use crate::event_loop::simulation::SimulatedSocket;
 use crate::event_loop::work::Site;
+use crate::io::{Backend, MaybeSimulated};
 use crate::net::TcpStream;
 use crate::net::accept::RawListener;
 use crate::net::stream::Stream;
@@ -13,7 +15,7 @@ use crate::sys;
 
 /// A connection that is on no loop yet.
 pub(crate) struct Accepted {
-    pub(crate) stream: net::TcpStream,
+    pub(crate) stream: Backend<net::TcpStream>,
     pub(crate) peer: SocketAddr,
     pub(crate) counted: Option<OpenConnection>,
 }
@@ -21,13 +23,13 @@ pub(crate) struct Accepted {
 impl Accepted {
     /// Takes the next connection from the backlog of `listener`.
     pub(crate) fn next(listener: &mio::net::TcpListener) -> io::Result<Self> {
-        sys::socket::accept(listener).map(|(stream, peer)| Self { stream, peer, counted: None })
+        sys::socket::accept(listener).map(|(stream, peer)| Self { stream: Backend::Real(stream), peer, counted: None })
     }
 }
 
 #[derive(Debug)]
 pub(super) enum ListeningSocket {
-    Own(mio::net::TcpListener),
+    Own(Backend<mio::net::TcpListener>),
     Shared(DynSharedListener),
 }
 
@@ -41,7 +43,7 @@ impl ListeningSocket {
 
     pub(super) fn into_std(self) -> io::Result<net::TcpListener> {
         match self {
-            Self::Own(socket) => Ok(socket.into()),
+            Self::Own(socket) => socket.into_real().map(Into::into),
             Self::Shared(shared) => shared.socket().try_clone_to_owned().map(Into::into),
         }
     }
@@ -53,7 +55,12 @@ impl RawListener for ListeningSocket {
 
     fn accept(&self) -> io::Result<Accepted> {
         match self {
-            Self::Own(socket) => Accepted::next(socket),
+            Self::Own(Backend::Real(socket)) => Accepted::next(socket),
+            Self::Own(Backend::Simulated(socket)) => socket.accept().map(|(stream, peer)| Accepted {
+                stream: Backend::Simulated(stream),
+                peer,
+                counted: None,
+            }),
             Self::Shared(shared) => shared.accept(),
         }
     }
@@ -69,5 +76,11 @@ impl AsFd for ListeningSocket {
             Self::Own(socket) => socket.as_fd(),
             Self::Shared(shared) => shared.socket(),
         }
+    }
+}
+
+impl MaybeSimulated for ListeningSocket {
+    fn as_simulated(&self) -> Option<&SimulatedSocket> {
+        if let Self::Own(socket) = self { socket.as_simulated() } else { None }
     }
 }

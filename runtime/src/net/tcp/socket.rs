@@ -6,11 +6,12 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::panic::Location;
 use std::time::Duration;
 
-use socket2::{Domain, Socket, Type};
+use socket2::Socket;
 
+use crate::event_loop::simulation::{Protocol, SimulatedSocket};
+use crate::io::{Backend, MaybeSimulated};
 use crate::net::options;
 use crate::net::{TcpListener, TcpStream};
-use crate::sys;
 
 /// A TCP socket whose options are set before it listens or connects. Connections take their
 /// options from the listener that accepts them.
@@ -30,27 +31,27 @@ use crate::sys;
 /// # std::io::Result::Ok(())
 /// ```
 #[derive(Debug)]
-pub struct TcpSocket(Socket);
+pub struct TcpSocket(Backend<Socket>);
 
 impl TcpSocket {
     /// Makes a socket for IPv4.
     pub fn new_v4() -> io::Result<Self> {
-        sys::socket::open(Domain::IPV4, Type::STREAM).map(Self)
+        Backend::open(Protocol::Tcp, false).map(Self)
     }
 
     /// Makes a socket for IPv6.
     pub fn new_v6() -> io::Result<Self> {
-        sys::socket::open(Domain::IPV6, Type::STREAM).map(Self)
+        Backend::open(Protocol::Tcp, true).map(Self)
     }
 
     /// Binds this socket to `address`.
     pub fn bind(&self, address: SocketAddr) -> io::Result<()> {
-        self.0.bind(&address.into())
+        self.0.bind(address)
     }
 
     /// Returns the local address of this socket.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.0.local_addr()?.as_socket().ok_or_else(|| io::ErrorKind::InvalidData.into())
+        self.0.local_addr()
     }
 
     /// Turns this socket into a listener.
@@ -58,8 +59,8 @@ impl TcpSocket {
     /// It has room for `backlog` connections that wait to be accepted, or the system's limit if that is lower.
     #[track_caller]
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
-        self.0.listen(backlog.try_into().unwrap_or(sys::socket::LARGEST_BACKLOG))?;
-        TcpListener::from_std(self.0.into())
+        self.0.listen(backlog)?;
+        TcpListener::register(self.0.map(Into::into))
     }
 
     /// Connects this socket to `address`. Cancelling the wait closes the socket.
@@ -167,6 +168,13 @@ impl AsFd for TcpSocket {
 
 impl AsRawFd for TcpSocket {
     fn as_raw_fd(&self) -> RawFd {
-        self.0.as_raw_fd()
+        self.as_fd().as_raw_fd()
+    }
+}
+
+impl MaybeSimulated for TcpSocket {
+    #[inline]
+    fn as_simulated(&self) -> Option<&SimulatedSocket> {
+        self.0.as_simulated()
     }
 }

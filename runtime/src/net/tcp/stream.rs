@@ -13,13 +13,13 @@ use super::race::first_to_connect;
 use super::shared::OpenConnection;
 use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
 use crate::event_loop::reactor::Direction;
+use crate::event_loop::simulation::{Protocol, SimulatedSocket};
 use crate::event_loop::work::Site;
-use crate::io::{impl_as_fd, ref_methods};
+use crate::io::{Backend, MaybeSimulated, impl_as_fd, ref_methods};
 use crate::net::address::{ToSocketAddrs, resolve};
 use crate::net::connect::fail_in_pending_phase;
 use crate::net::options;
 use crate::net::stream::{Stream, impl_async_read, impl_async_write};
-use crate::sys;
 
 /// A TCP connection. It and `&TcpStream` are `AsyncRead` and `AsyncWrite`; the [module](crate::net)
 /// has an example of that, and the rules that all sockets keep.
@@ -46,7 +46,7 @@ use crate::sys;
 /// ```
 #[derive(Debug)]
 pub struct TcpStream {
-    pub(in crate::net) inner: Stream<net::TcpStream>,
+    pub(in crate::net) inner: Stream<Backend<net::TcpStream>>,
     /// Set if a cluster's worker accepted it.
     pub(super) _counted: Option<OpenConnection>,
 }
@@ -67,10 +67,7 @@ impl TcpStream {
     pub fn connect(address: impl ToSocketAddrs) -> impl Future<Output = io::Result<Self>> {
         let (target, site) = (address.target(), Location::caller());
         async move {
-            let attempt = |address| {
-                let socket = sys::socket::open(socket2::Domain::for_address(address), socket2::Type::STREAM);
-                Self::connect_socket(socket, address, site)
-            };
+            let attempt = |to: SocketAddr| Self::connect_socket(Backend::open(Protocol::Tcp, to.is_ipv6()), to, site);
             first_to_connect(resolve(target, site).await?, attempt).await
         }
     }
@@ -84,7 +81,7 @@ impl TcpStream {
 
     /// Takes this connection off the loop. It stays non-blocking.
     pub fn into_std(self) -> io::Result<net::TcpStream> {
-        Ok(self.inner.source.into_inner())
+        self.inner.source.into_inner().into_real()
     }
 
     /// Returns the local address of this connection.
@@ -162,11 +159,20 @@ impl TcpStream {
         (OwnedReadHalf { stream: stream.clone() }, OwnedWriteHalf { stream, closes_on_drop: true })
     }
 
-    pub(super) async fn connect_socket(socket: io::Result<Socket>, to: SocketAddr, site: Site) -> io::Result<Self> {
-        let begun = socket.and_then(|socket| match socket.connect(&to.into()) {
-            Err(error) if !sys::socket::is_in_progress(&error) => Err(error),
-            _ => Stream::connecting(net::TcpStream::from(socket), site),
-        });
+    /// Asks the kernel whether a read would return at once, whatever the loop has heard so far.
+    #[cfg(feature = "http")]
+    pub(crate) fn has_unread_input(&self) -> bool {
+        use crate::net::raw::RawSocket;
+        !self.inner.source.get_ref().peek(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    pub(super) async fn connect_socket(
+        socket: io::Result<Backend<Socket>>,
+        to: SocketAddr,
+        site: Site,
+    ) -> io::Result<Self> {
+        let begun = socket
+            .and_then(|socket| socket.connect(to).and_then(|()| Stream::connecting(socket.map(Into::into), site)));
         let inner = match begun {
             Ok(inner) => inner,
             Err(error) => return fail_in_pending_phase(error, site).await,
@@ -174,7 +180,7 @@ impl TcpStream {
         // The error is asked for second, so that one which comes between the two calls is seen.
         let connected = inner.source.io(Direction::Write, |socket| match socket.peer_addr() {
             Ok(_) => Ok(()),
-            Err(_) => Err(socket.take_error()?.unwrap_or_else(|| io::ErrorKind::WouldBlock.into())),
+            Err(_) => Err(options::take_error(socket)?.unwrap_or_else(|| io::ErrorKind::WouldBlock.into())),
         });
         connected.await?;
         Ok(Self { inner, _counted: None })
@@ -182,7 +188,7 @@ impl TcpStream {
 
     #[track_caller]
     pub(super) fn connected(stream: net::TcpStream, site: Site) -> io::Result<Self> {
-        Ok(Self { inner: Stream::connected(stream, site)?, _counted: None })
+        Ok(Self { inner: Stream::connected(Backend::Real(stream), site)?, _counted: None })
     }
 }
 
@@ -268,5 +274,12 @@ impl TryFrom<net::TcpStream> for TcpStream {
     #[track_caller]
     fn try_from(stream: net::TcpStream) -> io::Result<Self> {
         Self::from_std(stream)
+    }
+}
+
+impl MaybeSimulated for TcpStream {
+    #[inline]
+    fn as_simulated(&self) -> Option<&SimulatedSocket> {
+        self.inner.source.get_ref().as_simulated()
     }
 }

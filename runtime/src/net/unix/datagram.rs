@@ -9,6 +9,8 @@ use std::task::{Context, Poll};
 use mio::Interest;
 
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::simulation;
+use crate::io::MaybeSimulated;
 use crate::io::{Source, impl_as_fd, ref_methods};
 use crate::net::connect::Backoff;
 use crate::net::options;
@@ -37,6 +39,7 @@ impl UnixDatagram {
     /// Binds a socket to `path`, with the rules of [`UnixListener::bind`](crate::net::UnixListener::bind).
     #[track_caller]
     pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
+        simulation::refuse("a Unix socket")?;
         Self::from_std(net::UnixDatagram::bind(path)?)
     }
 
@@ -211,3 +214,5 @@ impl TryFrom<net::UnixDatagram> for UnixDatagram {
         Self::from_std(socket)
     }
 }
+
+impl MaybeSimulated for UnixDatagram {}

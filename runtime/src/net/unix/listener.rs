@@ -11,7 +11,9 @@ use mio::Interest;
 use socket2::{Domain, SockRef};
 
 use crate::event_loop::reactor::{Direction, Label};
+use crate::event_loop::simulation;
 use crate::event_loop::work::Site;
+use crate::io::MaybeSimulated;
 use crate::io::{Queued, Source, impl_as_fd, ref_methods};
 use crate::net::accept::{Acceptor, RawListener};
 use crate::net::stream::Stream;
@@ -54,6 +56,7 @@ impl UnixListener {
     /// Listens at `address`, which may be one of Linux's abstract names.
     #[track_caller]
     pub fn bind_addr(address: &SocketAddr) -> io::Result<Self> {
+        simulation::refuse("a Unix socket")?;
         let listener = net::UnixListener::bind_addr(address)?;
         SockRef::from(&listener).listen(sys::socket::LARGEST_BACKLOG)?;
         Self::from_std(listener)
@@ -64,6 +67,9 @@ impl UnixListener {
     /// The rules are those of [`TcpListener::inherit`](crate::net::TcpListener::inherit).
     #[track_caller]
     pub fn inherit() -> io::Result<Option<Self>> {
+        if simulation::is_running() {
+            return Ok(None);
+        }
         match sys::activation::take_listener(&[Domain::UNIX], "Unix")? {
             Some(socket) => Self::from_std(socket.into()).map(Some),
             None => Ok(None),
@@ -155,3 +161,5 @@ impl RawListener for mio::net::UnixListener {
         Ok((UnixStream { inner: Stream::accepted(stream.into(), site)? }, peer))
     }
 }
+
+impl MaybeSimulated for UnixListener {}

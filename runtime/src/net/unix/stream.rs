@@ -11,8 +11,10 @@ use std::task::{Context, Poll};
 use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
 use crate::callbacks::PhaseWait;
 use crate::event_loop::reactor::Direction;
+use crate::event_loop::simulation;
 use crate::event_loop::state::QueuedFor;
 use crate::event_loop::work::Site;
+use crate::io::MaybeSimulated;
 use crate::io::{impl_as_fd, ref_methods};
 use crate::net::connect::{Backoff, fail_in_pending_phase};
 use crate::net::options;
@@ -159,6 +161,7 @@ impl UnixStream {
 
     async fn connect_to(address: io::Result<SocketAddr>, site: Site) -> io::Result<Self> {
         let connected = async {
+            simulation::refuse("a Unix socket")?;
             let (address, mut backoff) = (address?, Backoff::new());
             loop {
                 match mio::net::UnixStream::connect_addr(&address) {
@@ -225,3 +228,5 @@ impl TryFrom<net::UnixStream> for UnixStream {
         Self::from_std(stream)
     }
 }
+
+impl MaybeSimulated for UnixStream {}

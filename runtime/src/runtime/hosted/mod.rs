@@ -52,7 +52,7 @@ pub(super) fn host_tokio(state: &Rc<State>, site: Site) -> io::Result<()> {
     let handle = runtime.handle().clone();
     let entered = handle.enter();
     let clock = TokioClock::new(state.clock());
-    let poller = TokioWatch::new(state.remote().registry.as_fd().try_clone_to_owned()?)?;
+    let poller = TokioWatch::new(state.remote().real_registry().as_fd().try_clone_to_owned()?)?;
     drop(entered);
     state.host(Box::new(HostedTokio {
         state: Rc::downgrade(state),

@@ -1,7 +1,7 @@
 //! Callbacks on a token. They need not be `Send`, so their loop keeps them and the token has a number.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -58,7 +58,7 @@ impl CancelListener {
 }
 
 #[derive(Default)]
-struct CancelCallbacks(RefCell<HashMap<u64, (Callback, CancelListener)>>);
+struct CancelCallbacks(RefCell<BTreeMap<u64, (Callback, CancelListener)>>);
 
 impl Extension for CancelCallbacks {
     /// A token may outlive any number of loops, and must not collect their listeners.

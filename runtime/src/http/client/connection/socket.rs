@@ -1,7 +1,6 @@
 //! A connection's TCP socket, which its task reads and writes and the pool inspects.
 
 use std::io::{self, ErrorKind, IoSlice};
-use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -9,14 +8,16 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
+use crate::event_loop::simulation;
+use crate::io::MaybeSimulated;
 use crate::net::TcpStream;
 
 /// For the whole process, because its limit on descriptors is.
 static OPEN_SOCKETS: AtomicUsize = AtomicUsize::new(0);
 
-/// Returns how many descriptors the clients of all loops hold.
+/// Returns how many descriptors the clients of all loops hold. A simulated host has none, and shares no limit.
 pub(in crate::http::client) fn open_sockets() -> usize {
-    OPEN_SOCKETS.load(Relaxed)
+    if simulation::is_running() { 0 } else { OPEN_SOCKETS.load(Relaxed) }
 }
 
 #[derive(Debug)]
@@ -29,7 +30,7 @@ pub(super) struct Socket {
 
 impl Socket {
     pub(super) fn new(stream: TcpStream) -> Arc<Self> {
-        OPEN_SOCKETS.fetch_add(1, Relaxed);
+        OPEN_SOCKETS.fetch_add(stream.as_simulated().is_none().into(), Relaxed);
         let (has_read, defers_write_errors) = Default::default();
         Arc::new(Self { stream, has_read, defers_write_errors, write_error: OnceLock::new() })
     }
@@ -37,8 +38,7 @@ impl Socket {
     /// Asks the kernel whether the server has sent anything, or has closed. The loop would not know yet if it has
     /// been busy, or stopped between two calls of `block_on`.
     pub(super) fn has_unread_input(&self) -> bool {
-        let peeked = socket2::SockRef::from(&self.stream).peek(&mut [MaybeUninit::uninit()]);
-        !peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        self.stream.has_unread_input()
     }
 
     /// Returns whether anything has been read since the last call.
@@ -72,7 +72,7 @@ impl Socket {
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        OPEN_SOCKETS.fetch_sub(1, Relaxed);
+        OPEN_SOCKETS.fetch_sub(self.stream.as_simulated().is_none().into(), Relaxed);
     }
 }
 

@@ -1,0 +1,121 @@
+//! The choices that are made before a simulation runs.
+
+use std::cell::{Cell, RefCell};
+use std::panic::Location;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::simulation::{Program, Simulation, check_name};
+use super::trace::Trace;
+use super::{Failure, Link, World, scheduler};
+use crate::event_loop::work::Site;
+use crate::event_loop::{simulation, state};
+
+/// The name of the host that runs the test.
+const CLIENT: &str = "client";
+
+/// A simulation that has not run yet: a seed, and hosts. The [module](crate::sim) has an example.
+#[must_use = "a simulation does nothing until `run` is called"]
+pub struct Sim {
+    seed: u64,
+    trace: Rc<Trace>,
+    hosts: Vec<(String, Program, Site)>,
+    links: Link,
+    time_limit: Option<Duration>,
+}
+
+impl Sim {
+    /// Starts a simulation in which everything that varies is drawn from `seed`.
+    pub fn new(seed: u64) -> Self {
+        Self::with_trace(seed, Rc::new(Trace::new(false)))
+    }
+
+    pub(super) fn with_trace(seed: u64, trace: Rc<Trace>) -> Self {
+        Self { seed, trace, hosts: Vec::new(), links: Link::default(), time_limit: None }
+    }
+
+    /// Returns the seed, from which a host can seed a generator of its own.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// Adds a host, which others reach by `name`.
+    ///
+    /// Its loop runs the future that `program` returns as `#[phaseloop::main]` would: that, and then whatever is
+    /// still alive. `program` is called again on each restart. An `Err` or a panic of the future fails the run.
+    ///
+    /// # Panics
+    ///
+    /// If `name` is "client", "localhost" or no host name. [`run`](Self::run) panics if two hosts share one.
+    #[track_caller]
+    pub fn host<F>(mut self, name: impl AsRef<str>, program: impl Fn() -> F + 'static) -> Self
+    where
+        F: Future<Output = io::Result<()>> + 'static,
+    {
+        let name = name.as_ref();
+        check_name(name);
+        assert!(!name.eq_ignore_ascii_case(CLIENT), "{CLIENT:?} is the name of the host that runs the test");
+        self.hosts.push((name.into(), Rc::new(move || Box::pin(program())), Location::caller()));
+        self
+    }
+
+    /// Sets how the network behaves between any two hosts, unless [`World::set_link`] says otherwise.
+    pub fn links(mut self, link: Link) -> Self {
+        self.links = link;
+        self
+    }
+
+    /// Fails the run if the test has not ended after this much simulated time.
+    ///
+    /// By default a run fails once it has passed both two hours and a million turns of the hosts' loops.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
+        self
+    }
+
+    /// Starts the hosts, and then runs `test` as the host "client" until it ends. Then all hosts are dropped.
+    ///
+    /// # Errors
+    ///
+    /// If a host or the test panics, a host returns an error, nothing is left that could wake the test, or the
+    /// time limit passes. What `test` returns is passed on as it is, even an `Err`.
+    ///
+    /// # Panics
+    ///
+    /// Inside a runtime or another simulation, and if two hosts share a name.
+    #[track_caller]
+    pub fn run<T>(self, test: impl AsyncFnOnce(World) -> T) -> Result<T, Failure> {
+        assert!(
+            !state::is_inside_runtime() && !simulation::is_running(),
+            "`Sim::run` was called inside a runtime or a simulation: it runs loops of its own, so call it from a \
+             plain `#[test]`, or use `#[phaseloop::test(sim)]`"
+        );
+        let simulation = Rc::new(Simulation::new(self.seed, self.trace, self.links));
+        for (name, program, site) in self.hosts {
+            simulation.start(&simulation.add_host(&name, Some(program), site));
+        }
+        let client = simulation.add_host(CLIENT, None, Location::caller());
+        let (world, output) = (World::new(simulation.clone()), Cell::new(None));
+        let main = async {
+            output.set(Some(test(world).await));
+            state::with("Sim::run", state::State::stop);
+            Ok(())
+        };
+        let main = RefCell::new(Some(Box::pin(main) as _));
+        simulation::run(simulation.clone(), || {
+            let ran = scheduler::run(&simulation, &client, &main, self.time_limit);
+            let ran = ran.map_err(|stop| Failure::of(&simulation, stop));
+            simulation.shut_down(&main);
+            ran
+        })?;
+        Ok(output.take().expect("a run without a failure ends with the test"))
+    }
+}
+
+impl fmt::Debug for Sim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts: Vec<_> = self.hosts.iter().map(|(name, ..)| name).collect();
+        f.debug_struct("Sim").field("seed", &self.seed).field("hosts", &hosts).finish_non_exhaustive()
+    }
+}

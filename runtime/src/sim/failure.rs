@@ -1,0 +1,179 @@
+//! Why a run did not reach its end.
+
+use std::fmt::{self, Write as _};
+use std::io;
+use std::time::Duration;
+
+use super::scheduler::{DEFAULT_TIME, DEFAULT_TURNS, Stop};
+use super::simulation::{Host, Simulation};
+use super::trace::History;
+use crate::event_loop::state;
+use crate::event_loop::work::{Payload, cure_for, discard, text_of};
+
+/// A report says what this many hosts wait for, and counts the others.
+const HOSTS_LISTED: usize = 50;
+
+pub(super) enum Cause {
+    Panic(Payload),
+    Error(io::Error),
+    /// The test's loop was stopped before the test had ended.
+    Stopped,
+    Thread,
+    Deadlock,
+    /// With the limit, unless it is the default.
+    TimeLimit(Option<Duration>),
+}
+
+/// What kind of thing ended a run. See [`Failure`] for an example.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// A host's main future or one of its callbacks panicked, as it does when an assertion fails.
+    Panic,
+    /// A host's main future returned an error.
+    Error,
+    /// The test waits, and nothing is left that could wake it.
+    Deadlock,
+    /// The test had not ended by the [time limit](super::Sim::time_limit).
+    TimeLimit,
+    /// Another thread woke a host. Threads cannot be simulated.
+    Thread,
+    /// Two runs of one seed differed. See [`run_twice`](super::run_twice).
+    Divergence,
+}
+
+/// A run of a simulation that did not reach its end. `Display` and `Debug` both give a report for people.
+///
+/// ```
+/// use phaseloop::sim::{FailureKind, Sim};
+///
+/// let failure = Sim::new(7).run(async |_| std::future::pending::<()>().await).unwrap_err();
+/// assert_eq!((failure.seed(), failure.kind()), (7, FailureKind::Deadlock));
+/// failure.write_page(std::io::sink())?;
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct Failure(Box<Report>);
+
+#[derive(Clone)]
+pub(super) struct Report {
+    pub(super) seed: u64,
+    pub(super) kind: FailureKind,
+    pub(super) host: Option<String>,
+    pub(super) elapsed: Duration,
+    pub(super) message: String,
+    pub(super) history: History,
+}
+
+impl Failure {
+    pub(super) fn new(report: Report) -> Self {
+        Self(Box::new(report))
+    }
+
+    /// Describes a run that has stopped, while its hosts are still there.
+    pub(super) fn of(simulation: &Simulation, (host, cause): Stop) -> Self {
+        let host = host.map(|host| simulation.trace.name(host));
+        let who = format!("host {:?}", host.as_deref().unwrap_or_default());
+        let (kind, message) = match cause {
+            Cause::Panic(payload) => {
+                let text = text_of(&*payload).unwrap_or("(not with a text)").to_owned();
+                discard(payload);
+                let cure = if cure_for(&text).is_some() {
+                    " (tokio's runtime and its sockets cannot be simulated)"
+                } else {
+                    ""
+                };
+                (FailureKind::Panic, format!("{who} panicked: {text}{cure}"))
+            }
+            Cause::Error(error) => (FailureKind::Error, format!("{who} returned an error: {error}")),
+            Cause::Stopped => (FailureKind::Error, "the test's loop was stopped before the test had ended".into()),
+            Cause::Thread => {
+                let cure = "use `spawn_blocking`, whose jobs end in a seeded order";
+                (FailureKind::Thread, format!("another thread woke {who}, and threads cannot be simulated: {cure}"))
+            }
+            Cause::Deadlock => {
+                let reason =
+                    "deadlock: no message, timer or job is left to wake any host (threads cannot be simulated)";
+                (FailureKind::Deadlock, format!("{reason}{}", waits(simulation)))
+            }
+            Cause::TimeLimit(limit) => {
+                let default = || format!("{DEFAULT_TIME:?} and {DEFAULT_TURNS} turns (`Sim::time_limit` sets another)");
+                let limit = limit.map_or_else(default, |limit| format!("{limit:?}"));
+                (
+                    FailureKind::TimeLimit,
+                    format!("the test has exceeded the time limit of {limit}{}", waits(simulation)),
+                )
+            }
+        };
+        let (elapsed, history) = (Duration::from_nanos(simulation.now()), simulation.trace.history());
+        Self::new(Report { seed: simulation.seed, kind, host, elapsed, message, history })
+    }
+
+    /// Returns the seed that repeats this run.
+    pub fn seed(&self) -> u64 {
+        self.0.seed
+    }
+
+    /// Returns what kind of thing ended the run.
+    pub fn kind(&self) -> FailureKind {
+        self.0.kind
+    }
+
+    /// Returns the name of the host that failed. A deadlock and a time limit have none.
+    pub fn host(&self) -> Option<&str> {
+        self.0.host.as_deref()
+    }
+
+    /// Returns the simulated time from the start of the run to the failure.
+    pub fn elapsed(&self) -> Duration {
+        self.0.elapsed
+    }
+
+    /// Writes an HTML page with a lane for each host, and the last 10,000 messages, faults and marks.
+    ///
+    /// It is one file, and works offline.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`.
+    pub fn write_page(&self, out: impl io::Write) -> io::Result<()> {
+        super::page::write(&self.0, &self.to_string(), out)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report { seed, elapsed, message, .. } = &*self.0;
+        write!(f, "seed {seed} failed after {elapsed:.3?} of simulated time: {message}")
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// What each host waits for, the test first.
+fn waits(simulation: &Simulation) -> String {
+    let (mut hosts, mut text) = (simulation.hosts(), String::new());
+    hosts.sort_by_key(|host| !host.is_test());
+    for host in hosts.iter().take(HOSTS_LISTED) {
+        let _ = write!(text, "\nhost {:?} {}", simulation.trace.name(host.id), waits_of(simulation, host));
+    }
+    if hosts.len() > HOSTS_LISTED {
+        let _ = write!(text, "\nand {} more hosts", hosts.len() - HOSTS_LISTED);
+    }
+    text
+}
+
+fn waits_of(simulation: &Simulation, host: &Host) -> String {
+    let Some(process) = host.process() else { return "is not running".into() };
+    process.state().clock().jump_to(simulation.now());
+    let alive = state::enter(process.state(), crate::diagnostics::why_alive).to_string();
+    let holders = alive.find('\n').map_or("", |heading_ends| &alive[heading_ends..]);
+    let paused = if simulation.turns.borrow().is_paused(host.id) { "is paused, and " } else { "" };
+    format!("{paused}waits in:{holders}")
+}

@@ -1,0 +1,48 @@
+//! Wakes that reach a host from outside its turn, such as through a channel that two hosts share.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Wake, Waker};
+use std::thread::{self, ThreadId};
+
+use super::trace::HostId;
+use crate::util::sync::Lock;
+
+pub(super) struct Wakes {
+    thread: ThreadId,
+    /// Each with whether it came from the simulation's own thread.
+    hosts: Mutex<Vec<(HostId, bool)>>,
+    /// Saves the lock where there is none.
+    has_any: AtomicBool,
+}
+
+struct HostWaker(Arc<Wakes>, HostId);
+
+impl Wakes {
+    pub(super) fn new() -> Arc<Self> {
+        Arc::new(Self { thread: thread::current().id(), hosts: Mutex::default(), has_any: AtomicBool::new(false) })
+    }
+
+    pub(super) fn waker(self: &Arc<Self>, host: HostId) -> Waker {
+        Arc::new(HostWaker(self.clone(), host)).into()
+    }
+
+    /// Calls `visit` with each host that was woken. Fails with one that another thread woke.
+    pub(super) fn drain(&self, mut visit: impl FnMut(HostId)) -> Result<(), HostId> {
+        if !self.has_any.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let mut hosts = self.hosts.locked();
+        self.has_any.store(false, Ordering::Relaxed);
+        hosts.drain(..).try_for_each(|(host, is_own_thread)| if is_own_thread { Ok(visit(host)) } else { Err(host) })
+    }
+}
+
+impl Wake for HostWaker {
+    fn wake(self: Arc<Self>) {
+        let Self(wakes, host) = &*self;
+        let mut hosts = wakes.hosts.locked();
+        hosts.push((*host, thread::current().id() == wakes.thread));
+        wakes.has_any.store(true, Ordering::Relaxed);
+    }
+}

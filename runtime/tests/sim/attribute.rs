@@ -1,0 +1,64 @@
+//! `#[phaseloop::test(sim)]`.
+
+use std::io;
+
+use phaseloop::net::TcpStream;
+use phaseloop::sim::{Failure, Sim, World};
+use phaseloop::time::sleep;
+
+use crate::support::is_rerun;
+use crate::{echo, ping, secs};
+
+#[phaseloop::test(sim)]
+async fn a_test_needs_no_parameter() {
+    sleep(secs(3600)).await;
+    assert!(phaseloop::net::lookup_host("client:1").await.is_ok());
+}
+
+#[phaseloop::test(sim, seeds = 10, twice)]
+async fn an_async_test_gets_the_world(world: World) -> io::Result<()> {
+    world.host("web", echo);
+    ping(&TcpStream::connect("web:80").await?).await
+}
+
+#[phaseloop::test(sim, seeds = 10)]
+fn a_plain_test_gets_the_simulation(sim: Sim) -> Result<io::Result<()>, Failure> {
+    sim.host("web", echo).run(async |_| ping(&TcpStream::connect("web:80").await?).await)
+}
+
+#[phaseloop::test(sim, seeds = 10)]
+#[should_panic(expected = "the test returned an error")]
+async fn an_error_fails_the_test() -> io::Result<()> {
+    TcpStream::connect("client:80").await.map(drop)
+}
+
+#[phaseloop::test(sim, seeds = 100)]
+async fn fails_on_one_seed_if_another_test_runs_it(world: World) {
+    if is_rerun() {
+        println!("tried {}", world.seed());
+        assert_ne!(world.seed(), 37);
+    }
+}
+
+#[test]
+fn a_failure_prints_the_command_that_repeats_it_and_writes_its_page() {
+    let name = "attribute::fails_on_one_seed_if_another_test_runs_it";
+    let run = |variable: &str, value: &str| {
+        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+        command.envs(crate::support::rerun().get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.env_remove("PHASELOOP_SEED").env_remove("PHASELOOP_SEEDS").env(variable, value);
+        let output = command.args(["--exact", name, "--show-output"]).output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        (output.status.success(), text.matches("tried ").count(), text)
+    };
+    let (passed, tried, text) = run("PHASELOOP_SEED", "");
+    assert_eq!((passed, tried), (false, 38));
+    let command = text.lines().find_map(|line| line.strip_prefix("To repeat it: ")).unwrap();
+    assert!(command.starts_with("PHASELOOP_SEED=37 cargo test -p phaseloop") && command.contains(name), "{command}");
+    let page = text.lines().find_map(|line| line.strip_prefix("Its timeline: ")).unwrap();
+    assert!(std::fs::read_to_string(page).unwrap().contains("seed 37 failed"));
+
+    assert!(matches!(run("PHASELOOP_SEED", "37"), (false, 1, _)));
+    assert!(matches!(run("PHASELOOP_SEEDS", "37"), (true, 37, _)));
+    assert!(run("PHASELOOP_SEEDS", "many").2.contains("PHASELOOP_SEEDS=\"many\" is not a whole number"));
+}

@@ -8,7 +8,7 @@ use super::raw::RawSocket;
 use super::stream::Stream;
 use super::{TcpStream, UnixStream};
 use crate::event_loop::reactor::Direction;
-use crate::io::{FIND_SOCKET, KernelSocket};
+use crate::io::{FIND_SOCKET, KernelSocket, MaybeSimulated};
 use crate::util::downcast::{AnyRef, lifetime_free};
 
 lifetime_free!(TcpStream, UnixStream);
@@ -20,7 +20,7 @@ pub(super) fn enable() {
 
 fn find_socket(stream: AnyRef<'_>) -> Option<&dyn KernelSocket> {
     match stream.downcast::<TcpStream>() {
-        Some(stream) => Some(&stream.inner),
+        Some(stream) => stream.as_simulated().is_none().then_some(&stream.inner),
         None => Some(&stream.downcast::<UnixStream>()?.inner),
     }
 }

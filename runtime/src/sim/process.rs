@@ -10,7 +10,7 @@ use super::failure::Cause;
 use crate::event_loop::clock::{NEVER, Nanos};
 use crate::event_loop::executor::Kind;
 use crate::event_loop::observer::Observer;
-use crate::event_loop::state::{self, State};
+use crate::event_loop::state::{self, State, StopDelay};
 use crate::event_loop::turn::Driver;
 use crate::event_loop::work::{Site, catch, discard};
 use crate::runtime::Runtime;
@@ -25,6 +25,8 @@ pub(super) struct Process {
     runtime: Runtime,
     root: Key,
     has_begun: Cell<bool>,
+    /// As under `#[phaseloop::main]`, a stop has not finished while the main future runs.
+    main_runs: Cell<Option<StopDelay>>,
 }
 
 impl Process {
@@ -32,7 +34,8 @@ impl Process {
     pub(super) fn new(notify: Waker, observer: Rc<dyn Observer>, site: Site) -> io::Result<Self> {
         let runtime = Runtime::simulated(notify, observer)?;
         let root = runtime.state().insert_task(Kind::Root, None, site);
-        Ok(Self { runtime, root, has_begun: Cell::new(false) })
+        let main_runs = Cell::new(Some(runtime.state().delay_stop()));
+        Ok(Self { runtime, root, has_begun: Cell::new(false), main_runs })
     }
 
     pub(super) fn state(&self) -> &State {
@@ -53,6 +56,7 @@ impl Process {
                 Err(payload) => Err(Cause::Panic(payload)),
             };
             failure = outcome.and(catch(|| drop(future)).map_err(Cause::Panic)).err();
+            self.main_runs.take();
             if failure.is_some() {
                 state.stop();
             }

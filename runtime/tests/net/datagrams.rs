@@ -11,7 +11,7 @@ use phaseloop::net::{UdpSocket, UnixDatagram};
 use phaseloop::{Phase, current_phase, spawn, time};
 
 use crate::support::ms;
-use crate::{assert_waits, count_polls, settle, test};
+use crate::{assert_waits, count_polls, on_both_backends, on_real_sockets, settle, test};
 
 async fn udp_pair() -> io::Result<(UdpSocket, UdpSocket)> {
     let (near, far) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?);
@@ -21,13 +21,13 @@ async fn udp_pair() -> io::Result<(UdpSocket, UdpSocket)> {
 }
 
 macro_rules! any_datagram_socket {
-    ($kind:ident, $socket:ident, $pair:expr) => {
+    ($kind:ident, $socket:ident, $pair:expr, $test:ident) => {
         mod $kind {
             use super::*;
 
             #[test]
             fn datagrams_of_one_event_all_arrive_with_their_bounds() {
-                test(async {
+                $test(async || {
                     let ((near, far), mut buffer) = ($pair, [0; 4]);
                     for datagram in [&b"a"[..], b"", b"too long", b"bc"] {
                         assert_eq!(near.send(datagram).await?, datagram.len());
@@ -47,7 +47,7 @@ macro_rules! any_datagram_socket {
 
             #[test]
             fn a_hand_written_future_sends_and_receives() {
-                test(async {
+                $test(async || {
                     let (near, far) = $pair;
                     let received = poll_fn(|cx| far.poll_recv(cx, &mut [0; 8]));
                     let sent = poll_fn(|cx| near.poll_send(cx, b"abc"));
@@ -58,7 +58,7 @@ macro_rules! any_datagram_socket {
 
             #[test]
             fn cancelling_one_of_several_receivers_leaves_the_others_served() {
-                test(async {
+                $test(async || {
                     let (near, far) = $pair;
                     let far = Rc::new(far);
                     let receive = |far: Rc<$socket>| spawn(async move { far.recv_from(&mut [0; 8]).await });
@@ -88,7 +88,7 @@ macro_rules! any_datagram_socket {
 
             #[test]
             fn a_socket_that_is_always_ready_does_not_starve_timers() {
-                test(async {
+                $test(async || {
                     let (near, far) = $pair;
                     near.send(b"x").await?;
                     let busy = spawn(async move { while far.peek(&mut [0]).await.is_ok() {} });
@@ -116,12 +116,12 @@ macro_rules! any_datagram_socket {
     };
 }
 
-any_datagram_socket!(udp, UdpSocket, udp_pair().await?);
-any_datagram_socket!(unix, UnixDatagram, UnixDatagram::pair()?);
+any_datagram_socket!(udp, UdpSocket, udp_pair().await?, on_both_backends);
+any_datagram_socket!(unix, UnixDatagram, UnixDatagram::pair()?, on_real_sockets);
 
 #[test]
 fn a_receiver_hears_that_the_port_it_sent_to_is_closed() {
-    test(async {
+    on_both_backends(async || {
         // A socket that is connected to itself keeps its port, and is closed to all others.
         let (socket, closed) = udp_pair().await?;
         closed.connect(closed.local_addr()?).await?;
@@ -148,7 +148,7 @@ fn a_second_bind_fails() {
 
 #[test]
 fn a_multicast_on_loopback_reaches_a_member_of_its_group() {
-    test(async {
+    on_both_backends(async || {
         let (group, loopback) = (Ipv4Addr::new(239, 255, 71, 9), Ipv4Addr::LOCALHOST);
         let (member, sender) = (UdpSocket::bind((group, 0))?, UdpSocket::bind((loopback, 0))?);
         member.join_multicast_v4(group, loopback)?;
@@ -165,7 +165,7 @@ fn a_multicast_on_loopback_reaches_a_member_of_its_group() {
 
 #[test]
 fn sockets_that_ask_to_share_a_port_each_get_a_multicast_and_no_other_can_join_them() {
-    test(async {
+    on_both_backends(async || {
         let (group, loopback) = (Ipv4Addr::new(239, 255, 71, 10), Ipv4Addr::LOCALHOST);
         let (first, sender) = (UdpSocket::bind_shared((group, 0))?, UdpSocket::bind((loopback, 0))?);
         let address = first.local_addr()?;
@@ -184,7 +184,7 @@ fn sockets_that_ask_to_share_a_port_each_get_a_multicast_and_no_other_can_join_t
 
 #[test]
 fn a_broadcast_on_loopback_needs_its_option() {
-    test(async {
+    on_both_backends(async || {
         let (receiver, sender) = (UdpSocket::bind("127.255.255.255:0")?, UdpSocket::bind("127.0.0.1:0")?);
         let everyone = receiver.local_addr()?;
         assert_eq!(sender.try_send_to(b"x", everyone).unwrap_err().kind(), ErrorKind::PermissionDenied);
@@ -237,7 +237,7 @@ fn sending_to_a_unix_socket_that_is_gone_is_an_error() {
 
 #[test]
 fn the_poll_and_try_forms_carry_addresses() {
-    test(async {
+    on_both_backends(async || {
         let (near, far, mut buffer) = (UdpSocket::bind("127.0.0.1:0")?, UdpSocket::bind("127.0.0.1:0")?, [0; 4]);
         let (from, to) = (near.local_addr()?, far.local_addr()?);
         assert_eq!(far.try_recv_from(&mut buffer).unwrap_err().kind(), ErrorKind::WouldBlock);

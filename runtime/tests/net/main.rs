@@ -1,4 +1,5 @@
-//! Sockets and `AsyncFd`, on real descriptors.
+//! Sockets and `AsyncFd`, on real descriptors. A test of TCP or UDP that needs no descriptor and no thread also
+//! runs in a simulation.
 //!
 //! The modules of `any_connection` are compiled twice, for TCP and for Unix sockets.
 #![allow(clippy::duplicate_mod, reason = "see above")]
@@ -22,7 +23,7 @@ mod waiting;
 use std::pin::pin;
 use std::process::Command;
 
-use waiting::{assert_waits, settle, test};
+use waiting::{assert_waits, is_simulated, on_both_backends, on_real_sockets, settle, test};
 
 /// Runs the calling test again, in a process that a shell starts after running `setup`.
 fn rerun_after(setup: &str, stdin: impl Into<std::process::Stdio>) {

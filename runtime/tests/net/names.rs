@@ -7,11 +7,11 @@ use std::pin::pin;
 use phaseloop::net::{TcpListener, TcpStream, UdpSocket, lookup_host};
 use phaseloop::{Phase, Runtime, current_phase};
 
-use crate::{assert_waits, test};
+use crate::{assert_waits, on_both_backends};
 
 #[test]
 fn a_name_is_looked_up_and_resumes_in_the_poll_phase() {
-    test(async {
+    on_both_backends(async || {
         let found: Vec<_> = lookup_host("localhost:80").await?.collect();
         assert!(found.contains(&([127, 0, 0, 1], 80).into()));
         assert_eq!(current_phase(), Phase::Poll);
@@ -50,7 +50,7 @@ fn while_the_slow_queue_is_stuck_names_wait_but_literals_and_files_go_on() {
 
 #[test]
 fn a_malformed_address_is_named_in_the_error_and_fails_in_the_pending_phase() {
-    test(async {
+    on_both_backends(async || {
         for text in ["", "localhost", "localhost:", "localhost:65536", ":80", "::1", "[::1]", "127.0.0.1:-1"] {
             phaseloop::yield_now().await;
             let error = TcpStream::connect(text).await.unwrap_err();
@@ -66,7 +66,7 @@ fn a_malformed_address_is_named_in_the_error_and_fails_in_the_pending_phase() {
 
 #[test]
 fn a_datagram_goes_to_the_first_address_of_its_own_family() {
-    test(async {
+    on_both_backends(async || {
         let socket = UdpSocket::bind("127.0.0.1:0")?;
         let addresses = ["[::1]:1".parse().unwrap(), socket.local_addr()?];
         socket.connect(&addresses[..]).await?;

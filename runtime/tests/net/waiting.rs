@@ -1,5 +1,6 @@
 //! How tests wait, and tell that something else does.
 
+use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::time::Duration;
 
@@ -14,6 +15,29 @@ pub(crate) fn test(body: impl Future<Output = std::io::Result<()>>) {
             Either::Right((result, _)) => result.unwrap(),
         }
     });
+}
+
+thread_local!(static IS_SIMULATED: Cell<bool> = const { Cell::new(false) });
+
+/// Runs a test on real sockets, and then with some seeds on simulated ones.
+pub(crate) fn on_both_backends(body: impl AsyncFn() -> std::io::Result<()>) {
+    test(body());
+    #[cfg(feature = "sim")]
+    {
+        IS_SIMULATED.set(true);
+        let explored = phaseloop::sim::explore(0..3, |sim| sim.run(async |_| body().await));
+        IS_SIMULATED.set(false);
+        explored.unwrap();
+    }
+}
+
+/// Stands for [`on_both_backends`] where the same test is compiled for Unix sockets.
+pub(crate) fn on_real_sockets(body: impl AsyncFn() -> std::io::Result<()>) {
+    test(body());
+}
+
+pub(crate) fn is_simulated() -> bool {
+    IS_SIMULATED.get()
 }
 
 /// Lets the loop see every event that is due.

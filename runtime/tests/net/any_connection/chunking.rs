@@ -7,8 +7,7 @@ use fastrand::Rng;
 use futures::future::{Either, select};
 use futures::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Stream, pair};
-use crate::test;
+use super::{Stream, on_its_backends, pair};
 
 /// Mostly small, and now and then more than the kernel's buffers hold.
 fn chunk_size(random: &mut Rng) -> usize {
@@ -83,7 +82,7 @@ async fn receive(mut stream: &Stream, mut random: Rng) -> io::Result<Vec<u8>> {
 #[test]
 fn both_directions_arrive_whole() {
     for seed in 0..12 {
-        test(async {
+        on_its_backends(async || {
             let mut random = Rng::with_seed(seed);
             let (near, far) = pair().await?;
             let mut directions = Vec::new();

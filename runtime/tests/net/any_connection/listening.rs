@@ -9,7 +9,7 @@ use std::rc::Rc;
 use futures::{AsyncReadExt, StreamExt};
 use phaseloop::{Phase, current_phase, current_turn, spawn, time};
 
-use super::{Listener, Place, StdListener, StdStream, Stream};
+use super::{Listener, Peer, Place, StdListener, StdStream, Stream, knock, on_its_backends};
 use crate::support::{in_own_process, is_rerun, ms};
 use crate::{assert_waits, count_polls, rerun_after, settle, test};
 
@@ -63,7 +63,7 @@ fn a_thousand_clients_connect_before_any_accept_and_are_accepted_in_a_few_turns(
 #[test]
 fn cancelling_one_of_several_acceptors_leaves_the_others_served() {
     for cancelled in 0..3 {
-        test(async {
+        on_its_backends(async || {
             let (listener, place) = Place::listen()?;
             let listener = Rc::new(listener);
             let start = |index| {
@@ -77,7 +77,7 @@ fn cancelling_one_of_several_acceptors_leaves_the_others_served() {
             };
             let mut acceptors: Vec<_> = (0..3).map(start).collect();
             settle().await;
-            let _clients = [StdStream::connect(place.address())?, StdStream::connect(place.address())?];
+            let _clients = [knock(&place)?, knock(&place)?];
             acceptors.remove(cancelled).abort();
             for acceptor in acceptors {
                 acceptor.await??;
@@ -104,7 +104,7 @@ fn a_blocking_listener_from_std_does_not_block_the_loop() {
 
 #[test]
 fn a_second_bind_fails_with_the_code_of_the_os() {
-    test(async {
+    on_its_backends(async || {
         let (_listener, place) = Place::listen()?;
         assert_eq!(Listener::bind(place.address()).unwrap_err().raw_os_error(), Some(libc::EADDRINUSE));
         Ok(())
@@ -113,7 +113,7 @@ fn a_second_bind_fails_with_the_code_of_the_os() {
 
 #[test]
 fn connect_and_accept_resume_in_the_poll_phase() {
-    test(async {
+    on_its_backends(async || {
         let (listener, place) = Place::listen()?;
         let accepting = spawn(async move { listener.accept().await.map(|accepted| (current_phase(), accepted)) });
         settle().await;
@@ -126,15 +126,15 @@ fn connect_and_accept_resume_in_the_poll_phase() {
 
 #[test]
 fn an_accepted_connection_reads_what_came_with_it_in_the_same_turn() {
-    test(async {
+    on_its_backends(async || {
         let (listener, place) = Place::listen()?;
-        let mut client = StdStream::connect(place.address())?;
+        let mut client = Peer::connect(&place).await?;
         client.write_all(b"ping")?;
         let mut server = listener.accept().await?.0;
         let turn = current_turn();
         assert_eq!((server.read(&mut [0; 16]).await?, current_turn()), (4, turn));
 
-        let _silent = StdStream::connect(place.address())?;
+        let _silent = knock(&place)?;
         let mut server = listener.accept().await?.0;
         assert_waits(pin!(server.readable())).await;
         assert_waits(pin!(server.read(&mut [0; 16]))).await;
@@ -145,7 +145,7 @@ fn an_accepted_connection_reads_what_came_with_it_in_the_same_turn() {
 #[test]
 fn many_acceptors_are_served_oldest_first_in_a_linear_number_of_polls() {
     const ACCEPTORS: u32 = 300;
-    test(async {
+    on_its_backends(async || {
         let (listener, place) = Place::listen()?;
         let (listener, polls) = (Rc::new(listener), Rc::new(Cell::new(0)));
         let start = |_| {
@@ -155,7 +155,7 @@ fn many_acceptors_are_served_oldest_first_in_a_linear_number_of_polls() {
         let acceptors: Vec<_> = (0..ACCEPTORS).map(start).collect();
         settle().await;
         for acceptor in acceptors {
-            let _client = StdStream::connect(place.address())?;
+            let _client = knock(&place)?;
             acceptor.await??;
         }
         assert!(polls.get() <= 4 * ACCEPTORS, "{} polls", polls.get());
@@ -165,7 +165,7 @@ fn many_acceptors_are_served_oldest_first_in_a_linear_number_of_polls() {
 
 #[test]
 fn an_acceptor_that_is_woken_but_never_polled_holds_up_no_other() {
-    test(async {
+    on_its_backends(async || {
         let (listener, place) = Place::listen()?;
         let listener = Rc::new(listener);
         let mut neglected = listener.incoming();
@@ -173,7 +173,7 @@ fn an_acceptor_that_is_woken_but_never_polled_holds_up_no_other() {
         let other = listener.clone();
         let other = spawn(async move { other.accept().await.map(drop) });
         settle().await;
-        let _client = StdStream::connect(place.address())?;
+        let _client = knock(&place)?;
         other.await?
     });
 }

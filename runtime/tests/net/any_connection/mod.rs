@@ -2,9 +2,12 @@
 
 mod chunking;
 mod listening;
+mod peer;
 mod streaming;
 
-use super::{Listener, Place, StdListener, StdStream, Stream};
+use peer::{Peer, knock, with_peer};
+
+use super::{Listener, Place, StdListener, StdStream, Stream, on_its_backends};
 
 /// A connection, with std's socket at the far end.
 async fn with_std_peer() -> std::io::Result<(Stream, StdStream)> {

@@ -11,7 +11,7 @@ use futures::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::signal::{SignalKind, signal};
 use phaseloop::{Phase, current_phase, spawn, time};
 
-use super::{Stream, pair, with_std_peer};
+use super::{Stream, on_its_backends, pair, with_peer, with_std_peer};
 use crate::support::{in_own_process, ms};
 use crate::{assert_waits, count_polls, settle, test};
 
@@ -27,8 +27,8 @@ fn fill(stream: &Stream) -> usize {
 
 #[test]
 fn data_and_the_end_in_one_event_are_both_read() {
-    test(async {
-        let (mut stream, mut peer) = with_std_peer().await?;
+    on_its_backends(async || {
+        let (mut stream, mut peer) = with_peer().await?;
         peer.write_all(b"last words")?;
         peer.shutdown(Shutdown::Write)?;
         let mut buffer = [0; 64];
@@ -83,8 +83,8 @@ fn a_dropped_socket_with_a_duplicate_wakes_the_loop_no_more() {
 
 #[test]
 fn a_writer_that_waits_for_room_hears_that_the_peer_is_gone() {
-    test(async {
-        let (mut stream, peer) = with_std_peer().await?;
+    on_its_backends(async || {
+        let (mut stream, peer) = with_peer().await?;
         stream.set_send_buffer_size(4096)?;
         let too_much = vec![0; 32 << 20];
         let mut writing = pin!(stream.write_all(&too_much));
@@ -113,7 +113,7 @@ fn a_blocking_stream_from_std_does_not_block_the_loop() {
 
 #[test]
 fn closing_a_writer_ends_the_peers_reads_and_leaves_its_own() {
-    test(async {
+    on_its_backends(async || {
         let (mut near, mut far) = pair().await?;
         let (reader, mut writer) = Stream::split(&mut near);
         writer.write_all(b"question").await?;
@@ -128,7 +128,7 @@ fn closing_a_writer_ends_the_peers_reads_and_leaves_its_own() {
 
 #[test]
 fn dropping_an_owned_write_half_ends_the_stream_and_reuniting_does_not() {
-    test(async {
+    on_its_backends(async || {
         let (near, far) = pair().await?;
         let ((near_reader, near_writer), (far_reader, far_writer)) = (near.into_split(), far.into_split());
         let strangers = near_reader.reunite(far_writer).unwrap_err();
@@ -167,8 +167,8 @@ fn writing_to_a_closed_peer_is_an_error_and_raises_no_signal() {
 
 #[test]
 fn a_stream_that_is_always_ready_starves_neither_timers_nor_other_sockets() {
-    test(async {
-        let (mut busy, mut other) = (with_std_peer().await?, with_std_peer().await?);
+    on_its_backends(async || {
+        let (mut busy, mut other) = (with_peer().await?, with_peer().await?);
         busy.1.shutdown(Shutdown::Write)?;
         spawn(async move { while busy.0.read(&mut [0]).await.is_ok() {} });
         time::sleep(ms(2)).await;
@@ -193,8 +193,8 @@ fn data_that_came_in_time_wins_though_the_loop_was_blocked_past_the_deadline() {
 
 #[test]
 fn reads_and_writes_that_wait_resume_in_the_poll_phase_and_others_go_on_at_once() {
-    test(async {
-        let (mut stream, mut peer) = with_std_peer().await?;
+    on_its_backends(async || {
+        let (mut stream, mut peer) = with_peer().await?;
         settle().await;
         stream.write_all(b"x").await?;
         assert_eq!(current_phase(), Phase::Check);
@@ -213,8 +213,8 @@ fn reads_and_writes_that_wait_resume_in_the_poll_phase_and_others_go_on_at_once(
 
 #[test]
 fn peeking_leaves_the_data_and_readiness_lasts_until_it_is_read() {
-    test(async {
-        let (stream, mut peer) = with_std_peer().await?;
+    on_its_backends(async || {
+        let (stream, mut peer) = with_peer().await?;
         let mut buffer = [0; 16];
         assert_eq!(stream.try_read(&mut buffer).unwrap_err().kind(), ErrorKind::WouldBlock);
         peer.write_all(b"abc")?;
@@ -229,8 +229,8 @@ fn peeking_leaves_the_data_and_readiness_lasts_until_it_is_read() {
 
 #[test]
 fn every_task_that_waits_for_readability_is_woken_once() {
-    test(async {
-        let (stream, mut peer) = with_std_peer().await?;
+    on_its_backends(async || {
+        let (stream, mut peer) = with_peer().await?;
         let (stream, polls) = (Rc::new(stream), Rc::new(Cell::new(0)));
         let wait = |_| {
             let (stream, polls) = (stream.clone(), polls.clone());
@@ -247,7 +247,7 @@ fn every_task_that_waits_for_readability_is_woken_once() {
 
 #[test]
 fn vectored_calls_take_more_slices_than_the_os_does() {
-    test(async {
+    on_its_backends(async || {
         let (mut near, mut far) = pair().await?;
         let mut slices = vec![IoSlice::new(b""); 2000];
         slices.extend([IoSlice::new(b"x"); 2000]);

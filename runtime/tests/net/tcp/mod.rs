@@ -14,7 +14,7 @@ use phaseloop::{Phase, current_phase};
 use socket2::SockRef;
 
 use crate::support::{count_own, in_own_process};
-use crate::{assert_waits, test};
+use crate::{assert_waits, on_both_backends, on_both_backends as on_its_backends, test};
 
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 0);
 
@@ -64,7 +64,7 @@ fn data_behind_the_urgent_mark_arrives() {
 
 #[test]
 fn a_short_read_saves_the_call_that_would_find_nothing() {
-    test(async {
+    on_both_backends(async || {
         let (mut near, mut far) = any_connection::pair().await?;
         near.write_all(b"request").await?;
         assert_eq!(far.read(&mut [0; 64]).await?, 7);
@@ -75,7 +75,7 @@ fn a_short_read_saves_the_call_that_would_find_nothing() {
 
 #[test]
 fn a_reset_reaches_the_reader() {
-    test(async {
+    on_both_backends(async || {
         let (mut near, far) = any_connection::pair().await?;
         far.set_zero_linger()?;
         drop(far);
@@ -86,7 +86,7 @@ fn a_reset_reaches_the_reader() {
 
 #[test]
 fn a_refusal_comes_in_the_poll_phase_and_a_failure_at_once_in_the_pending_phase() {
-    test(async {
+    on_both_backends(async || {
         let (_socket, address) = refusing()?;
         assert_eq!(Stream::connect(address).await.unwrap_err().raw_os_error(), Some(libc::ECONNREFUSED));
         assert_eq!(current_phase(), Phase::Poll);
@@ -129,7 +129,7 @@ fn dead_addresses_cost_no_head_start() {
 
 #[test]
 fn a_port_is_shared_only_if_both_sides_ask() {
-    test(async {
+    on_both_backends(async || {
         let sharing = |address| {
             let socket = TcpSocket::new_v4()?;
             socket.set_reuseaddr(true)?;
@@ -168,7 +168,7 @@ fn ipv6_works_where_the_machine_has_it() {
     if StdListener::bind("[::1]:0").is_err() {
         return eprintln!("skipped: there is no IPv6 loopback");
     }
-    test(async {
+    on_both_backends(async || {
         let listener = Listener::bind("[::1]:0")?;
         let client = Stream::connect(("::1", listener.local_addr()?.port())).await?;
         let (_, peer) = listener.accept().await?;
@@ -181,7 +181,7 @@ fn ipv6_works_where_the_machine_has_it() {
 
 #[test]
 fn the_poll_forms_of_readiness_follow_the_data() {
-    test(async {
+    on_both_backends(async || {
         let listener = Listener::bind(ANY_PORT)?;
         let (client, (server, _)) = (Stream::connect(listener.local_addr()?).await?, listener.accept().await?);
         std::future::poll_fn(|cx| client.poll_write_ready(cx)).await?;

@@ -14,7 +14,7 @@ use phaseloop::net::{UnixListener as Listener, UnixStream as Stream};
 use phaseloop::{Phase, current_phase};
 use socket2::{MsgHdr, SockRef};
 
-use crate::{assert_waits, test};
+use crate::{assert_waits, on_real_sockets as on_its_backends, test};
 
 struct Place(tempfile::TempDir);
 

@@ -39,10 +39,13 @@ struct Slot {
     earliest: Nanos,
     /// The same, for each deadline with its slack.
     wake_by: Nanos,
+    /// No entry of the slot is later.
+    latest: Nanos,
 }
 
 impl Slot {
-    const EMPTY: Self = Self { entries: LinkedList::EMPTY, split: None, count: 0, earliest: NEVER, wake_by: NEVER };
+    const EMPTY: Self =
+        Self { entries: LinkedList::EMPTY, split: None, count: 0, earliest: NEVER, wake_by: NEVER, latest: 0 };
 }
 
 struct Table {
@@ -118,17 +121,18 @@ impl<T: Slack> Wheel<T> {
         Some(table.slots[table.first_occupied()].earliest)
     }
 
-    /// A wait that ends at this time leaves no entry later than its slack allows.
+    /// A wait that ends at this time leaves no entry later than its slack allows. An entry that has
+    /// none to share a wake-up with does not wait for its slack.
     pub(crate) fn wake_by(&self) -> Option<Nanos> {
-        let mut wake_by = NEVER;
+        let (mut wake_by, mut latest) = (NEVER, 0);
         let tables = bits(self.occupied.into()).filter_map(|level| self.levels[level].as_ref());
         for slot in tables.flat_map(|table| table.occupied_slots()) {
-            if slot.earliest >= wake_by {
+            if slot.earliest > wake_by {
                 break;
             }
-            wake_by = wake_by.min(slot.wake_by);
+            (wake_by, latest) = (wake_by.min(slot.wake_by), slot.latest);
         }
-        (self.occupied != 0).then_some(wake_by)
+        (self.occupied != 0).then_some(wake_by.min(latest))
     }
 
     /// The earliest entry that is due at `now`, with its deadline. It stays stored, with no
@@ -220,8 +224,8 @@ impl Table {
             if slot.count == 0 {
                 table.occupied[index / 64] |= 1 << (index % 64);
             }
-            (slot.count, slot.earliest, slot.wake_by) =
-                (slot.count + 1, slot.earliest.min(deadline), slot.wake_by.min(wake_by));
+            (slot.count, slot.wake_by) = (slot.count + 1, slot.wake_by.min(wake_by));
+            (slot.earliest, slot.latest) = (slot.earliest.min(deadline), slot.latest.max(deadline));
             if slot.split.is_none() && slot.count > MOST_IN_SLOT && level >= LOWEST_SPLIT_LEVEL {
                 slot.split = Some(Self::split(entries, level - 1, &mut slot.entries));
             }
@@ -314,7 +318,10 @@ mod tests {
     #[test]
     fn entries_share_a_wake_up_as_far_as_the_slack_of_each_allows() {
         let mut wheel = Wheel::default();
-        (0..100).for_each(|step| _ = wheel.insert(1_000_000 + step * 10_000, 500_000));
+        wheel.insert(1_000_000, 500_000);
+        wheel.insert(9_000_000, 500_000);
+        assert_eq!(wheel.wake_by(), Some(1_000_000));
+        (1..100).for_each(|step| _ = wheel.insert(1_000_000 + step * 10_000, 500_000));
         assert_eq!((wheel.earliest(), wheel.wake_by()), (Some(1_000_000), Some(1_500_000)));
         wheel.insert(1_200_001, 0);
         assert_eq!(wheel.wake_by(), Some(1_200_001));

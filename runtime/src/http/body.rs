@@ -93,11 +93,11 @@ impl Body {
         let mut collected = Vec::new();
         while (collected.len() as u64).saturating_add(HttpBody::size_hint(&self).lower()) <= limit as u64 {
             match self.chunk().await? {
-                None => return Ok(collected.into_boxed_slice().into()),
+                None => return Ok(collected.into()),
                 Some(chunk) if chunk.len() > limit - collected.len() => break,
                 // Any other chunk may be a small part of a read buffer, and keep all of it alive.
                 Some(chunk) if matches!(self.0, Kind::Whole(_)) => return Ok(chunk),
-                Some(chunk) => collected.extend_from_slice(&chunk),
+                Some(chunk) => append(&mut collected, &chunk, HttpBody::size_hint(&self).exact()),
             }
         }
         let message = format!("the body is over the limit of {limit} bytes");
@@ -168,6 +168,20 @@ pub(super) fn into_io_error(error: BoxError) -> io::Error {
         let kind = io_causes(&*error).next().map_or(io::ErrorKind::Other, io::Error::kind);
         io::Error::new(kind, error)
     })
+}
+
+/// Adds `chunk`, with room for the `remaining` bytes if their number is known. Growing by steps would copy a large body
+/// several times, into pages that are new each time.
+fn append(collected: &mut Vec<u8>, chunk: &[u8], remaining: Option<u64>) {
+    /// A length is only a claim, so the room is at most this many times what has arrived.
+    const MOST_GROWTH: usize = 64;
+    if let Some(remaining) = remaining
+        && collected.capacity() - collected.len() < chunk.len()
+    {
+        let most = (collected.len() + chunk.len()) * MOST_GROWTH;
+        collected.reserve_exact(chunk.len() + remaining.min(most as u64) as usize);
+    }
+    collected.extend_from_slice(chunk);
 }
 
 impl HttpBody for Body {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Client;
+use super::message::set_headers;
 use super::pool::ClientPool;
 use super::settings::{ClientSettings, Protocols};
 use crate::http::HeaderMap;
@@ -94,7 +95,7 @@ impl ClientBuilder {
     ///
     /// `accept: */*` and a `user-agent` are there already, and can be replaced.
     pub fn default_headers(mut self, headers: HeaderMap) -> Self {
-        self.settings.headers.extend(headers);
+        set_headers(&mut self.settings.headers, headers);
         self
     }
 

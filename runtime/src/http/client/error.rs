@@ -1,6 +1,7 @@
 //! Errors that name the request and every cause in one line.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::{fmt, io, iter};
 
 use url::{Position, Url};
@@ -38,7 +39,8 @@ pub(super) fn timed_out(cause: impl fmt::Display) -> io::Error {
 #[derive(Clone)]
 pub(super) struct RequestTarget {
     pub(super) method: Method,
-    pub(super) url: Url,
+    /// Shared by the request, its response and the body of that.
+    pub(super) url: Arc<Url>,
 }
 
 /// Without the query: errors end up in logs, and queries hold tokens.

@@ -1,6 +1,7 @@
 //! One request and its response's head: the timeouts, and when to try again.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 
 use super::connection::{Delivery, SendError};
@@ -37,8 +38,10 @@ pub(super) async fn send(pool: &Arc<ClientPool>, message: &mut PendingRequest) -
         upload.check_if_declared_empty().await?;
 
         let mut in_flight = InFlight::new(lease, upload.progress(), settings);
-        let response = in_flight.lease.connection().send(head.map(|()| upload));
-        let response = in_flight.upload.timeout(settings.response_timeout, response).await;
+        let response = {
+            let response = pin!(in_flight.lease.connection().send(head.map(|()| upload)));
+            in_flight.upload.timeout(settings.response_timeout, response).await
+        };
         let SendError { error, delivery } = match response.inspect_err(|_| in_flight.lease.retire())? {
             Ok(response) => {
                 in_flight.note_status(response.status());

@@ -1,5 +1,6 @@
 //! A request that has gone out, until both its upload and its response are over.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use super::background;
@@ -33,7 +34,7 @@ impl InFlight {
         {
             background::spawn("HTTP client upload", async move {
                 let this = self;
-                this.upload.timeout(this.response_timeout, this.upload.wait_until_over()).await
+                this.upload.timeout(this.response_timeout, pin!(this.upload.wait_until_over())).await
             });
         }
     }

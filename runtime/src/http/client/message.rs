@@ -1,19 +1,23 @@
 //! A request on its way, and its form on the wire.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
 use hyper::body::Body as _;
 use url::{Position, Url};
 
 use super::error::{RequestTarget, invalid_input};
-use crate::http::header::{CONNECTION, CONTENT_LENGTH, HOST, HeaderValue, TE, TRANSFER_ENCODING};
+use crate::http::header::{
+    AUTHORIZATION, CONNECTION, CONTENT_LENGTH, COOKIE, HOST, HeaderValue, PROXY_AUTHORIZATION, TE, TRANSFER_ENCODING,
+};
 use crate::http::length::DeclaredLength;
 use crate::http::{Body, HeaderMap, Method, Request};
 
 #[derive(Debug)]
 pub(super) struct PendingRequest {
     pub(super) target: RequestTarget,
-    pub(super) headers: HeaderMap,
+    /// Shared with the client, unless the request has headers of its own.
+    pub(super) headers: Arc<HeaderMap>,
     /// `None` once a streamed body has gone out, since there is no second copy of it.
     pub(super) body: Option<Body>,
 }
@@ -28,7 +32,7 @@ impl PendingRequest {
     /// The head as HTTP/2 or HTTP/1.1 wants it.
     pub(super) fn head_for(&self, body: &Body, http2: bool) -> io::Result<Request<()>> {
         let RequestTarget { method, url } = &self.target;
-        let mut headers = self.headers.clone();
+        let mut headers = HeaderMap::clone(&self.headers);
         let authority = match headers.remove(HOST) {
             Some(host) => host,
             None => HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort]).map_err(invalid_input)?,
@@ -62,6 +66,19 @@ impl PendingRequest {
     pub(super) fn declared_length(&self, body: &Body) -> io::Result<Option<DeclaredLength>> {
         self.headers.get(CONTENT_LENGTH).map(|header| DeclaredLength::new(header, body.size_hint().exact())).transpose()
     }
+}
+
+/// Sets `new` in place of any headers of the same names. Credentials are marked, so that they stay with their origin.
+pub(super) fn set_headers(headers: &mut Arc<HeaderMap>, mut new: HeaderMap) {
+    if new.is_empty() {
+        return;
+    }
+    for (name, value) in &mut new {
+        if [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE].contains(name) {
+            value.set_sensitive(true);
+        }
+    }
+    Arc::make_mut(headers).extend(new);
 }
 
 /// HTTP/2 forbids the headers that are about one connection (RFC 9113, section 8.2.2).
@@ -105,8 +122,8 @@ mod tests {
             for (base, http2) in [(None, true), (Some(&base), false)] {
                 let checked = parse_url(&text, base).and_then(|url| {
                     assert!(url.scheme().starts_with("http") && !url.authority().contains('@'), "{text:?}");
-                    let target = RequestTarget { method: Method::GET, url: url.clone() };
-                    let head = PendingRequest { target, headers: HeaderMap::new(), body: None }
+                    let target = RequestTarget { method: Method::GET, url: url.clone().into() };
+                    let head = PendingRequest { target, headers: Arc::default(), body: None }
                         .head_for(&Body::empty(), http2)?;
                     let host = head
                         .uri()

@@ -10,20 +10,19 @@ use crate::http::header::{self, HeaderValue};
 use crate::http::{Body, Method, StatusCode};
 use crate::util::error::with_context;
 
-pub(super) async fn follow(pool: &Arc<ClientPool>, mut message: PendingRequest) -> io::Result<ClientResponse> {
+pub(super) async fn follow(pool: &Arc<ClientPool>, message: &mut PendingRequest) -> io::Result<ClientResponse> {
     let limit = pool.settings.max_redirects;
     for _ in 0..=limit {
-        let response =
-            exchange::send(pool, &mut message).await.map_err(|error| with_context(&message.target, error))?;
+        let response = exchange::send(pool, message).await.map_err(|error| with_context(&message.target, error))?;
         let status = response.status();
         match response.headers().get(header::LOCATION) {
             Some(location) if limit > 0 && matches!(status.as_u16(), 301..=303 | 307 | 308) => {
-                redirect(&mut message, status, location).map_err(|error| refused(&message, error))?;
+                redirect(message, status, location).map_err(|error| refused(message, error))?;
             }
-            _ => return Ok(ClientResponse::new(message.target, response, pool.settings.body_limit)),
+            _ => return Ok(ClientResponse::new(message.target.clone(), response, pool.settings.body_limit)),
         }
     }
-    Err(refused(&message, format_args!("there were more than {limit} redirects")))
+    Err(refused(message, format_args!("there were more than {limit} redirects")))
 }
 
 fn refused(message: &PendingRequest, cause: impl std::fmt::Display) -> io::Error {
@@ -32,6 +31,7 @@ fn refused(message: &PendingRequest, cause: impl std::fmt::Display) -> io::Error
 
 fn redirect(message: &mut PendingRequest, status: StatusCode, location: &HeaderValue) -> io::Result<()> {
     let PendingRequest { target, headers, body } = message;
+    let headers = Arc::make_mut(headers);
     let url = parse_url(&String::from_utf8_lossy(location.as_bytes()), Some(&target.url))?;
     let becomes_get = match status {
         StatusCode::SEE_OTHER => target.method != Method::HEAD,
@@ -52,6 +52,6 @@ fn redirect(message: &mut PendingRequest, status: StatusCode, location: &HeaderV
         let may_be_forwarded = |(name, value): &(&_, &HeaderValue)| *name != header::HOST && !value.is_sensitive();
         *headers = headers.iter().filter(may_be_forwarded).map(|(name, value)| (name.clone(), value.clone())).collect();
     }
-    target.url = url;
+    target.url = url.into();
     Ok(())
 }

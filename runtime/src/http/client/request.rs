@@ -7,10 +7,10 @@ use hyper::body::Body as _;
 use serde::Serialize;
 
 use super::error::{RequestTarget, invalid_input};
-use super::message::{PendingRequest, parse_url};
+use super::message::{PendingRequest, parse_url, set_headers};
 use super::pool::ClientPool;
 use super::{ClientResponse, redirect};
-use crate::http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderName, HeaderValue, PROXY_AUTHORIZATION};
+use crate::http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use crate::http::{Body, HeaderMap, Method};
 
 /// A request that has not been sent. A bad URL or header is reported by [`send`](Self::send).
@@ -20,21 +20,28 @@ use crate::http::{Body, HeaderMap, Method};
 #[derive(Debug)]
 pub struct RequestBuilder {
     pool: Arc<ClientPool>,
-    message: io::Result<PendingRequest>,
+    draft: io::Result<Draft>,
+}
+
+#[derive(Debug)]
+struct Draft {
+    target: RequestTarget,
+    headers: HeaderMap,
+    body: Body,
 }
 
 impl RequestBuilder {
     pub(super) fn new(pool: Arc<ClientPool>, method: Method, url: &str) -> Self {
-        let message = parse_url(url, None).map(|url| PendingRequest {
-            target: RequestTarget { method, url },
+        let draft = parse_url(url, None).map(|url| Draft {
+            target: RequestTarget { method, url: url.into() },
             headers: HeaderMap::new(),
-            body: Some(Body::empty()),
+            body: Body::empty(),
         });
-        Self { pool, message }
+        Self { pool, draft }
     }
 
-    fn edit(mut self, edit: impl FnOnce(&mut PendingRequest) -> io::Result<()>) -> Self {
-        self.message = self.message.and_then(|mut message| edit(&mut message).map(|()| message));
+    fn edit(mut self, edit: impl FnOnce(&mut Draft) -> io::Result<()>) -> Self {
+        self.draft = self.draft.and_then(|mut draft| edit(&mut draft).map(|()| draft));
         self
     }
 
@@ -44,25 +51,25 @@ impl RequestBuilder {
         name: impl TryInto<HeaderName, Error: fmt::Display>,
         value: impl TryInto<HeaderValue, Error: fmt::Display>,
     ) -> Self {
-        self.edit(|message| {
+        self.edit(|draft| {
             let name: HeaderName = name.try_into().map_err(invalid_input)?;
             let value = value.try_into().map_err(|error| invalid_input(format_args!("header {name}: {error}")))?;
-            message.headers.try_append(name, value).map(drop).map_err(invalid_input)
+            draft.headers.try_append(name, value).map(drop).map_err(invalid_input)
         })
     }
 
     /// Sets headers, in place of any of the same names.
     pub fn headers(self, headers: HeaderMap) -> Self {
-        self.edit(|message| {
-            message.headers.extend(headers);
+        self.edit(|draft| {
+            draft.headers.extend(headers);
             Ok(())
         })
     }
 
     /// Adds `name=value` to the URL's query, with both escaped.
     pub fn query(self, name: &str, value: impl fmt::Display) -> Self {
-        self.edit(|message| {
-            message.target.url.query_pairs_mut().append_pair(name, &value.to_string());
+        self.edit(|draft| {
+            Arc::make_mut(&mut draft.target.url).query_pairs_mut().append_pair(name, &value.to_string());
             Ok(())
         })
     }
@@ -76,21 +83,20 @@ impl RequestBuilder {
     /// The server may answer before it has read the body. After a whole 2xx response the upload goes on in the
     /// background, and after any other it stops.
     pub fn body(self, body: impl Into<Body>) -> Self {
-        self.edit(|message| {
+        self.edit(|draft| {
             // A stream that is already over, such as that of a GET which a proxy passes on, can be sent again.
             let body = body.into();
-            message.body = Some(if body.is_end_stream() { Body::empty() } else { body });
+            draft.body = if body.is_end_stream() { Body::empty() } else { body };
             Ok(())
         })
     }
 
     /// Sets the body to `value` as JSON, and the `content-type` unless there is one.
     pub fn json(self, value: &(impl Serialize + ?Sized)) -> Self {
-        self.edit(|message| {
+        self.edit(|draft| {
             let json = serde_json::to_vec(value);
-            message.body =
-                Some(json.map_err(|error| invalid_input(format_args!("cannot write JSON: {error}")))?.into());
-            message.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+            draft.body = json.map_err(|error| invalid_input(format_args!("cannot write JSON: {error}")))?.into();
+            draft.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
             Ok(())
         })
     }
@@ -124,16 +130,10 @@ impl RequestBuilder {
     pub fn send(self) -> impl Future<Output = io::Result<ClientResponse>> + Send {
         // Boxed, so that the state of a request is not part of every caller's future.
         Box::pin(async move {
-            let mut message = self.message?;
-            let mut headers = self.pool.settings.headers.clone();
-            headers.extend(message.headers);
-            for (name, value) in &mut headers {
-                if [AUTHORIZATION, PROXY_AUTHORIZATION, COOKIE].contains(name) {
-                    value.set_sensitive(true);
-                }
-            }
-            message.headers = headers;
-            redirect::follow(&self.pool, message).await
+            let Draft { target, headers, body } = self.draft?;
+            let mut message = PendingRequest { target, headers: self.pool.settings.headers.clone(), body: Some(body) };
+            set_headers(&mut message.headers, headers);
+            redirect::follow(&self.pool, &mut message).await
         })
     }
 }

@@ -1,5 +1,6 @@
 //! What a client was built with. `ClientBuilder` documents each field.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::http::HeaderMap;
@@ -22,7 +23,7 @@ pub(super) struct ClientSettings {
     pub(super) max_idle_per_host: usize,
     pub(super) max_redirects: usize,
     pub(super) body_limit: usize,
-    pub(super) headers: HeaderMap,
+    pub(super) headers: Arc<HeaderMap>,
     pub(super) protocols: Protocols,
     #[cfg(feature = "tls")]
     pub(super) tls: crate::tls::TlsConnector,
@@ -40,7 +41,9 @@ impl Default for ClientSettings {
             max_idle_per_host: usize::MAX,
             max_redirects: 20,
             body_limit: 64 << 20,
-            headers: headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect(),
+            headers: Arc::new(
+                headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).collect(),
+            ),
             protocols: Protocols::Either,
             #[cfg(feature = "tls")]
             tls: crate::tls::TlsConnector::new(),

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -76,8 +76,12 @@ impl UploadProgress {
     }
 
     /// Waits for `future` until the server has taken none of the body for `limit`.
-    pub(super) async fn timeout<T>(&self, limit: Duration, future: impl Future<Output = T>) -> io::Result<T> {
-        let (mut future, mut left) = (pin!(future), limit);
+    pub(super) async fn timeout<T>(
+        &self,
+        limit: Duration,
+        mut future: Pin<&mut impl Future<Output = T>>,
+    ) -> io::Result<T> {
+        let mut left = limit;
         loop {
             if let Ok(output) = timeout(left, &mut future).await {
                 return Ok(output);

@@ -60,16 +60,21 @@ impl Http1Connection {
         self.sender.locked().is_closed() || self.socket.upgrade().is_none_or(|socket| socket.has_write_error())
     }
 
-    pub(super) async fn send(&self, request: Request<UploadBody>) -> Result<Response<Body>, SendError> {
+    pub(super) fn send(
+        &self,
+        request: Request<UploadBody>,
+    ) -> impl Future<Output = Result<Response<Body>, SendError>> + use<> {
         let response = self.sender.locked().try_send_request(request);
-        response.await.map(|response| response.map(Body::from)).map_err(|mut failure| {
-            let mut error = flatten(failure.error());
-            if failure.error().is_parse_too_large() {
-                let limit = format!("the response's head is over {MAX_HEAD_SIZE} bytes or {MAX_HEADERS} headers");
-                error = io::Error::new(error.kind(), limit);
-            }
-            let unsent = failure.take_message().map(|request| Delivery::Unsent(Box::new(request.into_body())));
-            SendError { error, delivery: unsent.unwrap_or(Delivery::Unknown) }
-        })
+        async {
+            response.await.map(|response| response.map(Body::from)).map_err(|mut failure| {
+                let mut error = flatten(failure.error());
+                if failure.error().is_parse_too_large() {
+                    let limit = format!("the response's head is over {MAX_HEAD_SIZE} bytes or {MAX_HEADERS} headers");
+                    error = io::Error::new(error.kind(), limit);
+                }
+                let unsent = failure.take_message().map(|request| Delivery::Unsent(Box::new(request.into_body())));
+                SendError { error, delivery: unsent.unwrap_or(Delivery::Unknown) }
+            })
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
-use h2::client::{Builder, Connection, SendRequest};
+use h2::client::{Builder, Connection, ResponseFuture, SendRequest};
 use h2::{Reason, RecvStream, SendStream};
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -80,9 +80,13 @@ impl Http2Connection {
         matches!(self.sender.clone().poll_ready(&mut Context::from_waker(Waker::noop())), Poll::Ready(Err(_)))
     }
 
-    pub(super) async fn send(&self, request: Request<UploadBody>) -> Result<Response<Body>, SendError> {
+    pub(super) fn send(&self, request: Request<UploadBody>) -> impl Future<Output = Result<Response<Body>, SendError>> {
+        let is_head = request.method() == Method::HEAD;
+        self.receive(self.start_request(request), is_head)
+    }
+
+    fn start_request(&self, request: Request<UploadBody>) -> Result<ResponseFuture, SendError> {
         let (head, body) = request.into_parts();
-        let is_head = head.method == Method::HEAD;
         let (response, stream) =
             match self.sender.clone().send_request(Request::from_parts(head, ()), body.is_end_stream()) {
                 Ok(sent) => sent,
@@ -96,9 +100,17 @@ impl Http2Connection {
         } else {
             start_upload(Upload { stream, is_complete: false }, body);
         }
+        Ok(response)
+    }
+
+    async fn receive(
+        &self,
+        response: Result<ResponseFuture, SendError>,
+        is_head: bool,
+    ) -> Result<Response<Body>, SendError> {
         // After a response there has been input, so this notes nothing.
         let _cancel = NoteCancel(&self.health);
-        let response = response.await.map_err(|error| {
+        let response = response?.await.map_err(|error| {
             let refusal = if error.is_go_away() { Reason::NO_ERROR } else { Reason::REFUSED_STREAM };
             let is_refused = error.is_remote() && error.reason() == Some(refusal);
             SendError {

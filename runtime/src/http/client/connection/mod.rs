@@ -8,6 +8,7 @@ mod socket;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Instant;
 
 use futures_io::{AsyncRead, AsyncWrite};
@@ -136,10 +137,30 @@ impl ClientConnection {
         }
     }
 
-    pub(super) async fn send(&self, request: Request<UploadBody>) -> Result<Response<Body>, SendError> {
+    /// Hands over `request` at once, so that the future need not hold it.
+    pub(super) fn send(&self, request: Request<UploadBody>) -> impl Future<Output = Result<Response<Body>, SendError>> {
         match self {
-            Self::Http1(connection) => connection.send(request).await,
-            Self::Http2(connection) => connection.send(request).await,
+            Self::Http1(connection) => EitherFuture::Http1 { future: connection.send(request) },
+            Self::Http2(connection) => EitherFuture::Http2 { future: connection.send(request) },
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    #[project = EitherProjection]
+    enum EitherFuture<A, B> {
+        Http1 { #[pin] future: A },
+        Http2 { #[pin] future: B },
+    }
+}
+
+impl<A: Future, B: Future<Output = A::Output>> Future for EitherFuture<A, B> {
+    type Output = A::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<A::Output> {
+        match self.project() {
+            EitherProjection::Http1 { future } => future.poll(cx),
+            EitherProjection::Http2 { future } => future.poll(cx),
         }
     }
 }

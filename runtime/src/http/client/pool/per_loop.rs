@@ -1,11 +1,8 @@
 //! The connections of one loop, whichever client they belong to, and the limits on those that are idle.
 
-use std::future::poll_fn;
 use std::io;
-use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::task::Poll;
 use std::time::Duration;
 
 use super::table::ConnectionTable;
@@ -14,7 +11,7 @@ use crate::http::client::background;
 use crate::http::client::connection::{ClientConnection, ConnectionFuture, open_sockets};
 use crate::sys;
 use crate::task::{CancellationToken, DropGuard};
-use crate::time::{self, sleep, timeout};
+use crate::time::{self, timeout};
 use crate::util::slab::Key;
 use crate::util::sync::Lock;
 
@@ -95,23 +92,43 @@ impl LoopPool {
         drop(removed);
     }
 
-    /// Starts the task that does a connection's I/O, and that closes it when it has been idle for too long.
+    /// Starts the task that does a connection's I/O, and another that closes it when it has been idle for too long.
+    /// As one task, each read and write would also poll the timer and the token.
     pub(super) fn drive(
         self: Arc<Self>,
         key: Key,
-        mut io: ConnectionFuture,
+        io: ConnectionFuture,
         in_use: CancellationToken,
         idle_timeout: Duration,
     ) {
-        let entry = RemoveOnDrop { pool: self, key };
-        background::spawn("HTTP client connection", async move {
-            let mut expiry = pin!(async {
-                while timeout(entry.expire(idle_timeout), in_use.cancelled()).await.is_err() {}
-                sleep(CLOSE_TIMEOUT).await;
-            });
-            poll_fn(|cx| if io.as_mut().poll(cx).is_ready() { Poll::Ready(()) } else { expiry.as_mut().poll(cx) })
-                .await;
+        let entry = RemoveOnDrop { pool: self.clone(), key };
+        let mut task = background::spawn("HTTP client connection", async move {
+            let _entry = entry;
+            io.await;
         });
+        background::spawn("HTTP client idle timeout", async move {
+            let mut unused = in_use.cancelled();
+            while timeout(self.expire(key, idle_timeout), &mut unused).await.is_err() {}
+            if timeout(CLOSE_TIMEOUT, &mut task).await.is_err() {
+                task.abort();
+            }
+        });
+    }
+
+    /// Closes what has been idle for too long, and returns when to look again.
+    fn expire(&self, key: Key, idle_timeout: Duration) -> Duration {
+        let table = self.table.locked();
+        let (count, idle_count, idle_since) = (table.len(), table.idle_count(), table.idle_since(key));
+        drop(table);
+        let idle_time = idle_since.map(|since| time::now().saturating_duration_since(since));
+        if idle_time >= Some(idle_timeout) {
+            self.remove(key);
+        }
+        let left = idle_timeout.saturating_sub(idle_time.unwrap_or_default()).max(SURPLUS_IDLE_TIME);
+        // Only the opening of a connection can pass a limit, and that connection's task then comes here.
+        let excess_sockets = self.excess_sockets();
+        self.close_idle(idle_count.saturating_sub(MAX_IDLE).max(excess_sockets), SURPLUS_IDLE_TIME);
+        if count > MAX_IDLE || excess_sockets > 0 { SURPLUS_IDLE_TIME } else { left }
     }
 }
 
@@ -119,25 +136,6 @@ impl LoopPool {
 struct RemoveOnDrop {
     pool: Arc<LoopPool>,
     key: Key,
-}
-
-impl RemoveOnDrop {
-    /// Closes what has been idle for too long, and returns when to look again.
-    fn expire(&self, idle_timeout: Duration) -> Duration {
-        let Self { pool, key } = self;
-        let table = pool.table.locked();
-        let (count, idle_count, idle_since) = (table.len(), table.idle_count(), table.idle_since(*key));
-        drop(table);
-        let idle_time = idle_since.map(|since| time::now().saturating_duration_since(since));
-        if idle_time >= Some(idle_timeout) {
-            pool.remove(*key);
-        }
-        let left = idle_timeout.saturating_sub(idle_time.unwrap_or_default()).max(SURPLUS_IDLE_TIME);
-        // Only the opening of a connection can pass a limit, and that connection's task then comes here.
-        let excess_sockets = pool.excess_sockets();
-        pool.close_idle(idle_count.saturating_sub(MAX_IDLE).max(excess_sockets), SURPLUS_IDLE_TIME);
-        if count > MAX_IDLE || excess_sockets > 0 { SURPLUS_IDLE_TIME } else { left }
-    }
 }
 
 impl Drop for RemoveOnDrop {

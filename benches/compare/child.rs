@@ -83,3 +83,9 @@ impl Trace {
         Ok(record.lines().filter(|line| !line.contains(" resumed>") && wanted(line)).count() as f64)
     }
 }
+
+/// Whether a line of a [`Trace`] wakes another thread: a private `FUTEX_WAKE`, or the eight bytes of an eventfd.
+pub(crate) fn is_wake(line: &str) -> bool {
+    let words: Vec<_> = line.split([' ', '(', ',', ')']).filter(|word| !word.is_empty()).collect();
+    matches!(words[..], [_, "futex", _, "0x81", ..] | [_, "write", _, _, "0x8", ..])
+}

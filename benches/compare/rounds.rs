@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::child::{Child, Trace};
+use crate::child::{Child, Trace, is_wake};
 use crate::job::{Job, Service};
 use crate::options::Options;
 use crate::peers::Peers;
 use crate::rows::{Entry, Row};
 use crate::server::{Effort, Server};
 use crate::workloads::Size;
-use crate::workloads::measure::Sample;
+use crate::workloads::measure::{Sample, sample};
 
 /// Five rounds end within twenty minutes, and the sample under way.
 const LIMIT_PER_ROUND: Duration = Duration::from_secs(240);
@@ -85,7 +85,7 @@ pub(crate) fn measure(rows: Vec<Row>, peers: &Peers, options: &Options) -> Vec<R
         }
         if row.is_traced && peers.strace.is_ok() {
             for (entry, outcome) in row.entries.iter().zip(&mut entries) {
-                outcome.attempt(|samples| sampler.trace(entry).map(|count| samples[0].extend([count])));
+                outcome.attempt(|samples| sampler.trace(entry).map(|counts| samples[0].extend(counts)));
             }
         }
         eprintln!("{}", if entries.iter().any(EntryResult::has_failed) { " failed" } else { "" });
@@ -158,7 +158,7 @@ impl Sampler<'_> {
         }
     }
 
-    fn trace(&self, entry: &Entry) -> Result<(String, f64)> {
+    fn trace(&self, entry: &Entry) -> Result<Sample> {
         let trace = Trace::new()?;
         match entry.job {
             // A turn that did not poll the OS would look cheap, and one that polled twice would look dear.
@@ -172,12 +172,18 @@ impl Sampler<'_> {
                 // On a busy machine smol's helper thread can take over the polling. That only flatters smol.
                 let least = if entry.runtime == "smol" { 0.0 } else { 0.95 };
                 ensure!((least..1.1).contains(&polls), "it polled the OS {polls:.2} times a turn");
-                Ok(("polls".to_owned(), polls))
+                Ok(sample([("polls", polls)]))
             }
             Job::Requests(service, ref client) => {
                 let (server, client, effort) =
                     (self.server(entry, service, Some(&trace))?, &**client, self.effort(entry));
-                Ok(("syscalls".to_owned(), server.on_load_cpu(|| server.syscalls(&trace, client, effort))?))
+                let count =
+                    |wanted: fn(&str) -> bool| server.on_load_cpu(|| server.syscalls(&trace, wanted, client, effort));
+                let mut counts = sample([("syscalls", count(|_| true)?)]);
+                if !service.is_pinned {
+                    counts.extend(sample([("wakes", count(is_wake)?)]));
+                }
+                Ok(counts)
             }
             Job::Custom(..) => bail!("this kind of row cannot be traced"),
         }

@@ -82,9 +82,16 @@ impl Server {
         Ok(figures)
     }
 
-    /// System calls for a request. strace slows the server, so each poll finds more to do than it otherwise would.
-    pub(crate) fn syscalls(&self, trace: &Trace, client: &dyn Client, effort: Effort) -> Result<f64> {
-        Ok(self.cost(client, effort, || trace.count(|_| true))?.0)
+    /// The system calls that are `wanted`, for a request. strace slows the server, so each poll finds more to do than
+    /// it otherwise would.
+    pub(crate) fn syscalls(
+        &self,
+        trace: &Trace,
+        wanted: fn(&str) -> bool,
+        client: &dyn Client,
+        effort: Effort,
+    ) -> Result<f64> {
+        Ok(self.cost(client, effort, || trace.count(wanted))?.0)
     }
 
     /// The latency of one light client, while four connections pipeline 256 requests at a time.

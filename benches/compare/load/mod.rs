@@ -1,5 +1,6 @@
 //! The load generators. Each checks every answer, and connects to loopback only.
 
+mod broadcast;
 mod closed_loop;
 mod h2load;
 pub(crate) mod open_loop;
@@ -8,6 +9,7 @@ mod reply;
 use std::time::Duration;
 
 use anyhow::Result;
+pub(crate) use broadcast::Broadcast;
 pub(crate) use closed_loop::ClosedLoop;
 pub(crate) use h2load::H2load;
 

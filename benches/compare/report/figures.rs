@@ -23,7 +23,7 @@ pub(super) fn show(figure: &str, value: f64) -> String {
         "bytes" | "kept" => format!("{value:.0} B"),
         "goodput" => format!("{:.0}%", value * 100.0),
         "rate" => format!("{}k", three_digits(value / 1e3)),
-        "syscalls" | "polls" | "regrowth" => format!("{value:.2}"),
+        "syscalls" | "wakes" | "polls" | "regrowth" => format!("{value:.2}"),
         _ if value.abs() >= 1e6 => format!("{} ms", three_digits(value / 1e6)),
         _ if value.abs() >= 1e3 => format!("{} µs", three_digits(value / 1e3)),
         _ => format!("{} ns", three_digits(value)),

@@ -6,7 +6,8 @@ use crate::rounds::{EntryResult, RowResult};
 use crate::rows::Section;
 
 /// Shown beside the compared figure, in each section that has them.
-const OTHER_FIGURES: [&str; 9] = ["cpu", "rate", "p50", "p99", "p99.9", "syscalls", "polls", "kept", "regrowth"];
+const OTHER_FIGURES: [&str; 10] =
+    ["cpu", "rate", "p50", "p99", "p99.9", "syscalls", "wakes", "polls", "kept", "regrowth"];
 
 pub(super) fn details(results: &[RowResult]) -> String {
     let mut text =

@@ -3,6 +3,7 @@
 use super::{Entry, Row, Section};
 use crate::job::{Job, Service};
 use crate::load::ClosedLoop;
+use crate::servers::app;
 use crate::target::Target::Flat;
 use crate::workloads::Size;
 
@@ -20,6 +21,8 @@ pub(super) fn rows() -> Vec<Row> {
         row("remote-wake", "Wake a task on another thread, by loops", with_tokio, &loop_steps).aim(&[Flat]),
         row("connections", "TCP echo, 64 B, by connections", with_tokio, &[("900", echo(900)), ("9,000", echo(9000))])
             .needs_connections(9000),
+        by_workers("workers", "A new connection each time, 64 clients, by workers", 64),
+        by_workers("workers-idle", "A new connection each time, one client, by workers", 1),
     ]
 }
 
@@ -38,4 +41,12 @@ fn scaled(name: &'static str, title: &str, runtimes: &[&'static str], least: u64
     let job = |at_once: u64| Job::Work(name, Size::new(at_once.max(least), at_once));
     let steps = [("10k", 10_000), ("100k", 100_000), ("1M", 1_000_000)];
     row(name, title, runtimes, &steps.map(|(step, at_once)| (step, job(at_once))))
+}
+
+/// Read the counts of system calls and wakes. With more workers than cores, CPU mostly measures context switches.
+fn by_workers(name: &str, title: &str, clients: usize) -> Row {
+    let client = ClosedLoop::get_and_close("/json", app::JSON).connections(clients);
+    let steps = [("2", "cluster"), ("8", "cluster-8"), ("64", "cluster-64")];
+    let steps = steps.map(|(step, service)| (step, Service::new(service).unpinned().under(client.clone())));
+    row(name, title, &["phaseloop", "tokio"], &steps).traced()
 }

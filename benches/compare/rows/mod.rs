@@ -10,6 +10,7 @@ mod features;
 mod growth;
 mod program;
 mod server;
+mod sockets;
 
 use crate::job::Job;
 use crate::target::Target;
@@ -18,6 +19,7 @@ use crate::workloads::{self, Workload};
 pub(crate) fn all() -> Vec<Row> {
     let sections = [
         server::rows(),
+        sockets::rows(),
         program::rows(),
         core::rows(),
         features::rows(),

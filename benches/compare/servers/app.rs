@@ -11,7 +11,6 @@ use axum::{Json, Router};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use phaseloop::cluster::Cluster;
 use phaseloop::http;
 
 use super::GREETING;
@@ -26,7 +25,6 @@ pub(crate) const LARGE: usize = 256 * 1024;
 pub(crate) const WORK_PATH: &str = "/work";
 
 const WORK: Duration = Duration::from_micros(500);
-const WORKERS: usize = 2;
 
 #[derive(serde::Serialize)]
 struct Message {
@@ -66,11 +64,6 @@ pub(super) async fn https_on_phaseloop(listener: TcpListener) -> io::Result<()> 
     http::serve(phaseloop::net::TcpListener::from_std(listener)?, router()).tls(acceptor).await
 }
 
-pub(super) async fn cluster_on_phaseloop(listener: TcpListener) -> io::Result<()> {
-    let cluster = Cluster::new(phaseloop::net::TcpListener::from_std(listener)?).workers(WORKERS);
-    cluster.serve(async |listener, _, stop| http::serve(listener, router()).stop_on(stop.cancelled_owned()).await).await
-}
-
 pub(super) async fn on_axum_serve(listener: TcpListener, router: Router) -> io::Result<()> {
     axum::serve(tokio::net::TcpListener::from_std(listener)?, router.into_make_service()).await
 }
@@ -88,10 +81,4 @@ pub(super) async fn https_on_tokio(listener: TcpListener) -> io::Result<()> {
             auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(handshake.await?), service).await
         });
     }
-}
-
-/// The accepting task is spawned, so that it runs on a worker and hands nothing across threads.
-pub(super) fn on_tokio_workers(server: impl Future<Output = io::Result<()>> + Send + 'static) -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKERS).enable_all().build()?;
-    runtime.block_on(runtime.spawn(server))?
 }

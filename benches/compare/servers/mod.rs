@@ -1,6 +1,8 @@
 //! The servers under test, but for Node's and libuv's. Each prints its port and serves until it is killed.
 
 pub(crate) mod app;
+pub(crate) mod broadcast;
+mod cluster;
 mod echo;
 pub(crate) mod files;
 mod floor;
@@ -9,11 +11,13 @@ mod hyper_client;
 mod nginx;
 mod on_hyper;
 pub(crate) mod proxy;
+mod relay;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 use anyhow::{Result, bail};
+use broadcast::Flush::{EachMessage, WhenQueueIsEmpty};
 use on_hyper::Writes::{Batched, Copied};
 use proxy::Upstream;
 use socket2::{Domain, Socket, Type};
@@ -42,9 +46,6 @@ pub(crate) fn serve(service: &str, runtime: &str, upstream: Option<u16>) -> Resu
         ("shedding", "phaseloop", _) => &|listener| plain.run(app::shedding_on_phaseloop(listener)),
         ("https", "phaseloop", _) => &|listener| plain.run(app::https_on_phaseloop(listener)),
         ("https", "tokio", _) => &|listener| Tokio.run(app::https_on_tokio(listener)),
-        ("cluster", "phaseloop", _) => &|listener| plain.run(app::cluster_on_phaseloop(listener)),
-        ("cluster", "tokio", _) => &|listener| app::on_tokio_workers(app::on_axum_serve(listener, app::router())),
-        ("cluster", "tokio+hyper", _) => &|listener| app::on_tokio_workers(app::on_bare_hyper(listener, Copied)),
 
         ("hello", "phaseloop", _) => &|listener| plain.run(hello::on_phaseloop(listener)),
         ("hello", "tokio", _) => &|listener| Tokio.run(hello::on_tokio(listener, Copied)),
@@ -66,6 +67,22 @@ pub(crate) fn serve(service: &str, runtime: &str, upstream: Option<u16>) -> Resu
                 _ => bail!("there is no {service} server on {runtime}"),
             }
         }
+
+        ("cluster", ..) => &|listener| cluster::serve(listener, runtime, 2),
+        ("cluster-8", ..) => &|listener| cluster::serve(listener, runtime, 8),
+        ("cluster-64", ..) => &|listener| cluster::serve(listener, runtime, 64),
+
+        ("broadcast" | "websocket", "phaseloop" | "tokio" | "hand-batched", _) => &|listener| {
+            let is_websocket = service == "websocket";
+            match runtime {
+                "phaseloop" => plain.run(broadcast::on_phaseloop(listener, is_websocket)),
+                "tokio" => Tokio.run(broadcast::on_tokio(listener, is_websocket, EachMessage)),
+                _ => Tokio.run(broadcast::on_tokio(listener, is_websocket, WhenQueueIsEmpty)),
+            }
+        },
+        ("relay", "phaseloop", Some(port)) => &move |listener| plain.run(relay::on_phaseloop(listener, port)),
+        ("relay", "tokio", Some(port)) => &move |listener| Tokio.run(relay::on_tokio(listener, port, 8 * 1024)),
+        ("relay", "64k-buffers", Some(port)) => &move |listener| Tokio.run(relay::on_tokio(listener, port, 64 * 1024)),
 
         ("echo", "phaseloop", _) => &|listener| plain.run(echo::on_phaseloop(listener)),
         ("echo", "tokio", _) => &|listener| Tokio.run(echo::on_tokio(listener)),

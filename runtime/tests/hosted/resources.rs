@@ -122,3 +122,20 @@ async fn no_wake_is_lost_among_both_runtimes_and_a_thread() {
         number = at_loop.recv().await.unwrap();
     }
 }
+
+#[phaseloop::test(tokio)]
+async fn what_a_task_of_tokio_writes_to_a_corked_socket_leaves_before_the_loop_sleeps() {
+    let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+    let echo = thread::spawn(move || std::io::copy(&mut &far, &mut &far));
+    let mut near = phaseloop::io::Corked::new(net::UnixStream::from_std(near).unwrap());
+    let talk = tokio::spawn(async move {
+        for number in 0..3 {
+            tokio::time::sleep(ms(1)).await;
+            near.write_u32(number).await?;
+            assert_eq!(near.read_u32().await?, number);
+        }
+        near.shutdown().await
+    });
+    talk.await.unwrap().unwrap();
+    assert_eq!(echo.join().unwrap().unwrap(), 12);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
-use crate::event_loop::state;
+use crate::event_loop::{simulation, state};
 
 struct Unpark(Thread);
 
@@ -23,6 +23,10 @@ pub(super) fn wait<F: Future>(api: &str, future: F) -> F::Output {
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,
+            // A simulation runs its jobs on its one thread, so nothing could end the wait.
+            Poll::Pending if simulation::is_running() => {
+                panic!("{}", simulation::refusal(&format!("a wait in `{api}`")))
+            }
             Poll::Pending => thread::park(),
         }
     }

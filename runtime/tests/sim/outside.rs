@@ -115,6 +115,9 @@ fn what_cannot_be_simulated_is_refused_before_it_has_any_effect() {
         assert_refused(touch.arg(folder.path().join("child")).spawn());
         assert_refused(touch.output().await);
         assert_refused(phaseloop::worker::spawn(async || ()));
+        let cluster = phaseloop::cluster::Cluster::new(TcpListener::bind("0.0.0.0:0").unwrap());
+        assert_refused(cluster.serve(async |_, _, _| Ok(())).await);
+        assert_refused(fs::watch(folder.path()));
         assert_refused(UnixListener::bind(folder.path().join("listener")));
         assert_refused(UnixDatagram::bind(folder.path().join("datagrams")));
         assert_refused(UnixStream::connect(folder.path().join("real")).await);
@@ -153,4 +156,14 @@ fn a_wake_from_a_thread_fails_the_run() {
     });
     let failure = run.unwrap_err();
     assert_eq!((failure.kind(), failure.host()), (FailureKind::Thread, Some("client")));
+}
+
+#[test]
+fn a_job_that_would_wait_for_a_host_panics_with_the_reason() {
+    let run = Sim::new(0).run(async |_| {
+        let (sender, receiver) = phaseloop::sync::oneshot::<()>();
+        (spawn_blocking(|| receiver.blocking_recv()).await.unwrap(), sender)
+    });
+    let failure = run.unwrap_err();
+    assert!(failure.to_string().contains("cannot be simulated"), "{failure}");
 }

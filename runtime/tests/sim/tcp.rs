@@ -161,3 +161,22 @@ fn closed_connections_give_their_ports_back() {
     });
     run.unwrap().unwrap();
 }
+
+#[test]
+fn a_proxy_that_would_splice_real_sockets_copies_simulated_ones() {
+    let proxy = || {
+        crate::serve(async |mut near| {
+            let mut far = TcpStream::connect("web:80").await?;
+            phaseloop::io::copy_bidirectional(&mut near, &mut far).await
+        })
+    };
+    check(
+        |sim| sim.host("web", echo).host("proxy", proxy),
+        async |_| {
+            let (stream, sent) = (TcpStream::connect("proxy:80").await?, vec![7; 1 << 19]);
+            let send = async { (&stream).write_all(&sent).await.and((&stream).close().await) };
+            assert!(futures::try_join!(send, crate::read_all(&stream))?.1 == sent);
+            Ok(())
+        },
+    );
+}

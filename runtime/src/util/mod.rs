@@ -9,7 +9,6 @@ pub(crate) mod list;
 pub(crate) mod nesting;
 #[allow(unsafe_code)]
 pub(crate) mod recycler;
-pub(crate) mod ring;
 #[allow(unsafe_code)]
 pub(crate) mod scoped;
 pub(crate) mod shrink;

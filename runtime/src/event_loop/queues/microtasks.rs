@@ -1,9 +1,9 @@
 //! The microtask queue, which holds callbacks, promise reactions and polls of tasks in one order.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use crate::event_loop::work::Callback;
-use crate::util::ring::Ring;
 use crate::util::shrink::Shrink;
 use crate::util::slab::{FIRST_RESERVED_INDEX, Key};
 
@@ -22,9 +22,9 @@ pub(crate) trait DueReaction {
 #[derive(Default)]
 pub(crate) struct Microtasks {
     /// A task's key, or a mark that stands for the oldest of `calls` or of `reactions`.
-    order: Ring<u64>,
-    calls: Ring<Callback>,
-    reactions: Ring<Rc<dyn DueReaction>>,
+    order: VecDeque<u64>,
+    calls: VecDeque<Callback>,
+    reactions: VecDeque<Rc<dyn DueReaction>>,
 }
 
 const CALL: u64 = FIRST_RESERVED_INDEX as u64;

@@ -11,7 +11,6 @@ use crate::event_loop::queues::phase_queue::{Action, Item, ItemId, PhaseQueue};
 use crate::event_loop::queues::{Microtask, Microtasks, Rejection};
 use crate::event_loop::remote::inbox::Message;
 use crate::event_loop::work::{Callback, Site};
-use crate::util::ring::Ring;
 use crate::util::shrink::Shrink;
 use crate::util::slab::Key;
 
@@ -44,7 +43,7 @@ impl QueuedFor {
 
 #[derive(Default)]
 pub(super) struct Queues {
-    ticks: RefCell<Ring<Callback>>,
+    ticks: RefCell<VecDeque<Callback>>,
     pub(super) microtasks: RefCell<Microtasks>,
     /// Promises that were rejected with no handler during this checkpoint.
     rejections: RefCell<Vec<Rejection>>,

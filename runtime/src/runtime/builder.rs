@@ -4,11 +4,11 @@ use std::any::Any;
 use std::{fmt, io};
 
 use super::Runtime;
+#[cfg(feature = "diagnostics")]
 use crate::diagnostics::Diagnostics;
 use crate::event_loop::pool::PoolLimits;
 use crate::event_loop::profile::Profile;
 use crate::event_loop::queues::UnhandledRejection;
-#[cfg(feature = "diagnostics")]
 use crate::event_loop::simulation;
 use crate::event_loop::state::{Settings, State};
 #[cfg(feature = "tokio")]

@@ -65,7 +65,6 @@ impl<T> Scoped<T> {
     }
 
     /// The same, for a value that is never hidden.
-    #[cfg(feature = "tokio")]
     pub(crate) fn with<R>(key: &'static LocalKey<Self>, body: impl FnOnce(Option<&T>) -> R) -> R {
         Self::with_revealed(key, |_| (), body)
     }

@@ -26,6 +26,8 @@ function encodingNamed(name = 'utf8') {
   return encoding;
 }
 
+const bytesOf = value => Buffer.from(typeof value === 'number' ? [value] : value);
+
 export class Buffer extends Uint8Array {
   static from(source, encoding) {
     return new Buffer(typeof source === 'string' ? encodingNamed(encoding).encode(source) : source);
@@ -37,12 +39,29 @@ export class Buffer extends Uint8Array {
     return whole;
   }
 
-  static alloc(length) { return new Buffer(length); }
+  static alloc(length, filling) { return filling ? new Buffer(length).fill(filling) : new Buffer(length); }
   static byteLength(source, encoding) { return Buffer.from(source, encoding).length; }
+  static isEncoding(name) { return ENCODINGS.has(String(name).toLowerCase()); }
   static isBuffer(value) { return value instanceof Buffer; }
 
   toString(encoding, start, end) {
     return encodingNamed(encoding).decode(this.subarray(start, end));
+  }
+
+  // The methods of the same names in Uint8Array take text for a number, and its `slice` makes a copy.
+  slice(start, end) { return this.subarray(start, end); }
+  includes(value, from) { return this.indexOf(value, from) >= 0; }
+  indexOf(value, from = 0) { return this.#search('indexOf', value, from); }
+  lastIndexOf(value, from = Infinity) { return this.#search('lastIndexOf', value, from); }
+
+  #search(method, value, from) {
+    return LATIN1.decode(this)[method](LATIN1.decode(bytesOf(value)), from < 0 ? this.length + from : from);
+  }
+
+  fill(value, start, end) {
+    const pattern = bytesOf(value);
+    this.subarray(start, end).forEach((_, index, part) => (part[index] = pattern[index % pattern.length]));
+    return this;
   }
 
   toJSON() {

@@ -61,6 +61,10 @@ export function withCode(error, code) {
   return Object.assign(error, { code });
 }
 
+export function abortError({ reason }) {
+  return Object.assign(withCode(new Error('The operation was aborted', { cause: reason }), 'ABORT_ERR'), { name: 'AbortError' });
+}
+
 export function invalidType(name, type, value) {
   const received = value == null ? value : isObject(value)
     ? `an instance of ${value.constructor?.name}`
@@ -80,11 +84,12 @@ export function partial(name, object) {
   return Object.setPrototypeOf(object, new Proxy(Object.create(Object.getPrototypeOf(object)), noteLacks));
 }
 
-export function report(exception, line = lineThatThrew(exception)) {
+/** What standard error says of an exception. */
+export function reportOf(exception, line) {
   const text = lines[line - 1]?.trimEnd() ?? '';
   const place = line ? `${host.filename}:${line}\n${text.slice(0, 200)}\n` : host.filename;
   const isLack = exception instanceof TypeError && latestLack && text.includes(latestLack.key);
   const lack = isLack ? `\nThis runner does not provide ${latestLack.name}.${latestLack.key}.\n` : '';
   const description = exception instanceof Error ? inspect(exception) : `Uncaught ${inspect(exception)}`;
-  host.write(2, `${place}\n${description}\n${lack}`.toWellFormed());
+  return `${place}\n${description}\n${lack}`.toWellFormed();
 }

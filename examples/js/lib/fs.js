@@ -3,7 +3,7 @@
 import { Buffer, decodableLength } from './buffer.js';
 import { checkCallback, forget, remember, rememberOnce } from './callbacks.js';
 import { print } from './console.js';
-import { invalidType, partial, withCode } from './errors.js';
+import { abortError, invalidType, partial, withCode } from './errors.js';
 import { EventEmitter, watchListeners } from './events.js';
 import { host, takeTimeToLoad } from './host.js';
 import { namedLater, traced } from './trace.js';
@@ -15,7 +15,11 @@ const ERRORS = {
   IsADirectory: [-21, 'EISDIR', 'illegal operation on a directory'],
 };
 
-const optionsOf = options => (typeof options === 'string' ? { encoding: options } : options ?? {});
+function optionsOf(given) {
+  const options = typeof given === 'string' ? { encoding: given } : given ?? {};
+  if (!options.encoding || Buffer.isEncoding(options.encoding)) return options;
+  throw withCode(new TypeError(`The argument 'encoding' is invalid encoding. Received '${options.encoding}'`), 'ERR_INVALID_ARG_VALUE');
+}
 
 function checkPath(path) {
   if (typeof path !== 'string') throw invalidType('path', 'string', path);
@@ -29,8 +33,8 @@ function errorOf({ kind, reason }, path) {
   return Object.assign(error, { errno, code }, call);
 }
 
-function contentOf({ bytes }, options) {
-  const [buffer, { encoding }] = [new Buffer(bytes.buffer), optionsOf(options)];
+function contentOf({ bytes }, { encoding }) {
+  const buffer = new Buffer(bytes.buffer);
   return encoding ? buffer.toString(encoding) : buffer;
 }
 
@@ -39,13 +43,16 @@ function contentOf({ bytes }, options) {
  * and scripts show that: three immediates in a chain finish first. So the result waits three more polls.
  */
 function readFile(path, ...rest) {
-  const [callback, options] = [rest.pop(), rest[0]];
+  const [callback, options] = [rest.pop(), optionsOf(rest[0])];
   checkCallback(callback, 'cb');
   checkPath(path);
+  const { signal } = options;
+  if (signal?.aborted) return callback(abortError(signal));
   const named = namedLater();
   const deliver = (result, [step, ...later]) => {
-    if (!step) return callback(null, contentOf(result, options));
-    host.nextPoll(rememberOnce(named(step, () => deliver(result, later))));
+    if (step) host.nextPoll(rememberOnce(named(step, () => deliver(result, later))));
+    else if (signal?.aborted) callback(abortError(signal));
+    else callback(null, contentOf(result, options));
   };
   const onRead = result =>
     (result.bytes ? deliver(result, ['readFile: stat', 'readFile: read', 'readFile']) : callback(errorOf(result, path)));
@@ -56,7 +63,7 @@ function readFileSync(path, options) {
   if (path !== 0) checkPath(path);
   const result = path === 0 ? host.readStandardInput() : host.readFileSync(path);
   if (!result.bytes) throw errorOf(result, path);
-  return contentOf(result, options);
+  return contentOf(result, optionsOf(options));
 }
 
 function writeSync(stream, text) {

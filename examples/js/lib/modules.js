@@ -26,6 +26,11 @@ function promisify(original) {
   };
 }
 
+function inherits(child, parent) {
+  Object.setPrototypeOf(child.prototype, parent.prototype);
+  Object.defineProperty(child, 'super_', { value: parent, writable: true, configurable: true });
+}
+
 const BUILT_IN = new Map(Object.entries({
   'buffer': partial('buffer', { Buffer }),
   'child_process': childProcess,
@@ -38,7 +43,7 @@ const BUILT_IN = new Map(Object.entries({
   'process': process,
   'timers': partial('timers', { ...timers, promises: { ...timerPromises } }),
   'timers/promises': { ...timerPromises },
-  'util': partial('util', { format, inspect, promisify }),
+  'util': partial('util', { format, inherits, inspect, promisify }),
 }));
 
 function builtIn(name, code) {

@@ -2,11 +2,11 @@
 
 import { checkCallback, rememberOnce, takeThrown } from './callbacks.js';
 import { print } from './console.js';
-import { currentCall, lineThatThrew, partial, report, traceNextThrow, withCode } from './errors.js';
+import { currentCall, invalidType, lineThatThrew, partial, reportOf, traceNextThrow, withCode } from './errors.js';
 import { EventEmitter, watchListeners } from './events.js';
 import { host, isBrowser } from './host.js';
 import { inspect } from './inspect.js';
-import { traced } from './trace.js';
+import { tracePrint, traced } from './trace.js';
 
 /** Node's statuses for a throw from an `uncaughtException` listener, and for an `await` that never ends. */
 const LISTENER_THREW = 7;
@@ -29,7 +29,7 @@ export const process = partial('process', Object.assign(new EventEmitter(), {
   uptime: () => host.now() / 1e3,
   hrtime: Object.assign(hrtime, { bigint: () => BigInt(Math.round(host.now() * 1e6)) }),
   nextTick,
-  exit: code => (setDefaultStatus(0), exit(code)),
+  exit: code => (checkStatus(code), setDefaultStatus(0), exit(code)),
   binding,
 }));
 
@@ -40,6 +40,7 @@ export function nextTick(callback, ...values) {
 
 function outputStream(name, number) {
   const write = (chunk, ...rest) => {
+    if (typeof chunk !== 'string' && !(chunk instanceof Uint8Array)) throw invalidType('chunk', 'string or Buffer', chunk);
     print(number, chunk);
     if (typeof rest.at(-1) === 'function') nextTick(rest.at(-1));
     return true;
@@ -61,6 +62,11 @@ function binding(name) {
     }
   }
   return { TCP, constants: { SOCKET: 0 } };
+}
+
+function checkStatus(code) {
+  const isNumeral = typeof code === 'string' && code !== '' && !Number.isNaN(Number(code));
+  if (code != null && typeof code !== 'number' && !isNumeral) throw invalidType('code', 'number', code);
 }
 
 const status = () => Number(process.exitCode ?? defaultStatus) | 0;
@@ -119,8 +125,14 @@ export function reportThrown() {
   uncaught(takeThrown());
 }
 
+function report(exception, line = lineThatThrew(exception)) {
+  tracePrint(`Uncaught ${inspect(exception).split('\n    at ')[0]}`, line);
+  host.write(2, reportOf(exception, line));
+}
+
 export function uncaught(exception, origin = 'uncaughtException', line = lineThatThrew(exception)) {
   try {
+    process.emit('uncaughtExceptionMonitor', exception, origin);
     if (process.emit('uncaughtException', exception, origin)) return;
   } catch (second) {
     report(second);

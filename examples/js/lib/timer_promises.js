@@ -1,14 +1,10 @@
 // The module `timers/promises`.
 
-import { withCode } from './errors.js';
+import { abortError } from './errors.js';
 import * as timers from './timers.js';
 
 function hold(handle, options) {
   return options?.ref === false ? handle.unref() : handle;
-}
-
-function abortError({ reason }) {
-  return Object.assign(withCode(new Error('The operation was aborted', { cause: reason }), 'ABORT_ERR'), { name: 'AbortError' });
 }
 
 /** A promise for the callback of `start`. A signal costs it the microtasks that it costs in Node. */

@@ -22,7 +22,7 @@ class Timeout {
       if (!repeats) this.#disarm();
       callback.apply(this, values);
     };
-    const ms = isBrowser ? delay | 0 : Number(delay);
+    const ms = isBrowser ? delay | 0 : +delay;
     this.#arm();
     this.#handle = traced(name, () => host.setTimer(this.#id, ms, repeats));
   }

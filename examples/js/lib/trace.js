@@ -35,8 +35,8 @@ export function namedLater() {
   };
 }
 
-export function tracePrint(text) {
-  if (isRecording) traced('print', () => host.mark(text.replace(/\n$/, '')));
+export function tracePrint(text, line) {
+  if (isRecording) host.at('print', line ?? currentCall().line, () => host.mark(text.replace(/\n$/, '').toWellFormed()));
 }
 
 function newJob(name, line) {
@@ -76,10 +76,15 @@ export function promiseAdopts(promise) {
   newJob('follow a promise', promiseLines.get(promise)).run();
 }
 
-/** Compiles `source`, with its awaits traced. The source goes first as it is, so that its errors are its own. */
+/** Compiles `source`, with its awaits traced. Only one text may compile, since `import.meta` finds its module by name. */
 export function compileTraced(source, compile) {
-  const compiled = compile(source);
-  return isRecording && source.includes('await') ? compile(wrapAwaits(source, '__awaitAt')) : compiled;
+  if (!isRecording || !source.includes('await')) return compile(source);
+  try {
+    return compile(wrapAwaits(source, '__awaitAt'));
+  } catch {
+    // Either `await` is a name here, or the error is the script's own and must be about its own text.
+    return compile(source);
+  }
 }
 
 if (isRecording) {

@@ -193,6 +193,24 @@ fn an_endless_script_ends_when_its_reader_does_and_ctrl_c_still_writes_its_page(
 }
 
 #[test]
+fn the_page_shows_what_nothing_caught_at_its_line() {
+    if !has_tool("chromium") {
+        return;
+    }
+    for (line, shown) in [
+        ("setTimeout(() => { throw new RangeError('late') })", "Uncaught RangeError: late at 2"),
+        ("Promise.reject(7)", "Uncaught 7 at 2"),
+    ] {
+        let page = tempfile::NamedTempFile::new().unwrap();
+        run(format!("console.log('first');\n{line}"), &["--html", page.path().to_str().unwrap()]);
+        let script = "
+            walk(() => 0, () => printed().length < 2 && press('ArrowRight'));
+            return `${printed().at(-1)} at ${text('#source .lit i')}`;";
+        assert_eq!(browser::Window::open(&fs::read(page).unwrap(), 1280, 900).run(script), shown);
+    }
+}
+
+#[test]
 fn the_page_ties_each_queued_item_to_its_line_and_keeps_the_script_as_text() {
     if !has_tool("chromium") {
         return;

@@ -1,0 +1,2 @@
+const await = 3;
+console.log(await - 1);

@@ -51,10 +51,12 @@ enum Opened {
 impl Directory {
     /// The file that `path` leads to now. A directory is the error `IsADirectory`.
     pub(super) async fn find(self: &Arc<Self>, path: &Path) -> io::Result<Found> {
-        match self.cache.get(path).filter(|snapshot| self.is_current(snapshot)) {
-            Some(snapshot) => Ok(Found { snapshot, file: None }),
-            None => Box::pin(self.open(path)).await,
+        if let Some(snapshot) = self.cache.get(path)
+            && snapshot.lookups.confirm(self.site, || self.is_current(&snapshot)).await
+        {
+            return Ok(Found { snapshot, file: None });
         }
+        Box::pin(self.open(path)).await
     }
 
     /// [`find`](Self::find), with either the content or the open file.

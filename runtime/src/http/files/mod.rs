@@ -5,6 +5,7 @@ mod conditions;
 mod content;
 mod directory;
 mod encoding;
+mod lookups;
 mod names;
 mod respond;
 mod snapshot;
@@ -36,8 +37,9 @@ use super::{Request, Response};
 ///   The directory itself may be a link that a deployment switches.
 /// - **It never mixes two versions.** A response goes on with the old file if a new one is renamed
 ///   over it. If the file is changed in place, the response is the old content or is cut off.
-/// - **It never blocks the loop.** What the kernel has not cached is read on the pool, and a response
-///   resumes in the poll phase after that.
+/// - **It never blocks the loop.** What the kernel has not cached is read on the pool.
+///
+/// A response is ready at once, or resumes in the poll or the check phase.
 ///
 /// Clones share one cache, so make one and clone it for each worker.
 ///

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 
 use headers::{ContentRange, HeaderMapExt};
 use hyper::header::{
-    ALLOW, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG, HeaderValue, LAST_MODIFIED, LOCATION,
-    VARY,
+    ACCEPT_ENCODING, ALLOW, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG, HeaderValue,
+    LAST_MODIFIED, LOCATION, VARY,
 };
 use hyper::http::request::Parts;
 
@@ -35,7 +35,9 @@ pub(super) async fn respond(directory: Arc<Directory>, request: Parts) -> Respon
         return without_file(StatusCode::NOT_FOUND);
     };
     match send(&directory, &request, &path).await {
-        Err(error) if error.kind() == ErrorKind::IsADirectory => redirect(&directory, &request.uri, &path).await,
+        Err(error) if error.kind() == ErrorKind::IsADirectory => {
+            Box::pin(redirect(&directory, &request.uri, &path)).await
+        }
         sent => sent,
     }
     .unwrap_or_else(|error| without_file(status_for(&error, &directory, &path)))
@@ -64,8 +66,11 @@ async fn send(directory: &Arc<Directory>, request: &Parts, path: &Path) -> io::R
 
 /// A sibling that cannot be used, for whatever reason, only means that the file is sent as it is.
 async fn find_sibling(directory: &Arc<Directory>, request: &Parts, file: &Snapshot) -> Option<(Found, Encoding)> {
+    if !directory.precompressed || !request.headers.contains_key(ACCEPT_ENCODING) {
+        return None;
+    }
     let missing = file.missing_siblings.load(Ordering::Relaxed);
-    for encoding in encoding::accepted(&request.headers).filter(|it| directory.precompressed && missing & it.bit == 0) {
+    for encoding in encoding::accepted(&request.headers).filter(|it| missing & it.bit == 0) {
         let mut path = file.path.clone();
         path.as_mut_os_string().push(encoding.suffix);
         match directory.find(&path).await {

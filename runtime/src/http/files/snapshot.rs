@@ -15,6 +15,7 @@ use hyper::header::{
 };
 
 use super::directory::Directory;
+use super::lookups::Lookups;
 use crate::sys::cached_read::FileVersion;
 
 pub(super) struct Snapshot {
@@ -31,6 +32,7 @@ pub(super) struct Snapshot {
     pub(super) is_loading: AtomicBool,
     /// The encodings for which no sibling was found, as a set of their bits.
     pub(super) missing_siblings: AtomicU8,
+    pub(super) lookups: Lookups,
 }
 
 impl Snapshot {
@@ -58,8 +60,8 @@ impl Snapshot {
             headers.insert(CACHE_CONTROL, value.clone());
         }
         let content = content.map_or_else(OnceLock::new, OnceLock::from);
-        let (is_loading, missing_siblings) = Default::default();
-        Self { path, version, etag, last_modified, headers, content, is_loading, missing_siblings }
+        let (is_loading, missing_siblings, lookups) = Default::default();
+        Self { path, version, etag, last_modified, headers, content, is_loading, missing_siblings, lookups }
     }
 
     /// Whether this file was last written before `other`. Some compressors copy only the seconds of a time.

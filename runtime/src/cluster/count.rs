@@ -20,27 +20,30 @@ pub(super) const CURE: &str = "start fewer workers, or call `io::raise_descripto
 
 /// The number of workers to start, given the number that the program asked for.
 pub(super) fn choose(asked: Option<usize>) -> io::Result<usize> {
-    let limit = usize::try_from(sys::socket::descriptor_limit()?).unwrap_or(usize::MAX);
-    match asked {
-        Some(workers) => check(workers, limit),
-        None => Ok(by_default(thread::available_parallelism().map_or(1, NonZero::get), limit)),
+    let limit = || sys::socket::descriptor_limit().map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
+    let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+    let Some(workers) = asked else {
+        return Ok(by_default(thread::available_parallelism().map_or(1, NonZero::get), limit()?));
+    };
+    if !(1..=MOST_WORKERS).contains(&workers) {
+        return invalid(format!("a cluster needs from 1 to {MOST_WORKERS} workers, not {workers}"));
+    }
+    let needed = workers * DESCRIPTORS_PER_WORKER + SPARE_DESCRIPTORS;
+    // The limit is the whole process's, so it is changed only where the cluster could not start otherwise.
+    if needed > limit()? {
+        crate::io::raise_descriptor_limit()?;
+    }
+    match limit()? {
+        limit if needed > limit => invalid(format!(
+            "{workers} workers need {needed} descriptors, but the limit is {limit}: start fewer workers, or raise the \
+             hard limit (`ulimit -Hn`)"
+        )),
+        _ => Ok(workers),
     }
 }
 
 fn by_default(cores: usize, limit: usize) -> usize {
     cores.min(limit / DEFAULT_SHARE).clamp(1, MOST_WORKERS)
-}
-
-fn check(workers: usize, limit: usize) -> io::Result<usize> {
-    let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-    if !(1..=MOST_WORKERS).contains(&workers) {
-        return invalid(format!("a cluster needs from 1 to {MOST_WORKERS} workers, not {workers}"));
-    }
-    let needed = workers * DESCRIPTORS_PER_WORKER + SPARE_DESCRIPTORS;
-    if needed > limit {
-        return invalid(format!("{workers} workers need {needed} descriptors, but the limit is {limit}: {CURE}"));
-    }
-    Ok(workers)
 }
 
 #[cfg(test)]

@@ -91,7 +91,8 @@ impl Cluster {
     /// Sets the number of workers, from 1 to 1,024.
     ///
     /// The default is one for each core that the process may use, but at most one for every 16
-    /// descriptors that it may open. A worker's loop takes four.
+    /// descriptors that it may open. A worker's loop takes four. If `count` of them do not fit, the cluster calls
+    /// [`raise_descriptor_limit`](crate::io::raise_descriptor_limit).
     pub fn workers(mut self, count: usize) -> Self {
         self.workers = Some(count);
         self

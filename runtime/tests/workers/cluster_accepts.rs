@@ -221,9 +221,26 @@ fn an_accept_that_fails_is_reported_and_the_cluster_goes_on() {
 }
 
 #[test]
+fn the_soft_limit_on_descriptors_is_raised_only_for_workers_that_do_not_fit() {
+    in_own_process(|| {
+        Resource::NOFILE.set(128, 512).unwrap();
+        for (workers, limit) in [(16, 128), (64, 512)] {
+            test(async {
+                let (cluster, address, stop) = cluster(workers)?;
+                let serving = start(cluster, workers).await;
+                ask(address).await?;
+                assert_eq!(Resource::NOFILE.get_soft()?, limit);
+                stop.cancel();
+                serving.await?
+            });
+        }
+    });
+}
+
+#[test]
 fn workers_that_the_descriptors_do_not_fit_fail_at_the_start_with_the_cause() {
     in_own_process(|| {
-        Resource::NOFILE.set(256, Resource::NOFILE.get_hard().unwrap()).unwrap();
+        Resource::NOFILE.set(256, 256).unwrap();
         test(async {
             let error = cluster(64)?.0.serve(greet).await.unwrap_err().to_string();
             assert!(error.starts_with("64 workers need 288 descriptors, but the limit is 256"), "{error}");

@@ -112,6 +112,9 @@ impl Child {
     /// pidfd, waiting takes a thread and a pipe; if the OS refuses them, the call can be repeated.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.stdin = None;
+        if self.process.unreaped.is_none() {
+            crate::task::consume_budget().await;
+        }
         loop {
             if let Some(child) = &self.process.unreaped {
                 self.exit.wait(child).await?;

@@ -157,3 +157,16 @@ fn only_a_detached_child_leads_a_session() {
         assert!(!command.detached(false).process_group(0).status().await.unwrap().success());
     });
 }
+
+#[test]
+fn waiting_again_and_again_for_a_child_that_has_ended_starves_nothing() {
+    block_on(async {
+        let (mut child, turn) = (sh("exit 3").spawn().unwrap(), phaseloop::current_turn);
+        child.wait().await.unwrap();
+        let first_turn = turn();
+        for _ in 0..1_000 {
+            assert_eq!(child.wait().await.unwrap().code(), Some(3));
+        }
+        assert!(turn() > first_turn);
+    });
+}

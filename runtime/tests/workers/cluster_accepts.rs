@@ -11,8 +11,8 @@ use futures::channel::mpsc;
 use futures::future::try_join_all;
 use phaseloop::cluster::Cluster;
 use phaseloop::net::{TcpListener, TcpStream};
+use phaseloop::spawn;
 use phaseloop::task::CancellationToken;
-use phaseloop::{spawn, spawn_blocking};
 use rlimit::Resource;
 
 use crate::cluster::{ask, cluster, greet, next_byte};
@@ -93,7 +93,7 @@ fn wakes_for_each_connection_do_not_grow_with_the_number_of_workers() {
                 let cluster = cluster.runtime(move |_, runtime| runtime.tokio(hosts_tokio));
                 let serving = start(cluster, workers).await;
                 let (wakes, sleeps) = (cross_thread_wakes(), sleeps_of_workers());
-                spawn_blocking(move || (0..CONNECTIONS).try_for_each(|_| ask_blocking(address))).await??;
+                phaseloop::spawn_blocking(move || (0..CONNECTIONS).try_for_each(|_| ask_blocking(address))).await??;
                 let (wakes, sleeps) = (cross_thread_wakes() - wakes, sleeps_of_workers() - sleeps);
                 let counts = format!("{workers} workers, tokio {hosts_tokio}: {wakes} wakes and {sleeps} sleeps");
                 println!("{counts} for {CONNECTIONS} connections");

@@ -86,3 +86,22 @@ async fn both_clocks_pause_and_resume() {
         assert!(real.elapsed() >= ms(6));
     }
 }
+
+#[phaseloop::test(tokio)]
+async fn tokios_own_pause_and_resume_take_the_loops_clock_along() {
+    for resume in [tokio::time::resume, time::resume] {
+        let before_the_pause = phaseloop::spawn(time::sleep(1800 * SECOND));
+        tokio::time::pause();
+        let start = tokio::time::Instant::now();
+        tokio::time::advance(3600 * SECOND).await;
+        before_the_pause.await.unwrap();
+        assert_eq!(start.elapsed(), 3600 * SECOND);
+        assert!(time::timeout(30 * SECOND, tokio::time::sleep(600 * SECOND)).await.is_err());
+        assert!(tokio::time::timeout(600 * SECOND, time::sleep(30 * SECOND)).await.is_ok());
+        resume();
+        let real = std::time::Instant::now();
+        time::sleep(ms(3)).await;
+        tokio::time::sleep(ms(3)).await;
+        assert!(real.elapsed() >= ms(5));
+    }
+}

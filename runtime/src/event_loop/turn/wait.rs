@@ -18,6 +18,10 @@ impl Driver<'_> {
     #[inline]
     pub(super) fn wait(&self, wait: Wait) {
         let state = self.state;
+        if let Some(guest) = state.guest() {
+            // The program may have paused or resumed the guest's clock alone.
+            guest.sync_clock(state);
+        }
         if wait == Wait::Never || state.has_urgent_work() || !state.is_alive() || state.spin_for_job() {
             self.ask_os(Some(Duration::ZERO));
         } else {

@@ -17,43 +17,45 @@ pub(super) struct TokioClock {
     origin: Instant,
     /// While time is virtual: what the two clocks read when it became so.
     paused_at: Cell<Option<(Nanos, Instant)>>,
+    /// What the two clocks read when they were last paused or resumed.
+    changed_at: Cell<(Nanos, Instant)>,
 }
 
 impl TokioClock {
     /// tokio's clock is paused already if `clock` is virtual.
     pub(super) fn new(clock: &Clock) -> Self {
         let origin = Instant::now();
-        Self { origin, paused_at: Cell::new(clock.is_virtual().then(|| (clock.now(), origin))) }
+        let both = (clock.now(), origin);
+        Self { origin, paused_at: Cell::new(clock.is_virtual().then_some(both)), changed_at: Cell::new(both) }
     }
 
+    /// While time is virtual, moves the clock that is behind to the other.
     #[inline]
     pub(super) fn sync_if_paused(&self, clock: &Clock) {
-        if self.paused_at.get().is_some() {
-            self.sync(clock);
+        if let Some(paused_at) = self.paused_at.get() {
+            level(clock, paused_at);
         }
     }
 
+    /// Passes on a pause or a resume of either clock to the other, and then moves the one that is behind.
     pub(super) fn sync(&self, clock: &Clock) {
-        match (clock.is_virtual(), self.paused_at.get()) {
-            (false, None) => {}
-            (false, Some(_)) => {
-                time::resume();
-                self.paused_at.set(None);
+        let was_paused = self.paused_at.get().is_some();
+        match (was_paused, clock.is_virtual(), stands_still()) {
+            (false, false, false) => return,
+            (true, true, true) => return self.sync_if_paused(clock),
+            (false, true, false) => time::pause(),
+            (true, false, true) => time::resume(),
+            (false, _, true) => {
+                // tokio's may have been advanced since its pause.
+                let (ours, theirs) = self.changed_at.get();
+                clock.pause();
+                clock.jump_to(ours.saturating_add(span(theirs.elapsed())));
             }
-            (true, None) => {
-                time::pause();
-                self.paused_at.set(Some((clock.now(), Instant::now())));
-            }
-            (true, Some((ours, theirs))) => {
-                let tokio_now = ours.saturating_add(span(theirs.elapsed()));
-                clock.jump_to(tokio_now);
-                if tokio_now < clock.now() {
-                    // The first poll moves the clock. The rest of the future only yields.
-                    let advance = pin!(time::advance(Duration::from_nanos(clock.now() - tokio_now)));
-                    let _ = advance.poll(&mut Context::from_waker(Waker::noop()));
-                }
-            }
+            (true, _, false) => clock.resume(),
         }
+        let both = (clock.now(), Instant::now());
+        self.paused_at.set((!was_paused).then_some(both));
+        self.changed_at.set(both);
     }
 
     /// A time for a tokio sleep that ends on the last tick that is not after `deadline`. There is
@@ -72,5 +74,27 @@ impl TokioClock {
 
     fn since_tick(&self) -> Nanos {
         span(self.origin.elapsed()) % TICK
+    }
+}
+
+fn level(clock: &Clock, (ours, theirs): (Nanos, Instant)) {
+    let tokio_now = ours.saturating_add(span(theirs.elapsed()));
+    clock.jump_to(tokio_now);
+    if tokio_now < clock.now() {
+        // The first poll moves the clock. The rest of the future only yields.
+        let advance = pin!(time::advance(Duration::from_nanos(clock.now() - tokio_now)));
+        let _ = advance.poll(&mut Context::from_waker(Waker::noop()));
+    }
+}
+
+/// Whether tokio's clock is paused, which tokio has no call to tell.
+#[inline]
+fn stands_still() -> bool {
+    let reading = Instant::now();
+    reading == Instant::now() && {
+        // The real clock may be too coarse to have moved yet.
+        let real = std::time::Instant::now();
+        while std::time::Instant::now() == real {}
+        reading == Instant::now()
     }
 }

@@ -27,30 +27,31 @@ fn line(result: &RowResult) -> Vec<String> {
     {
         own += &format!(" ±{:.0}%", (high - low) / middle * 50.0);
     }
+    own += &counts(first);
     if first.label != "phaseloop" {
-        own = format!("{} {own}", first.label);
+        own = format!("{}: {own}", first.label);
     }
     let peer = |entry: &EntryResult| {
         let mark = if is_ahead(result, entry) { "**" } else { "" };
         let ratio = ratio(result, entry).map(|ratio| format!(" ({mark}{}{mark})", times(ratio)));
-        format!("{} {}{}", entry.label, median(entry), ratio.unwrap_or_default())
+        format!("{}: {}{}{}", entry.label, median(entry), ratio.unwrap_or_default(), counts(entry))
     };
     let peers: Vec<_> = result.entries[1..].iter().map(peer).collect();
     let targets: Vec<_> = result.row.targets.iter().map(|&target| verdict(result, target)).collect();
     vec![format!("{} ({})", result.row.title, name(figure)), own, peers.join("; "), targets.join("; ")]
 }
 
+/// What strace counted for one request, in a row that is traced.
+fn counts(entry: &EntryResult) -> String {
+    let count = |figure| Some(format!(", {} {}", show(figure, entry.median(figure)?), name(figure)));
+    ["syscalls", "wakes"].into_iter().filter_map(count).collect()
+}
+
 fn verdict(result: &RowResult, target: Target) -> String {
     let text = target_text(result, target);
     let Some(judged) = judge(result, target) else { return format!("{text}: not measured") };
     let mark = if judged.verdict.is_met() { "" } else { "**" };
-    let reached = match target {
-        Target::AtMost(_, limited) | Target::AtLeast(_, limited) if limited != result.row.figure => {
-            format!(" ({})", show(limited, judged.reached))
-        }
-        _ => String::new(),
-    };
-    format!("{text}: {mark}{}{mark}{reached}", judged.verdict)
+    format!("{text}: {mark}{}{mark}", judged.verdict)
 }
 
 /// Whether `entry` is a peer that beats phaseloop by more than a tie. A row of growth compares sizes instead.

@@ -15,7 +15,7 @@ use phaseloop::{current_turn, spawn, time, yield_now};
 
 use crate::support::{ms, virtual_runtime};
 use crate::tcp::any_connection::pair;
-use crate::{assert_waits, settle, test};
+use crate::{assert_waits, on_both_backends, settle, test};
 
 /// Takes everything, and records the turn and the bytes of each write.
 #[derive(Clone, Default)]
@@ -84,7 +84,7 @@ fn what_is_flushed_in_every_phase_of_a_turn_leaves_in_one_call_in_that_turn() {
 
 #[test]
 fn a_lone_write_is_sent_and_flushed_through_before_the_loop_sleeps() {
-    test(async {
+    on_both_backends(async || {
         let (near, mut far) = pair().await?;
         let mut near = Corked::new(BufWriter::new(near));
         for _ in 0..3 {

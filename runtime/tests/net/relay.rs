@@ -13,7 +13,7 @@ use phaseloop::{JoinHandle, spawn, time};
 
 use crate::support::{count_own, in_own_process, ms};
 use crate::tcp::any_connection::pair;
-use crate::{assert_waits, settle, test};
+use crate::{assert_waits, on_both_backends, settle, test};
 
 trait Duplex: AsyncRead + AsyncWrite + Unpin {}
 
@@ -71,7 +71,7 @@ fn every_byte_arrives_both_ways_between_any_kinds_of_stream() {
 
 #[test]
 fn a_half_close_is_passed_on_and_the_answer_still_comes() {
-    test(async {
+    on_both_backends(async || {
         let (mut client, mut server, relay) = relayed().await?;
         pass(&client, &server, 300_000).await?;
         client.close().await?;

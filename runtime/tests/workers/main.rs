@@ -2,6 +2,7 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+#[allow(dead_code, reason = "a cluster has no simulated sockets")]
 #[path = "../net/waiting.rs"]
 mod waiting;
 

@@ -18,6 +18,7 @@ export const timers = { setTimeout, setInterval, setImmediate, clearTimeout, cle
 export const performance = partial('performance', { timeOrigin: Date.now() - host.now(), now: () => host.now() });
 
 function promisify(original) {
+  if (original[promisify.custom]) return original[promisify.custom];
   if (original === setTimeout || original === setImmediate) return timerPromises[original.name];
   return function (...values) {
     return new Promise((resolve, reject) => {
@@ -25,6 +26,8 @@ function promisify(original) {
     });
   };
 }
+
+promisify.custom = Symbol.for('nodejs.util.promisify.custom');
 
 function inherits(child, parent) {
   Object.setPrototypeOf(child.prototype, parent.prototype);

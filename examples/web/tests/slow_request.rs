@@ -30,10 +30,14 @@ fn the_summary_leads_from_a_request_that_waited_to_the_line_that_it_waited_for()
     let script = "
         const waits = [...new Set(texts('#top-waits b'))];
         click('#top-waits button');
-        return [waits, text('#detail'), text('#task-name')];";
+        const found = [waits, text('#detail'), text('#task-name')];
+        [...document.querySelectorAll('#top-activities button')].find(row => row.title === 'accepting connections').click();
+        click('#follow');
+        return [...found, text('#task-name')];";
     let seen = browser::Window::open(page.as_bytes(), 1280, 900).run(script);
     let line = 1 + include_str!("../http_server/routes.rs").lines().position(|it| it.contains("::sleep(")).unwrap();
     assert_eq!(seen[0], json!(["GET /delay/200"]));
     assert!(seen[1].as_str().unwrap().contains(&format!("Woken by the sleep made at routes.rs:{line} ")), "{seen}");
     assert!(seen[2].as_str().unwrap().contains("connection from 127.0.0.1:"), "{seen}");
+    assert!(seen[3].as_str().unwrap().contains("accepting connections"), "{seen}");
 }

@@ -23,5 +23,6 @@ const shortSite = site => site?.split('/').at(-1) ?? '';
 const counted = (count, noun) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 const nameOf = event => (event.call === 'main' ? 'the main script' : event.label);
 
-/** A task under the name that it has all its life. */
-const taskName = poll => labelOf({ ...poll, activity: undefined });
+/** A task under one name for all its life: its own, or else what it first did, such as accepting. */
+const taskName = polls =>
+  labelOf({ ...polls[0], activity: undefined, name: polls[0].name ?? polls.find(poll => poll.activity)?.activity });

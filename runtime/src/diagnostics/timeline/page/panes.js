@@ -81,7 +81,7 @@ function drawLife(model, step, task, go) {
   byId('followed').hidden = !polls.length;
   if (!polls.length) return;
   const busy = polls.reduce((sum, poll) => sum + poll.ownTime, 0);
-  byId('task-name').textContent = taskName(polls[0]);
+  byId('task-name').textContent = taskName(polls);
   byId('task-totals').textContent =
     `${counted(polls.length, 'poll')}, busy for ${formatTime(busy)} of ${formatTime(polls.at(-1).end - polls[0].start)}`;
   const present = Math.max(0, countWhile(polls, poll => (poll.queued ?? poll.start) <= step.at) - 1);

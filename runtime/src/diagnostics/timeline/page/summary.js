@@ -31,7 +31,7 @@ function drawSummary(loops, open) {
   const busyOf = ({ event }) => event.end - event.start - event.asleep;
   const waitOf = ({ event }) => event.start - event.previous.end;
   const row = (time, { loop, event }, title, notes, task) =>
-    ({ time, title, notes: [...notes, loops.length > 1 && loop.about.loop], open: () => open(loop, event, task) });
+    ({ time, title, notes: [...notes, loops.length > 1 && loop.about.loop !== title && loop.about.loop], open: () => open(loop, event, task) });
   const groupRow = (group, title, noun, task) => {
     const longest = group.count > 1 && `longest ${formatTime(group.slowest.event.ownTime)}`;
     return row(group.time, group.slowest, title, [counted(group.count, noun), longest], task);
@@ -53,7 +53,7 @@ function drawSummary(loops, open) {
       .map(group => groupRow(group, group.key, 'poll')),
     lines: totals(work, ({ event }) => lineOf(event)).map(group => groupRow(group, group.key.split('/').slice(-2).join('/'), 'call')),
     tasks: totals(work, ({ loop, event }) => loop.model.tasks.get(event.task))
-      .map(group => groupRow(group, taskName(group.slowest.event), 'poll', group.slowest.event.task)),
+      .map(group => groupRow(group, taskName(group.key), 'poll', group.slowest.event.task)),
     loops: loops.length < 2 ? [] : totals(work, ({ loop }) => loop).map(group => groupRow(group, group.key.about.loop, 'call')),
   };
   for (const [name, rows] of Object.entries(tables)) {

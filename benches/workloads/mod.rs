@@ -9,6 +9,7 @@ pub(crate) mod measure;
 mod memory;
 mod paired;
 pub(crate) mod runtimes;
+mod simulation;
 mod tasks;
 mod timers;
 
@@ -78,6 +79,12 @@ macro_rules! on_phaseloop {
 macro_rules! on_pair {
     ($file:ident::$work:ident) => {
         vec![("phaseloop", paired::on_phaseloop::$file::$work), ("tokio", paired::on_tokio::$file::$work)]
+    };
+}
+
+macro_rules! on_simulators {
+    ($work:ident) => {
+        vec![("phaseloop", simulation::on_phaseloop::$work), ("turmoil", simulation::on_turmoil::$work)]
     };
 }
 
@@ -157,6 +164,10 @@ pub(crate) fn all() -> Vec<Workload> {
         workload("stdin-bulk", "cpu", 2000, 1, on_pair!(stdio_and_signals::read_all)),
         workload("unix-bulk", "cpu", 6000, 1, on_pair!(sockets::unix_bulk)),
         workload("lookup", "wall", 3000, 1, on_pair!(sockets::lookup)),
+        workload("sim-tcp", "cpu", 100_000, 16, on_simulators!(tcp)),
+        workload("sim-udp", "cpu", 100_000, 1, on_simulators!(udp)),
+        workload("sim-udp-burst", "cpu", 200_000, 32, on_simulators!(udp)),
+        workload("sim-idle", "cpu", 300, 1, on_simulators!(idle)),
         workload("task-memory", "bytes", 200_000, 200_000, on_all!(memory::tasks)),
         workload("timer-memory", "bytes", 200_000, 200_000, on_all!(memory::timers)),
     ]

@@ -23,6 +23,7 @@ pub(super) fn describe(results: &[RowResult], peers: &Peers, options: &Options) 
         format!("axum {}", locked("axum")),
         format!("reqwest {}", locked("reqwest")),
         format!("tower-http {}", locked("tower-http")),
+        format!("turmoil {}", locked("turmoil")),
         or_skipped("nginx", &peers.nginx),
         or_skipped("libuv", &peers.libuv),
         or_skipped("Node", &peers.node),

@@ -26,7 +26,7 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-fn row(name: &str, title: &str, runtimes: &[&'static str], steps: &[(&str, Job)]) -> Row {
+pub(super) fn row(name: &str, title: &str, runtimes: &[&'static str], steps: &[(&str, Job)]) -> Row {
     let mut row = Row::new(Section::Growth, &format!("growth-{name}"), title, "cpu").slow();
     for &runtime in runtimes {
         let entry =

@@ -10,6 +10,7 @@ mod features;
 mod growth;
 mod program;
 mod server;
+mod simulation;
 mod sockets;
 
 use crate::job::Job;
@@ -23,6 +24,7 @@ pub(crate) fn all() -> Vec<Row> {
         program::rows(),
         core::rows(),
         features::rows(),
+        simulation::rows(),
         echo::rows(),
         core::memory(),
         growth::rows(),

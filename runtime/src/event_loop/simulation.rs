@@ -169,6 +169,9 @@ impl SimulatedSocket {
 impl Drop for SimulatedSocket {
     fn drop(&mut self) {
         // Outside its simulation, there is nothing left to close.
-        let _ = self.call(|os, key| Ok(os.close(key)));
+        let _ = self.call(|os, key| {
+            os.close(key);
+            Ok(())
+        });
     }
 }

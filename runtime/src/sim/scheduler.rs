@@ -67,7 +67,10 @@ fn advance(simulation: &Simulation, time_limit: Option<Duration>, last_turn: Nan
         [simulation.network.borrow().next_due(), simulation.jobs.borrow().earliest()].into_iter().flatten().min();
     let limit = time_limit.or((turns.count() > DEFAULT_TURNS).then_some(DEFAULT_TIME)).map(clock::span);
     match outside.into_iter().chain(turns.earliest()).min() {
-        Some(next) if limit.is_none_or(|limit| next <= limit) => Ok(simulation.trace.advance_to(next)),
+        Some(next) if limit.is_none_or(|limit| next <= limit) => {
+            simulation.trace.advance_to(next);
+            Ok(())
+        }
         Some(_) if outside.is_some() || !turns.are_over() => {
             simulation.trace.advance_to(simulation.now().max(limit.unwrap_or(0)));
             Err(Cause::TimeLimit(time_limit))

@@ -34,7 +34,7 @@ impl Wakes {
         }
         let mut hosts = self.hosts.locked();
         self.has_any.store(false, Ordering::Relaxed);
-        hosts.drain(..).try_for_each(|(host, is_own_thread)| if is_own_thread { Ok(visit(host)) } else { Err(host) })
+        hosts.drain(..).try_for_each(|(host, is_own_thread)| is_own_thread.then(|| visit(host)).ok_or(host))
     }
 }
 

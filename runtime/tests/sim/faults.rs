@@ -216,9 +216,12 @@ fn a_signal_reaches_the_listeners_of_one_host_and_otherwise_does_what_it_really_
         let (reloaded, stopped) = (reloaded.clone(), stopped.clone());
         async move {
             let (stop, mut reloads) = (signal::termination()?, signal::signal(SignalKind::hangup())?);
-            reloads.recv().await.map(|()| reloaded());
+            reloads.recv().await;
+            reloaded();
             stop.await;
-            Ok((sleep(secs(5)).await, stopped()).1)
+            sleep(secs(5)).await;
+            stopped();
+            Ok(())
         }
     };
     let run = Sim::new(0).host("a", program.clone()).host("b", program).run(async |world| {

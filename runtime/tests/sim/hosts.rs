@@ -36,7 +36,10 @@ fn a_host_runs_its_callbacks_in_the_phases_and_turns_of_a_real_loop() {
     let (real, simulated) = (Log::default(), Log::default());
     crate::support::virtual_runtime().run(|| program(real.clone()));
     let log = simulated.clone();
-    let sim = Sim::new(0).host("a", move || std::future::ready(Ok(program(log.clone()))));
+    let sim = Sim::new(0).host("a", move || {
+        program(log.clone());
+        std::future::ready(Ok(()))
+    });
     assert!(!sim.run(async |world| (sleep(secs(1)).await, world.is_running("a")).1).unwrap());
     let real = real.take();
     assert!(real.len() > 6, "{real:?}");
@@ -49,7 +52,11 @@ fn all_hosts_share_one_clock_and_a_year_takes_no_time() {
     let seen = woke.clone();
     let sleeper = move || {
         let woke = woke.clone();
-        async move { Ok((sleep(secs(86_400)).await, woke.set(Some(time::now()))).1) }
+        async move {
+            sleep(secs(86_400)).await;
+            woke.set(Some(time::now()));
+            Ok(())
+        }
     };
     let run = Sim::new(0).host("a", sleeper).run(async |world| {
         let start = time::now();
@@ -76,7 +83,10 @@ fn hosts_that_are_ready_together_run_in_an_order_that_the_seed_draws() {
         let log = Log::default();
         let add = |sim: Sim, name| {
             let say = log.say(name);
-            sim.host(name, move || std::future::ready(Ok(say())))
+            sim.host(name, move || {
+                say();
+                std::future::ready(Ok(()))
+            })
         };
         ["a", "b", "c"].into_iter().fold(Sim::new(seed), add).run(async |_| log.push("client")).unwrap();
         log.take()
@@ -129,7 +139,9 @@ fn a_channel_and_a_cancel_token_that_hosts_share_wake_them() {
         async move {
             sleep(secs(5)).await;
             sender.send(spawn(idle())).unwrap();
-            Ok((token.cancelled().await, say()).1)
+            token.cancelled().await;
+            say();
+            Ok(())
         }
     };
     let run = Sim::new(0).host("a", program).run(async |world| {

@@ -1,7 +1,6 @@
 //! One seed gives one run, and the check finds what breaks that.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io;
 
 use phaseloop::diagnostics::mark;
 use phaseloop::net::{TcpStream, UdpSocket};
@@ -65,7 +64,7 @@ fn the_check_names_the_message_and_the_task_that_a_hash_order_changes() {
                 let message: Vec<_> = [b'.'; 100].into_iter().chain(keys).collect();
                 UdpSocket::bind("0.0.0.0:0")?.send_to(&message, "b:80").await
             });
-            io::Result::Ok(task.await??)
+            task.await?
         })
     });
     let failure = checked.unwrap_err();

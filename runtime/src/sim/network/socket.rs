@@ -103,7 +103,10 @@ impl Network {
         socket.local = from;
         match &mut socket.role {
             Role::Unused => self.begin_handshake(key, [from, to]),
-            Role::Datagrams(datagrams) => Ok(datagrams.peer = Some(to)),
+            Role::Datagrams(datagrams) => {
+                datagrams.peer = Some(to);
+                Ok(())
+            }
             _ => Err(os_error(libc::EISCONN)),
         }
     }

@@ -82,7 +82,10 @@ impl Network {
         let groups = &mut self.datagrams(key)?.groups;
         match (groups.iter().position(|&known| known == group), joins) {
             _ if !group.is_multicast() => Err(os_error(libc::EINVAL)),
-            (None, true) => Ok(groups.push(group)),
+            (None, true) => {
+                groups.push(group);
+                Ok(())
+            }
             (Some(index), false) => Ok(_ = groups.remove(index)),
             (Some(_), true) => Err(os_error(libc::EADDRINUSE)),
             (None, false) => Err(os_error(libc::EADDRNOTAVAIL)),

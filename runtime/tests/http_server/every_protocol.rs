@@ -210,6 +210,29 @@ fn a_body_that_is_too_large_or_stalls_is_the_clients_fault() {
 }
 
 #[test]
+fn an_upload_that_is_cut_never_looks_whole_however_late_or_often_it_is_read() {
+    over_every_protocol(async |protocol| {
+        for length in
+            [Some(9), None].into_iter().filter(|length| length.is_some() || protocol.version != Version::HTTP_10)
+        {
+            let (sender, mut bodies) = futures::channel::mpsc::unbounded();
+            let server = protocol.serve(async move |request: Request| {
+                sender.unbounded_send(request.into_body()).unwrap();
+                std::future::pending::<String>().await
+            });
+            let head = length.iter().fold(Request::post("/"), |head, length| head.header("content-length", *length));
+            assert!(protocol.fetch(&server, head.body(slow_stream(&["half", "error"])).unwrap()).await.is_err());
+            sleep(seconds(1)).await;
+            let mut body = bodies.next().await.unwrap();
+            while let Ok(chunk) = body.chunk().await {
+                assert_eq!(chunk.as_deref(), Some(&b"half"[..]), "{length:?}");
+            }
+            assert!(body.bytes(100).await.is_err(), "{length:?}");
+        }
+    });
+}
+
+#[test]
 fn a_handler_is_dropped_with_its_request() {
     over_every_protocol(async |protocol| {
         let handlers = Rc::new(());

@@ -209,3 +209,24 @@ async fn a_tunnel_that_no_handler_takes_is_closed() {
     (&mut http2.connection).await.unwrap().unwrap();
     assert_eq!(seconds_since(start), 75);
 }
+
+#[phaseloop::test(virtual_time)]
+async fn a_client_that_expects_100_gets_it_if_its_body_will_be_read_and_only_then() {
+    let server = TestServer::new(async |request: Request| {
+        io::Result::Ok(Response::new(match request.uri().path() {
+            "/streamed" => request.into_body(),
+            "/collected" => request.into_body().bytes(3).await?.into(),
+            _ => "unread".into(),
+        }))
+    });
+    let head = |path| format!("POST {path} HTTP/1.1\r\nhost: x\r\nexpect: 100-continue\r\ncontent-length: 3\r\n\r\n");
+    let mut client = server.connect().await;
+    for path in ["/streamed", "/collected", "/streamed"] {
+        client.send(head(path)).await;
+        assert_eq!(client.until("\r\n\r\n").await, "HTTP/1.1 100 Continue\r\n\r\n", "{path}");
+        client.send("abc").await;
+        assert_eq!(client.response().await, (200, "abc".to_owned()));
+    }
+    client.send(head("/")).await;
+    assert_eq!(client.response().await, (200, "unread".to_owned()));
+}

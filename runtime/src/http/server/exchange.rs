@@ -16,7 +16,7 @@ use super::handler::Handler;
 use super::outgoing::Outgoing;
 use super::peeking::PeekingStream;
 use super::response::Responder;
-use super::{request, upload};
+use super::{expectation, request, upload};
 use crate::event_loop::work::{catch, discard};
 use crate::http::{BoxError, Request, Response, StatusCode, Version};
 
@@ -59,7 +59,7 @@ pub(super) fn answer<H: Handler<K>, K>(
     // A query can hold secrets, and reports are passed around.
     let described = Description::new(|| format!("{} {}", request.method(), request.uri().path()));
     let in_flight = Some(InFlight::new(connection, described));
-    let handling = handler.clone().handle(upload::wrap(request, connection));
+    let handling = expectation::honour(upload::wrap(request, connection), |request| handler.clone().handle(request));
     Answer { handling, in_flight, responder, malformed, is_admitted: false }
 }
 

@@ -15,6 +15,7 @@ mod connection;
 mod deadline;
 mod description;
 mod exchange;
+mod expectation;
 mod flags;
 mod handler;
 mod http2_stream;

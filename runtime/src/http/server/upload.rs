@@ -42,6 +42,7 @@ fn new_body(body: Incoming, version: Version, connection: &Connection) -> Body {
         owner,
         stall: None,
         remote_stall: None,
+        failure: None,
     })
 }
 
@@ -57,6 +58,8 @@ struct Upload {
     stall: Option<Timeout<Pending<()>>>,
     /// The same for a reader on another thread, which may have no timers.
     remote_stall: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
+    /// Repeated to every later read, since hyper would go on to report a clean end.
+    failure: Option<(io::ErrorKind, String)>,
 }
 
 /// Sleeps on the timers of another thread's loop.
@@ -99,6 +102,9 @@ impl HttpBody for Upload {
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let this = self.get_mut();
+        if let Some((kind, message)) = &this.failure {
+            return Poll::Ready(Some(Err(ClientFault::error(*kind, StatusCode::BAD_REQUEST, message.clone()))));
+        }
         // hyper would not report the end of a body whose response was finished first.
         if this.body.is_end_stream() {
             return Poll::Ready(None);
@@ -112,7 +118,9 @@ impl HttpBody for Upload {
             }
             return Poll::Ready(frame).map_ok(|frame| frame.map_data(detach)).map_err(|error| {
                 let message = format!("the request's body is cut short or malformed: {error}");
-                ClientFault::error(into_io_error(error.into()).kind(), StatusCode::BAD_REQUEST, message)
+                let kind = into_io_error(error.into()).kind();
+                this.failure = Some((kind, message.clone()));
+                ClientFault::error(kind, StatusCode::BAD_REQUEST, message)
             });
         }
         // More input will come, and bytes left in the queue could use up the client's send buffer.
@@ -130,7 +138,7 @@ impl HttpBody for Upload {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        self.failure.is_none() && self.body.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

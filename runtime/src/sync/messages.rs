@@ -7,7 +7,7 @@ use std::task::{Poll, Waker};
 
 use super::TryRecvError;
 use super::closing::Closing;
-use super::permits::Permits;
+use super::permits::{MOST, Permits};
 use super::wait_list::WaitList;
 use crate::util::slab::Key;
 use crate::util::sync::Lock;
@@ -84,7 +84,7 @@ impl<T> Messages<T> {
             state.queue.shrink_to(capacity / 2);
         }
         drop(state);
-        self.add_room();
+        self.room.iter().for_each(|room| room.add(1));
         Ok(message)
     }
 
@@ -137,8 +137,8 @@ impl<T> Messages<T> {
         let senders = state.closing.close();
         self.wake_receivers(state);
         senders.into_iter().for_each(Waker::wake);
-        // Each sender that waits for room takes this permit, fails, and passes it on.
-        self.add_room();
+        // With room for all, each sender fails by itself, even behind one that is no longer polled.
+        self.room.iter().for_each(|room| room.add(MOST));
     }
 
     /// Drops the unread messages now, since a reply's sender may be among them.
@@ -152,10 +152,5 @@ impl<T> Messages<T> {
 
     pub(super) async fn closed(&self) {
         Closing::wait(&self.state, |state| &mut state.closing).await;
-    }
-
-    #[inline]
-    fn add_room(&self) {
-        self.room.iter().for_each(|room| room.add(1));
     }
 }

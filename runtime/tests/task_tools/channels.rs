@@ -168,3 +168,17 @@ fn handles_and_futures_are_send_and_a_port_is_sync_for_any_message_that_is_send(
     let locks = (sync::Mutex::new(Cell::new(1)), sync::RwLock::new(1), sync::Semaphore::new(1));
     send(async { (locks.0.lock().await, locks.1.read().await, locks.1.write().await, locks.2.acquire().await) });
 }
+
+#[test]
+fn a_send_that_is_no_longer_polled_keeps_no_other_from_learning_of_the_close() {
+    block_on(async {
+        let (sender, receiver) = sync::channel(1);
+        sender.try_send(0).unwrap();
+        let (mut set_aside, mut behind) = (Box::pin(sender.send(1)), Box::pin(sender.send(2)));
+        assert!(poll!(&mut set_aside).is_pending() && poll!(&mut behind).is_pending());
+        drop(receiver);
+        assert_eq!(behind.now_or_never(), Some(Err(SendError(2))));
+        assert_eq!(sender.send(3).now_or_never(), Some(Err(SendError(3))));
+        assert_eq!(set_aside.await, Err(SendError(1)));
+    });
+}

@@ -1,12 +1,13 @@
 //! Starting a task on a loop from any thread, and awaiting it anywhere.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 
 use super::{AbortHandle, JoinError, poll_cooperative, spawn_at};
-use crate::event_loop::work::Site;
+use crate::event_loop::work::{Site, catch, discard};
 use crate::util::sync::Lock;
 
 enum Progress<T> {
@@ -38,15 +39,34 @@ struct Shared<T> {
 /// If awaited after it has given its output.
 pub struct RemoteJoinHandle<T>(Arc<Mutex<Shared<T>>>);
 
-/// The loop's side. Dropped without a result, it reports that the task was cancelled.
-struct Reporter<T> {
-    shared: Arc<Mutex<Shared<T>>>,
-    result: Option<Result<T, JoinError>>,
+/// The loop's side. It reports the outcome as it is dropped, so no later step of the loop is needed, which a stop
+/// could prevent. Dropped without a result, it reports that the task was cancelled.
+struct RemoteTask<F: Future> {
+    future: Option<Pin<Box<F>>>,
+    result: Option<Result<F::Output, JoinError>>,
+    shared: Arc<Mutex<Shared<F::Output>>>,
 }
 
-impl<T> Drop for Reporter<T> {
+impl<F: Future> RemoteTask<F> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let future = self.future.as_mut().expect("only the drop takes the future");
+        self.result = Some(match catch(|| future.as_mut().poll(cx)) {
+            Ok(polled) => Ok(ready!(polled)),
+            Err(payload) => Err(JoinError::panic(payload)),
+        });
+        Poll::Ready(())
+    }
+}
+
+impl<F: Future> Drop for RemoteTask<F> {
     fn drop(&mut self) {
-        let result = self.result.take().unwrap_or_else(|| Err(JoinError::cancelled()));
+        let mut result = self.result.take().unwrap_or_else(|| Err(JoinError::cancelled()));
+        // The future goes first, so that whoever sees the end also sees that it has let go of what it owned.
+        match catch(|| drop(self.future.take())) {
+            Ok(()) => {}
+            Err(second) if result.as_ref().is_err_and(JoinError::is_panic) => discard(second),
+            Err(payload) => discard(std::mem::replace(&mut result, Err(JoinError::panic(payload)))),
+        }
         let mut shared = self.shared.locked();
         shared.progress = Progress::Ended(Some(result));
         let joiner = shared.joiner.take();
@@ -61,20 +81,14 @@ where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
     let shared = Arc::new(Mutex::new(Shared { progress: Progress::Posted { aborted: false }, joiner: None }));
-    let reporter = Reporter { shared: shared.clone(), result: None };
+    let mut remote = RemoteTask { future: Some(Box::pin(future)), result: None, shared: shared.clone() };
     let start = move || {
-        let task = spawn_at(site, future);
-        let before = std::mem::replace(&mut reporter.shared.locked().progress, Progress::Started(task.abort_handle()));
+        let shared = remote.shared.clone();
+        let task = spawn_at(site, poll_fn(move |cx| remote.poll(cx)));
+        let before = std::mem::replace(&mut shared.locked().progress, Progress::Started(task.abort_handle()));
         if matches!(before, Progress::Posted { aborted: true }) {
             task.abort();
         }
-        // The task holds the loop, and this one runs as soon as that has ended.
-        let report = async move {
-            let mut reporter = reporter;
-            reporter.result = Some(task.await);
-            drop(reporter);
-        };
-        spawn_at(site, report).unref();
     };
     (RemoteJoinHandle(shared), start)
 }

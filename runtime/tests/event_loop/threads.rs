@@ -271,3 +271,38 @@ fn a_task_spawned_through_a_handle_is_cancelled_by_an_early_abort_or_by_the_end_
         assert!(block_on(task).unwrap_err().is_cancelled());
     }
 }
+
+#[test]
+fn a_task_spawned_through_a_handle_keeps_its_outcome_if_the_loop_stops_right_after_it() {
+    let outcome_of = |ending: fn() -> u32| {
+        let (runtime, (ended, has_ended)) = (Runtime::new().unwrap(), phaseloop::sync::oneshot());
+        let task = runtime.handle().spawn(async move {
+            yield_now().await;
+            ended.send(()).unwrap();
+            ending()
+        });
+        runtime.block_on(has_ended).unwrap();
+        assert!(task.is_finished());
+        drop(runtime);
+        block_on(task)
+    };
+    assert_eq!(outcome_of(|| 42).unwrap(), 42);
+    assert!(outcome_of(|| panic!("contained")).unwrap_err().is_panic());
+}
+
+#[test]
+fn a_task_spawned_through_a_handle_reports_the_panic_of_its_destructor_when_it_is_aborted() {
+    struct Panics;
+    impl Drop for Panics {
+        fn drop(&mut self) {
+            panic!("contained");
+        }
+    }
+    let (runtime, held) = (Runtime::new().unwrap(), Panics);
+    let task = runtime.handle().spawn(async move {
+        let _held = held;
+        pending::<()>().await;
+    });
+    task.abort();
+    assert!(runtime.block_on(task).unwrap_err().is_panic());
+}

@@ -14,15 +14,13 @@ const NO_LIMIT: &str = "keepalive_requests 1000000000;";
 
 /// Becomes nginx. The port is printed a moment before nginx listens on it.
 pub(super) fn serve(service: &str, form: &str, upstream: Option<u16>) -> Result<()> {
-    // It opens the file for each request, so it never serves one that has been replaced.
-    let sendfile = format!("root {:?}; sendfile on; tcp_nopush on;", files::directory()?);
+    // Without sendfile, the small file goes out in one write with its head.
+    let (root, small) = (files::directory()?, files::name_of(files::SIZES[0]));
+    let static_files = format!("root {root:?}; sendfile on; tcp_nopush on; location = /{small} {{ sendfile off; }}");
     let (http, server) = match (service, form, upstream) {
-        ("files", "nginx", _) => (String::new(), sendfile),
-        // Without sendfile, the small file goes out in one write with its head.
-        ("files", "nginx+cache", _) => {
-            let small = files::name_of(files::SIZES[0]);
-            ("open_file_cache max=100;".to_owned(), format!("{sendfile} location = /{small} {{ sendfile off; }}"))
-        }
+        // It opens the file for each request, so it never serves one that has been replaced.
+        ("files", "nginx", _) => (String::new(), static_files),
+        ("files", "nginx+cache", _) => ("open_file_cache max=100;".to_owned(), static_files),
         ("proxy", "nginx", Some(port)) => (
             format!("upstream pool {{ server 127.0.0.1:{port}; keepalive 128; {NO_LIMIT} }}"),
             "location / { proxy_pass http://pool; proxy_http_version 1.1; proxy_set_header Connection ''; }".to_owned(),

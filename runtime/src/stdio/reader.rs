@@ -87,13 +87,21 @@ impl Reader {
         mut take: impl FnMut(&mut SharedInput) -> Option<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
         simulation::refuse("standard input")?;
+        let mut spare_waker = None;
         let result = loop {
-            ready!(state::with("stdin", |state| state.spend_budget(cx)));
-            let waker = Arc::new(cx.waker().clone());
+            if spare_waker.is_none() {
+                ready!(state::with("stdin", |state| state.spend_budget(cx)));
+            }
             let mut input = INPUT.locked();
             if let Some(result) = take(&mut input) {
                 break result;
             }
+            // Most calls find their line in the buffer. The others look again once they have a waker to leave.
+            let Some(waker) = spare_waker.take() else {
+                drop(input);
+                spare_waker = Some(Arc::new(cx.waker().clone()));
+                continue;
+            };
             let old_key = self.waiter_key.replace(input.waiters.insert(waker));
             let old_waker = old_key.and_then(|key| input.waiters.remove(key));
             let reads_seen = input.reads;

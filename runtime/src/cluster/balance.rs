@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use crate::net::tcp::shared::{ClosedCount, OpenConnection};
 
 /// How long clients are left to a worker that has been asked to accept and has not tried yet.
-pub(super) const PATIENCE: Duration = Duration::from_millis(10);
+pub(super) const ACCEPT_GRACE: Duration = Duration::from_millis(10);
 
 /// The same for a worker that is starting, so that the first one up does not get every client.
-const PATIENCE_AT_START: Duration = Duration::from_millis(25);
+const ACCEPT_GRACE_AT_START: Duration = Duration::from_millis(25);
 
 /// How many other workers one compares itself with. This keeps the cost flat in the number of workers.
 const COMPARED: usize = 3;
@@ -31,14 +31,14 @@ const ALWAYS: u64 = u64::MAX;
 
 /// Aligned, so that no two workers write to one cache line.
 #[repr(align(128))]
-struct Load {
+struct WorkerLoad {
     accepted: AtomicUsize,
     closed: Arc<ClosedCount>,
     /// Until when clients may be left to this worker, in nanoseconds after `Balancer::epoch`.
     available_until: AtomicU64,
 }
 
-impl Load {
+impl WorkerLoad {
     fn accepted(&self) -> usize {
         self.accepted.load(Ordering::Relaxed)
     }
@@ -50,7 +50,7 @@ impl Load {
 
 /// What one worker remembers between its decisions.
 #[derive(Debug, Default)]
-pub(super) struct History {
+pub(super) struct AcceptHistory {
     decided_at: Option<Instant>,
     closed: usize,
     has_turnover_until: Option<Instant>,
@@ -58,7 +58,7 @@ pub(super) struct History {
     next_peer: usize,
 }
 
-impl History {
+impl AcceptHistory {
     fn has_turnover(&mut self, closed: usize, now: Instant) -> bool {
         let decided_lately = self.decided_at.replace(now).is_some_and(|then| now < then + TURNOVER);
         if std::mem::replace(&mut self.closed, closed) != closed && decided_lately {
@@ -70,16 +70,16 @@ impl History {
 
 /// The loads of all the workers, by index. Its times are real, since the workers share no clock.
 pub(super) struct Balancer {
-    loads: Box<[Load]>,
+    loads: Box<[WorkerLoad]>,
     epoch: Instant,
 }
 
 impl Balancer {
     pub(super) fn new(workers: usize, now: Instant) -> Self {
-        let load = |_| Load {
+        let load = |_| WorkerLoad {
             accepted: AtomicUsize::new(0),
             closed: Arc::default(),
-            available_until: AtomicU64::new(PATIENCE_AT_START.as_nanos() as u64),
+            available_until: AtomicU64::new(ACCEPT_GRACE_AT_START.as_nanos() as u64),
         };
         Self { loads: (0..workers).map(load).collect(), epoch: now }
     }
@@ -92,7 +92,7 @@ impl Balancer {
 
     /// How many connections all the workers have ever accepted.
     pub(super) fn accepted(&self) -> usize {
-        self.loads.iter().map(Load::accepted).sum()
+        self.loads.iter().map(WorkerLoad::accepted).sum()
     }
 
     /// A worker calls this with `true` before every attempt, so that it looks at the backlog after
@@ -101,15 +101,15 @@ impl Balancer {
         self.loads[worker].available_until.store(if available { ALWAYS } else { NEVER }, Ordering::SeqCst);
     }
 
-    /// Gives `worker` [`PATIENCE`] to make an attempt. Returns whether it must be woken for that,
+    /// Gives `worker` [`ACCEPT_GRACE`] to make an attempt. Returns whether it must be woken for that,
     /// which it need not be if it has been asked already or does not accept.
     pub(super) fn ask(&self, worker: usize, now: Instant) -> bool {
-        let until = self.nanos(now + PATIENCE);
+        let until = self.nanos(now + ACCEPT_GRACE);
         self.loads[worker].available_until.compare_exchange(ALWAYS, until, Ordering::SeqCst, Ordering::SeqCst).is_ok()
     }
 
     /// The worker with clearly fewer connections that `worker` should leave the next client to, if any.
-    pub(super) fn lighter_peer(&self, worker: usize, history: &mut History, now: Instant) -> Option<usize> {
+    pub(super) fn lighter_peer(&self, worker: usize, history: &mut AcceptHistory, now: Instant) -> Option<usize> {
         let own = &self.loads[worker];
         let allowance = if history.has_turnover(own.closed.get(), now) { SHORT_CONNECTIONS } else { 0 };
         let open = own.open();
@@ -124,7 +124,12 @@ impl Balancer {
 
     /// A worker that has no more connections than `worker` and has had clearly fewer, if there is one.
     /// This spreads clients that come one at a time.
-    pub(super) fn peer_whose_turn_it_is(&self, worker: usize, history: &mut History, now: Instant) -> Option<usize> {
+    pub(super) fn peer_whose_turn_it_is(
+        &self,
+        worker: usize,
+        history: &mut AcceptHistory,
+        now: Instant,
+    ) -> Option<usize> {
         let own = &self.loads[worker];
         self.least_loaded_peer(worker, history, now).filter(|&peer| {
             let peer = &self.loads[peer];
@@ -133,7 +138,7 @@ impl Balancer {
     }
 
     /// The least loaded of the next few available workers other than `worker`.
-    pub(super) fn least_loaded_peer(&self, worker: usize, history: &mut History, now: Instant) -> Option<usize> {
+    pub(super) fn least_loaded_peer(&self, worker: usize, history: &mut AcceptHistory, now: Instant) -> Option<usize> {
         let (count, now) = (self.loads.len(), self.nanos(now));
         let first = worker + history.next_peer;
         history.next_peer = (history.next_peer + COMPARED) % count;
@@ -164,7 +169,7 @@ mod tests {
         for workers in [2, 5, 64] {
             let now = Instant::now();
             let balancer = started(workers, now);
-            let mut histories: Vec<History> = (0..workers).map(|_| History::default()).collect();
+            let mut histories: Vec<AcceptHistory> = (0..workers).map(|_| AcceptHistory::default()).collect();
             let (mut worker, mut connections) = (0, Vec::new());
             while connections.len() < 100 * workers {
                 match balancer.lighter_peer(worker, &mut histories[worker], now) {
@@ -172,7 +177,7 @@ mod tests {
                     None => connections.push(balancer.count(worker)),
                 }
             }
-            let shares: Vec<_> = balancer.loads.iter().map(Load::open).collect();
+            let shares: Vec<_> = balancer.loads.iter().map(WorkerLoad::open).collect();
             assert!(shares.iter().all(|share| (70..=130).contains(share)), "{shares:?}");
         }
     }
@@ -180,19 +185,19 @@ mod tests {
     #[test]
     fn a_worker_that_does_not_answer_is_passed_over_until_it_tries_again() {
         let now = Instant::now();
-        let (balancer, history) = (started(2, now), &mut History::default());
+        let (balancer, history) = (started(2, now), &mut AcceptHistory::default());
         let _open = balancer.count(0);
         assert!(balancer.ask(1, now) && !balancer.ask(1, now));
-        assert_eq!(balancer.lighter_peer(0, history, now + PATIENCE / 2), Some(1));
-        assert_eq!(balancer.lighter_peer(0, history, now + PATIENCE), None);
+        assert_eq!(balancer.lighter_peer(0, history, now + ACCEPT_GRACE / 2), Some(1));
+        assert_eq!(balancer.lighter_peer(0, history, now + ACCEPT_GRACE), None);
         balancer.set_available(1, true);
-        assert_eq!(balancer.lighter_peer(0, history, now + PATIENCE), Some(1));
+        assert_eq!(balancer.lighter_peer(0, history, now + ACCEPT_GRACE), Some(1));
     }
 
     #[test]
     fn a_small_lead_is_allowed_only_while_connections_keep_closing() {
         let now = Instant::now();
-        let (balancer, history) = (started(2, now), &mut History::default());
+        let (balancer, history) = (started(2, now), &mut AcceptHistory::default());
         let _open = balancer.count(0);
         assert_eq!(balancer.lighter_peer(0, history, now), Some(1));
         drop(balancer.count(0));

@@ -13,7 +13,7 @@ use std::task::{Context, Wake, Waker};
 use std::time::Instant;
 use std::{fmt, io};
 
-use super::balance::History;
+use super::balance::AcceptHistory;
 use super::socket::{SharedSocket, Watcher};
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::state;
@@ -52,7 +52,7 @@ struct Watch {
     /// The last attempt found nothing, and no event has come since.
     is_waiting: bool,
     accepts_this_turn: usize,
-    history: History,
+    history: AcceptHistory,
 }
 
 impl Watch {
@@ -63,7 +63,7 @@ impl Watch {
             watching: None,
             is_waiting: false,
             accepts_this_turn: 0,
-            history: History::default(),
+            history: AcceptHistory::default(),
         }
     }
 

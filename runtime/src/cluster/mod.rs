@@ -49,7 +49,7 @@ use std::{fmt, io};
 
 pub use death::Death;
 use socket::SharedSocket;
-use supervisor::{Configure, Supervisor, Work};
+use supervisor::{Configure, Supervisor, WorkerMain};
 
 use crate::event_loop::simulation;
 use crate::event_loop::state;
@@ -62,7 +62,7 @@ use crate::{Builder, signal};
 /// How long a stop waits for the workers to take the clients that were in the backlog.
 const BACKLOG_TIMEOUT: Duration = Duration::from_secs(1);
 
-type Stop = Pin<Box<dyn Future<Output = ()>>>;
+type StopFuture = Pin<Box<dyn Future<Output = ()>>>;
 
 /// Configures and runs the workers of one listener. The [module](self) has an example.
 #[must_use = "a cluster does nothing until `serve` is awaited"]
@@ -71,7 +71,7 @@ pub struct Cluster {
     workers: Option<usize>,
     configure: Configure,
     on_death: Box<dyn Fn(&Death)>,
-    stop: Option<Stop>,
+    stop: Option<StopFuture>,
     stop_timeout: Duration,
 }
 
@@ -155,12 +155,12 @@ impl Cluster {
         let site = Location::caller();
         let stop = match self.stop.take() {
             Some(stop) => Ok(stop),
-            None => signal::termination().map(|stop| Box::pin(stop) as Stop),
+            None => signal::termination().map(|stop| Box::pin(stop) as StopFuture),
         };
         async move { self.supervise(work, stop?, site).await }
     }
 
-    async fn supervise<W: Work>(self, work: W, stop: Stop, site: Site) -> io::Result<()> {
+    async fn supervise<W: WorkerMain>(self, work: W, stop: StopFuture, site: Site) -> io::Result<()> {
         simulation::refuse("a cluster of threads")?;
         let Self { listener, workers, configure, on_death, stop_timeout, .. } = self;
         let workers = count::choose(workers)?;

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use mio::Interest;
 use socket2::{Domain, Socket, Type};
 
-use super::balance::{Balancer, PATIENCE};
+use super::balance::{ACCEPT_GRACE, Balancer};
 use super::listener::WorkerListener;
 use crate::event_loop::reactor::{Direction, Label};
 use crate::event_loop::work::Site;
@@ -158,12 +158,12 @@ impl SharedSocket {
             if let Ok(source) = Source::new(self.listener.clone(), Interest::READABLE, label) {
                 let _ = source.ready(Direction::Read).await;
             }
-            let mut interval = PATIENCE;
+            let mut interval = ACCEPT_GRACE;
             loop {
                 let accepted = self.balancer.accepted();
                 time::sleep(interval).await;
                 if self.balancer.accepted() != accepted {
-                    interval = PATIENCE;
+                    interval = ACCEPT_GRACE;
                 } else if self.has_clients() {
                     let now = Instant::now();
                     (0..self.workers.len()).for_each(|index| self.ask(index, now));

@@ -24,12 +24,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) type Configure = Arc<dyn Fn(usize, Builder) -> Builder + Send + Sync>;
 
-pub(super) trait Work:
+pub(super) trait WorkerMain:
     AsyncFn(TcpListener, usize, CancellationToken) -> io::Result<()> + Send + Sync + 'static
 {
 }
 
-impl<W: AsyncFn(TcpListener, usize, CancellationToken) -> io::Result<()> + Send + Sync + 'static> Work for W {}
+impl<W: AsyncFn(TcpListener, usize, CancellationToken) -> io::Result<()> + Send + Sync + 'static> WorkerMain for W {}
 
 pub(super) struct Supervisor<W> {
     pub(super) socket: Arc<SharedSocket>,
@@ -46,7 +46,7 @@ pub(super) struct Supervisor<W> {
     pub(super) site: Site,
 }
 
-impl<W: Work> Supervisor<W> {
+impl<W: WorkerMain> Supervisor<W> {
     /// Ends after the stop, with the result of the worker that was stopped, or if the cluster cannot start.
     pub(super) async fn keep_running(self: Rc<Self>, index: usize) -> io::Result<()> {
         let mut pause = SHORTEST_PAUSE;

@@ -92,11 +92,11 @@ pub fn on_only_tasks_left(hook: impl Fn(Alive) + 'static) {
     watch.hook.replace(hook);
 }
 
-type Hook = (Rc<dyn Fn(Alive)>, Site);
+type OnlyTasksLeftHook = (Rc<dyn Fn(Alive)>, Site);
 
 #[derive(Default)]
 struct OnlyTasksLeft {
-    hook: Cell<Option<Hook>>,
+    hook: Cell<Option<OnlyTasksLeftHook>>,
     /// A task that another thread feeds comes back to the same wait again and again.
     reported: RefCell<Vec<(Site, Option<String>)>>,
 }

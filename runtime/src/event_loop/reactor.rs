@@ -59,7 +59,7 @@ impl Readiness {
 }
 
 /// What the poll phase has yet to deliver to a source.
-enum Delivery {
+enum Undelivered {
     Event(Readiness),
     /// An event has woken one future, and the next is due if the source is still ready in this direction.
     NextWaiter(usize),
@@ -121,7 +121,7 @@ pub(crate) struct Reactor {
     sources: Slab<SourceState>,
     queued: ListNodes<Waker>,
     /// Events that the poll phase has yet to deliver.
-    batch: VecDeque<(Key, Delivery)>,
+    batch: VecDeque<(Key, Undelivered)>,
     holding: usize,
 }
 
@@ -151,7 +151,8 @@ impl Reactor {
         }
         for event in &*events {
             if event.token() != WAKE_UP {
-                self.batch.push_back((Key::from_bits(event.token().0 as u64), Delivery::Event(Readiness::of(event))));
+                self.batch
+                    .push_back((Key::from_bits(event.token().0 as u64), Undelivered::Event(Readiness::of(event))));
             }
         }
         true
@@ -159,7 +160,7 @@ impl Reactor {
 
     /// Adds an event of the loop's own making to the next poll phase.
     pub(crate) fn inject(&mut self, key: Key, readiness: Readiness) {
-        self.batch.push_back((key, Delivery::Event(readiness)));
+        self.batch.push_back((key, Undelivered::Event(readiness)));
     }
 
     #[inline]
@@ -186,12 +187,12 @@ impl Reactor {
                 self.queued.unlink(&mut waiters.queued, first);
                 woken.extend(self.queued.remove(first));
                 if !waiters.queued.is_empty() {
-                    self.batch.push_front((key, Delivery::NextWaiter(direction)));
+                    self.batch.push_front((key, Undelivered::NextWaiter(direction)));
                 }
             }
         };
         match delivery {
-            Delivery::Event(event) => {
+            Undelivered::Event(event) => {
                 source.readiness.irregular |= event.irregular;
                 for direction in (0..2).filter(|&direction| event.ready[direction]) {
                     source.readiness.ready[direction] = true;
@@ -199,10 +200,10 @@ impl Reactor {
                     wake_first(&mut source.waiters[direction], direction, woken);
                 }
             }
-            Delivery::NextWaiter(direction) if source.readiness.ready[direction] => {
+            Undelivered::NextWaiter(direction) if source.readiness.ready[direction] => {
                 wake_first(&mut source.waiters[direction], direction, woken);
             }
-            Delivery::NextWaiter(_) => {}
+            Undelivered::NextWaiter(_) => {}
         }
         source.recount(&mut self.holding);
         true

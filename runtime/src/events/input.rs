@@ -14,7 +14,7 @@ use crate::event_loop::work::{Callback, Hold, HoldDetail, Site, discard};
 const PHASE: Phase = Phase::Pending;
 
 /// An event of any type, on its way through its listeners.
-trait Delivery {
+trait AnyEvent {
     fn next_call(self: Rc<Self>) -> Option<Callback>;
 }
 
@@ -25,7 +25,7 @@ struct DispatchedEvent<T> {
     context: Option<Box<AsyncContext>>,
 }
 
-impl<T: 'static> Delivery for DispatchedEvent<T> {
+impl<T: 'static> AnyEvent for DispatchedEvent<T> {
     fn next_call(self: Rc<Self>) -> Option<Callback> {
         let listener = self.listeners.next_in(self.round.borrow_mut().get_or_insert_with(|| self.listeners.round()))?;
         Some(Box::new(move || match &self.context {
@@ -36,7 +36,7 @@ impl<T: 'static> Delivery for DispatchedEvent<T> {
 }
 
 struct QueuedEvent {
-    event: Rc<dyn Delivery>,
+    event: Rc<dyn AnyEvent>,
     /// A listener dispatched it. It waits for the next batch, so that a chain starves nothing.
     held_back: bool,
     site: Site,

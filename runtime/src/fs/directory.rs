@@ -104,7 +104,7 @@ impl DirBuilder {
 pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadDir>> {
     let site = Location::caller();
     on_path("list", Read, path, move |path| {
-        Ok(ReadDir { batch: Batch::read(fs::read_dir(path)?, site), job: None, site })
+        Ok(ReadDir { batch: EntryBatch::read(fs::read_dir(path)?, site), job: None, site })
     })
 }
 
@@ -113,18 +113,18 @@ pub fn read_dir(path: impl AsRef<Path>) -> impl Future<Output = io::Result<ReadD
 /// Entries are fetched in batches, so most come without a wait. Cancelling a wait loses none.
 #[derive(Debug)]
 pub struct ReadDir {
-    batch: Batch,
-    job: Option<FileJob<Batch>>,
+    batch: EntryBatch,
+    job: Option<FileJob<EntryBatch>>,
     site: Site,
 }
 
 #[derive(Debug)]
-struct Batch {
+struct EntryBatch {
     entries: VecDeque<io::Result<DirEntry>>,
     rest: Option<fs::ReadDir>,
 }
 
-impl Batch {
+impl EntryBatch {
     fn read(mut directory: fs::ReadDir, site: Site) -> Self {
         let inspect = |entry: fs::DirEntry| DirEntry { file_type: entry.file_type().ok(), entry: entry.into(), site };
         let entries: VecDeque<_> = directory.by_ref().take(ENTRIES_PER_JOB).map(|entry| entry.map(inspect)).collect();
@@ -144,7 +144,7 @@ impl ReadDir {
         if self.batch.entries.is_empty()
             && let Some(rest) = self.batch.rest.take()
         {
-            self.job = Some(FileJob::start(FileRead, false, site, move || Batch::read(rest, site)));
+            self.job = Some(FileJob::start(FileRead, false, site, move || EntryBatch::read(rest, site)));
         }
         if let Some(job) = &mut self.job {
             let batch = ready!(Pin::new(job).poll(cx));

@@ -17,7 +17,7 @@ use std::{fmt, io};
 pub use builder::Builder;
 pub use handle::{Closed, Handle, KeepAlive};
 
-use crate::event_loop::executor::Kind;
+use crate::event_loop::executor::TaskKind;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::state::{self, State};
@@ -146,7 +146,7 @@ impl Runtime {
             outcome = Some(result);
             Poll::Ready(())
         };
-        let root = state.insert_task(Kind::Root, None, Location::caller());
+        let root = state.insert_task(TaskKind::Root, None, Location::caller());
         let driven = catch(|| self.drive(Some(&mut poll_root), |driver| driver.run_root(root)));
         state.remove_root(root);
         if outcome.is_none() {

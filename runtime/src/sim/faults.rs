@@ -26,12 +26,12 @@ use crate::time::sleep;
 #[must_use = "faults do nothing until they are given to `World::draw_faults`"]
 pub struct Faults {
     hosts: Vec<String>,
-    kinds: Vec<Kind>,
+    kinds: Vec<FaultKind>,
     interval: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-enum Kind {
+enum FaultKind {
     Partition,
     BadLink,
     Crash,
@@ -49,22 +49,22 @@ impl Faults {
 
     /// Adds partitions: between two hosts, in one direction or both, or between one host and all the others.
     pub fn partitions(self) -> Self {
-        self.with(Kind::Partition)
+        self.with(FaultKind::Partition)
     }
 
     /// Adds links that take up to half a second, and lose and repeat one datagram in five.
     pub fn bad_links(self) -> Self {
-        self.with(Kind::BadLink)
+        self.with(FaultKind::BadLink)
     }
 
     /// Adds [crashes](World::crash), [losses of power](World::power_off) and `SIGKILL`, each with a restart.
     pub fn crashes(self) -> Self {
-        self.with(Kind::Crash)
+        self.with(FaultKind::Crash)
     }
 
     /// Adds hosts that are [paused](World::pause), or [slowed down](World::slow_down) to up to 100 ms a turn.
     pub fn pauses(self) -> Self {
-        self.with(Kind::Pause)
+        self.with(FaultKind::Pause)
     }
 
     /// Sets the mean time from one fault to the next, which is also how long each lasts. The default is a second.
@@ -79,7 +79,7 @@ impl Faults {
         self
     }
 
-    fn with(mut self, kind: Kind) -> Self {
+    fn with(mut self, kind: FaultKind) -> Self {
         if !self.kinds.contains(&kind) {
             self.kinds.push(kind);
         }
@@ -100,9 +100,9 @@ impl World {
         let hosts: Vec<_> = faults.hosts.iter().map(String::as_str).collect();
         let is_stoppable = |name: &&str| !self.simulation.host(self.find(name)).is_test();
         let stoppable: Vec<_> = hosts.iter().copied().filter(is_stoppable).collect();
-        let is_possible = |kind: &Kind| match kind {
-            Kind::Partition | Kind::BadLink => hosts.len() > 1,
-            Kind::Crash | Kind::Pause => !stoppable.is_empty(),
+        let is_possible = |kind: &FaultKind| match kind {
+            FaultKind::Partition | FaultKind::BadLink => hosts.len() > 1,
+            FaultKind::Crash | FaultKind::Pause => !stoppable.is_empty(),
         };
         let kinds: Vec<_> = faults.kinds.iter().copied().filter(is_possible).collect();
         assert!(!kinds.is_empty(), "no fault can be drawn from {faults:?}: add a kind, or hosts that it can happen to");
@@ -121,8 +121,8 @@ impl World {
             if now() >= next {
                 let until = draw_time();
                 match pick(self, &kinds) {
-                    Kind::Partition => active.partition(&hosts, until),
-                    Kind::BadLink => active.spoil_link(&hosts, until),
+                    FaultKind::Partition => active.partition(&hosts, until),
+                    FaultKind::BadLink => active.spoil_link(&hosts, until),
                     kind => active.disturb(kind, pick(self, &stoppable), until),
                 }
                 next = draw_time();
@@ -186,7 +186,7 @@ impl<'a> Active<'a> {
         }
     }
 
-    fn disturb(&mut self, kind: Kind, host: &'a str, until: Nanos) {
+    fn disturb(&mut self, kind: FaultKind, host: &'a str, until: Nanos) {
         let world = self.world;
         let (is_paused, turn_time) = {
             let turns = world.simulation.turns.borrow();
@@ -197,7 +197,7 @@ impl<'a> Active<'a> {
             return;
         }
         let fault = match (kind, world.random(0..6)) {
-            (Kind::Crash, way) => {
+            (FaultKind::Crash, way) => {
                 match way % 3 {
                     0 => world.crash(host),
                     1 => world.power_off(host),

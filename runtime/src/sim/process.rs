@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::failure::Cause;
 use crate::event_loop::clock::{NEVER, Nanos};
-use crate::event_loop::executor::Kind;
+use crate::event_loop::executor::TaskKind;
 use crate::event_loop::observer::Observer;
 use crate::event_loop::state::{self, State, StopDelay};
 use crate::event_loop::turn::Driver;
@@ -33,7 +33,7 @@ impl Process {
     /// `notify` is woken when the loop gets work from outside its own turn.
     pub(super) fn new(notify: Waker, observer: Rc<dyn Observer>, site: Site) -> io::Result<Self> {
         let runtime = Runtime::simulated(notify, observer)?;
-        let root = runtime.state().insert_task(Kind::Root, None, site);
+        let root = runtime.state().insert_task(TaskKind::Root, None, site);
         let main_runs = Cell::new(Some(runtime.state().delay_stop()));
         Ok(Self { runtime, root, has_begun: Cell::new(false), main_runs })
     }

@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use super::JoinHandle;
-use crate::event_loop::executor::{Body, JoinError, Kind, deliver};
+use crate::event_loop::executor::{Body, JoinError, TaskKind, deliver};
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::pool::{Job, JobKind, QueuedJob};
@@ -103,7 +103,7 @@ fn queue<T: Send + 'static>(
     callback: Option<Callback>,
 ) -> Key {
     let body = Box::pin(JobBody { job: job.clone(), callback });
-    let slot_kind = if kind.is_file() { Kind::FileJob } else { Kind::BlockingJob };
+    let slot_kind = if kind.is_file() { TaskKind::FileJob } else { TaskKind::BlockingJob };
     let key = state.insert_task(slot_kind, Some(body), site);
     let submitted = state.submit_job(QueuedJob { key, kind, job: job.clone(), observer: state.observe_job(key) });
     if let Err(error) = submitted {

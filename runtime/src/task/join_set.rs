@@ -39,11 +39,11 @@ use crate::util::sync::Lock;
 /// ```
 pub struct JoinSet<T> {
     tasks: Slab<JoinHandle<T>>,
-    ended: Arc<Mutex<Ended>>,
+    ended: Arc<Mutex<FinishedTasks>>,
 }
 
 #[derive(Default)]
-struct Ended {
+struct FinishedTasks {
     keys: VecDeque<Key>,
     joiner: Option<Waker>,
 }
@@ -52,7 +52,7 @@ struct Ended {
 /// by being dropped in a shutdown. So its destructor does the work.
 struct EndNotifier {
     key: Key,
-    ended: Arc<Mutex<Ended>>,
+    ended: Arc<Mutex<FinishedTasks>>,
 }
 
 #[allow(unknown_lints, clippy::manual_noop_waker, reason = "see above")]

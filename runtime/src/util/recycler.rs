@@ -9,17 +9,17 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::pin::Pin;
 use std::ptr::NonNull;
 
-const WORD: usize = size_of::<Link>();
+const WORD: usize = size_of::<NextBlock>();
 /// Blocks of fewer words than this are kept.
 const CLASSES: usize = 128;
 const MOST_BYTES_KEPT: usize = 256 * 1024;
 
 /// What the first word of a kept block holds: the next block of its size.
-type Link = Option<NonNull<u8>>;
+type NextBlock = Option<NonNull<u8>>;
 
 /// Invariant: list `n` owns its blocks, and the global allocator gave each for `n` words, aligned to one.
 pub(crate) struct Recycler {
-    lists: [Cell<Link>; CLASSES],
+    lists: [Cell<NextBlock>; CLASSES],
     bytes_kept: Cell<usize>,
 }
 
@@ -57,31 +57,31 @@ impl Recycler {
         {
             let block = Box::into_raw(emptied).cast::<u8>();
             // SAFETY: the block is now ours, and `list` has checked that it is big and aligned enough.
-            unsafe { block.cast::<Link>().write(list.replace(NonNull::new(block))) };
+            unsafe { block.cast::<NextBlock>().write(list.replace(NonNull::new(block))) };
             self.bytes_kept.set(self.bytes_kept.get() + layout.size());
         }
     }
 
     #[inline]
-    fn take(&self, layout: Layout) -> Link {
+    fn take(&self, layout: Layout) -> NextBlock {
         let list = self.list(layout)?;
         let block = list.get()?;
         // SAFETY: `recycle` wrote a link at the start of every block that it kept.
-        list.set(unsafe { block.cast::<Link>().read() });
+        list.set(unsafe { block.cast::<NextBlock>().read() });
         self.bytes_kept.set(self.bytes_kept.get() - layout.size());
         Some(block)
     }
 
     /// The size of a Rust value is a multiple of its alignment, so the list names the whole layout.
     #[inline]
-    fn list(&self, layout: Layout) -> Option<&Cell<Link>> {
+    fn list(&self, layout: Layout) -> Option<&Cell<NextBlock>> {
         self.lists.get(layout.size() / WORD).filter(|_| layout.align() == WORD && layout.size() > 0)
     }
 }
 
 impl Drop for Recycler {
     fn drop(&mut self) {
-        for layout in (1..CLASSES).filter_map(|words| Layout::array::<Link>(words).ok()) {
+        for layout in (1..CLASSES).filter_map(|words| Layout::array::<NextBlock>(words).ok()) {
             while let Some(block) = self.take(layout) {
                 // SAFETY: the block is ours alone, and came from the global allocator with this layout.
                 unsafe { alloc::dealloc(block.as_ptr(), layout) };

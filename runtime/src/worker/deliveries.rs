@@ -24,7 +24,7 @@ pub(super) enum Recipient {
     Callback(Rc<dyn Fn()>),
 }
 
-struct Registration {
+struct PortRegistration {
     recipient: Recipient,
     has_ref: bool,
     site: Site,
@@ -49,7 +49,7 @@ impl RecipientId {
         deliveries
             .entries
             .borrow_mut()
-            .insert(self.id, Registration { recipient, has_ref, site, created_at: state.clock().created_at() });
+            .insert(self.id, PortRegistration { recipient, has_ref, site, created_at: state.clock().created_at() });
         deliveries.holding.set(deliveries.holding.get() + usize::from(has_ref));
     }
 
@@ -95,7 +95,7 @@ impl Wake for RecipientId {
 
 #[derive(Default)]
 struct Deliveries {
-    entries: RefCell<foldhash::HashMap<u64, Registration>>,
+    entries: RefCell<foldhash::HashMap<u64, PortRegistration>>,
     /// The entries that have a ref.
     holding: Cell<usize>,
     due: RefCell<VecDeque<u64>>,
@@ -146,7 +146,7 @@ impl Extension for Deliveries {
     }
 
     fn holds(&self) -> Vec<Hold> {
-        let hold = |&Registration { site, created_at, .. }: &Registration| Hold {
+        let hold = |&PortRegistration { site, created_at, .. }: &PortRegistration| Hold {
             kind: "message port",
             site,
             created_at,

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::status::{Call, WatchStatus};
+use super::status::{RunningWork, WatchStatus};
 use super::{StallKind, Watchdog};
 use crate::event_loop::observer::{Observer, Origin, TaskOrigin};
 use crate::event_loop::phase::{Phase, Queue};
@@ -60,7 +60,7 @@ impl StallDetector {
     fn begin(&self, is_poll: bool, api: &'static str, site: Site, name: Option<&str>) {
         let place = state::try_with(|state| (state.phase(), state.queue()));
         let (phase, queue) = place.unwrap_or((Phase::Main, Queue::Script));
-        let work = Call { is_poll, api, site, phase, began: Instant::now() };
+        let work = RunningWork { is_poll, api, site, phase, began: Instant::now() };
         if self.depth.replace(self.depth.get() + 1) > 0 {
             return self.update(|status| status.inner.push(work));
         }

@@ -15,7 +15,7 @@ const MAX_WAITING_REPORTS: usize = 1000;
 
 /// One call of a callback, or one poll.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
+pub(super) struct RunningWork {
     pub(super) is_poll: bool,
     pub(super) api: &'static str,
     pub(super) site: Site,
@@ -26,14 +26,14 @@ pub(super) struct Call {
 #[derive(Default)]
 pub(super) struct WatchStatus {
     /// It stays after it has returned, until the loop begins other work or looks for events.
-    pub(super) outer: Option<Call>,
+    pub(super) outer: Option<RunningWork>,
     /// The name of `outer`, in a buffer that is used again. Inner work has none.
     name: String,
     is_named: bool,
     /// What the running poll is at, or nothing.
     pub(super) activity: String,
     /// What runs inside `outer`: an async call is first polled inside its caller.
-    pub(super) inner: Vec<Call>,
+    pub(super) inner: Vec<RunningWork>,
     /// `outer` has had its report.
     pub(super) reported: bool,
     /// When the thread first found that `outer` had returned.
@@ -48,7 +48,7 @@ pub(super) struct WatchStatus {
 
 impl WatchStatus {
     #[inline]
-    pub(super) fn begin(&mut self, work: Call, name: Option<&str>) {
+    pub(super) fn begin(&mut self, work: RunningWork, name: Option<&str>) {
         (self.outer, self.reported, self.seen_returned, self.has_new_work) = (Some(work), false, None, true);
         self.is_named = name.is_some();
         if let Some(name) = name {
@@ -79,7 +79,7 @@ impl WatchStatus {
     pub(super) fn report(&mut self, kind: Option<StallKind>, elapsed: Duration, has_ended: bool) {
         let Some(outer) = self.outer.filter(|_| self.reports.len() < MAX_WAITING_REPORTS) else { return };
         let inner = self.inner.iter().rfind(|inner| inner.began - outer.began <= elapsed / 2);
-        let &Call { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
+        let &RunningWork { is_poll, api, site, phase, .. } = inner.unwrap_or(&outer);
         let kind = kind.unwrap_or(if is_poll { StallKind::Poll } else { StallKind::Callback });
         let name = (self.is_named && inner.is_none()).then(|| self.name.clone());
         let activity = (!self.activity.is_empty()).then(|| self.activity.clone());

@@ -19,7 +19,7 @@ use crate::util::shrink::Shrink;
 use crate::util::slab::{Key, Slab};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Kind {
+pub(crate) enum TaskKind {
     Spawned,
     /// `Promise::from_async`.
     AsyncCall,
@@ -29,7 +29,7 @@ pub(crate) enum Kind {
     BlockingJob,
 }
 
-impl Kind {
+impl TaskKind {
     #[inline]
     pub(crate) fn is_job(self) -> bool {
         matches!(self, Self::FileJob | Self::BlockingJob)
@@ -55,7 +55,7 @@ pub(crate) struct Task {
     created_at: CreatedAt,
     /// The period of the budget during which it last woke itself.
     pub(crate) woke_itself_in: u32,
-    pub(crate) kind: Kind,
+    pub(crate) kind: TaskKind,
     /// It is in the microtask queue or the deferred queue.
     pub(crate) queued: bool,
     /// Its next poll comes out of the turn's budget.
@@ -103,8 +103,8 @@ impl Tasks {
 
     /// Adds a task. A spawned one counts as queued, and the caller queues it.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, kind: Kind, body: Option<BoxedBody>, site: Site, created_at: CreatedAt) -> Key {
-        let has_ref = kind != Kind::AsyncCall;
+    pub(crate) fn insert(&mut self, kind: TaskKind, body: Option<BoxedBody>, site: Site, created_at: CreatedAt) -> Key {
+        let has_ref = kind != TaskKind::AsyncCall;
         let key = self.slots.insert(Task {
             body,
             joiner: None,
@@ -113,10 +113,10 @@ impl Tasks {
             woke_itself_in: 0,
             kind,
             queued: !kind.is_job(),
-            needs_budget: kind == Kind::Spawned,
+            needs_budget: kind == TaskKind::Spawned,
             running: false,
             aborted: false,
-            detached: matches!(kind, Kind::AsyncCall | Kind::Root),
+            detached: matches!(kind, TaskKind::AsyncCall | TaskKind::Root),
             finished: false,
             has_ref,
         });

@@ -40,11 +40,11 @@ struct Stop {
     finished_at: Nanos,
     /// The deadline of the cluster that this loop works for.
     of_cluster: Option<Nanos>,
-    stage: Stage,
+    stage: LeftoverState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum LeftoverState {
     Silent,
     Named,
     /// The deadline has passed, and the call that drives the loop is to drop the work.
@@ -64,7 +64,7 @@ impl Drop for StopDelay {
     }
 }
 
-impl Stage {
+impl LeftoverState {
     fn restarted(self) -> Self {
         if self == Self::Named { Self::Silent } else { self }
     }
@@ -89,7 +89,7 @@ impl State {
         if stop.get().is_none() {
             // A server may hear of the stop just before its loop does. One that drained long ago has no say.
             of_servers.update(|latest| latest.filter(|deadline| deadline.saturating_add(span(STOP_GRACE)) >= now));
-            stop.set(Some(Stop { began_at: now, finished_at: now, of_cluster: None, stage: Stage::Silent }));
+            stop.set(Some(Stop { began_at: now, finished_at: now, of_cluster: None, stage: LeftoverState::Silent }));
             self.extension::<StopWatch>();
         }
     }
@@ -110,9 +110,9 @@ impl State {
 
     /// Whether the loop has just been stopped at the deadline. The caller then drops its work.
     pub(crate) fn take_expired_stop(&self) -> bool {
-        let has_expired = self.stop_deadline.stop.get().is_some_and(|stop| stop.stage == Stage::Expired);
+        let has_expired = self.stop_deadline.stop.get().is_some_and(|stop| stop.stage == LeftoverState::Expired);
         if has_expired {
-            self.change_stop(|stop| stop.stage = Stage::Dropped);
+            self.change_stop(|stop| stop.stage = LeftoverState::Dropped);
         }
         has_expired
     }
@@ -159,12 +159,12 @@ impl State {
     }
 
     /// The stage that a finished stop goes to next, and when.
-    fn next_stop_stage(&self) -> Option<(Stage, Nanos)> {
+    fn next_stop_stage(&self) -> Option<(LeftoverState, Nanos)> {
         let stop = self.stop_deadline.stop.get().filter(|_| self.stop_deadline.delays.get() == 0 && self.is_alive())?;
         match stop.stage {
-            Stage::Silent => Some((Stage::Named, stop.finished_at.saturating_add(span(STOP_GRACE)))),
-            Stage::Named => Some((Stage::Expired, self.deadline_of(stop))),
-            Stage::Expired | Stage::Dropped => None,
+            LeftoverState::Silent => Some((LeftoverState::Named, stop.finished_at.saturating_add(span(STOP_GRACE)))),
+            LeftoverState::Named => Some((LeftoverState::Expired, self.deadline_of(stop))),
+            LeftoverState::Expired | LeftoverState::Dropped => None,
         }
     }
 }
@@ -180,7 +180,7 @@ impl Extension for StopWatch {
         }
         let (stage, _) = state.next_stop_stage().filter(|&(_, time)| time <= state.clock.now())?;
         state.change_stop(|stop| stop.stage = stage);
-        if stage == Stage::Expired {
+        if stage == LeftoverState::Expired {
             state.stop();
         } else {
             let report = state.stop_report(state.time_to_stop_deadline()?);

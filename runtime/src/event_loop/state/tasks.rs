@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use super::{Guest, LocalValues, State, WakeCause, with_part};
 use crate::event_loop::executor::budget::Budget;
-use crate::event_loop::executor::{BoxedBody, JoinError, Kind, Task, Tasks};
+use crate::event_loop::executor::{BoxedBody, JoinError, Task, TaskKind, Tasks};
 use crate::event_loop::observer::{JobObserver, TaskOrigin};
 use crate::event_loop::phase::Queue;
 use crate::event_loop::pool::{JobQueue, QueuedJob};
@@ -48,7 +48,7 @@ impl Executor {
 
 /// A task that has been taken out of the table to be polled.
 pub(in crate::event_loop) struct Runnable {
-    pub(in crate::event_loop) kind: Kind,
+    pub(in crate::event_loop) kind: TaskKind,
     pub(in crate::event_loop) aborted: bool,
     /// `None` for the root.
     pub(in crate::event_loop) body: Option<BoxedBody>,
@@ -65,7 +65,7 @@ impl State {
     /// Adds a task whose first poll is a microtask.
     #[inline(always)]
     pub(crate) fn spawn_task(&self, body: BoxedBody, site: Site, name: Option<Rc<str>>) -> Key {
-        let task = self.insert_task(Kind::Spawned, Some(self.bind_task(body)), site);
+        let task = self.insert_task(TaskKind::Spawned, Some(self.bind_task(body)), site);
         if let Some(name) = name {
             self.executor.tasks.borrow_mut().set_name(task, name);
         }
@@ -76,7 +76,7 @@ impl State {
 
     /// Adds a task or a job, which the caller then polls or submits.
     #[inline(always)]
-    pub(crate) fn insert_task(&self, kind: Kind, body: Option<BoxedBody>, site: Site) -> Key {
+    pub(crate) fn insert_task(&self, kind: TaskKind, body: Option<BoxedBody>, site: Site) -> Key {
         self.executor.tasks.borrow_mut().insert(kind, body, site, self.clock.created_at())
     }
 
@@ -138,8 +138,8 @@ impl State {
 
     /// Runs one poll of a task of `kind`, which must not unwind, with a budget of its own.
     #[inline(always)]
-    pub(in crate::event_loop) fn in_poll_of<R>(&self, kind: Kind, poll: impl FnOnce() -> R) -> R {
-        let outer = self.executor.in_spawned_task.replace(kind == Kind::Spawned);
+    pub(in crate::event_loop) fn in_poll_of<R>(&self, kind: TaskKind, poll: impl FnOnce() -> R) -> R {
+        let outer = self.executor.in_spawned_task.replace(kind == TaskKind::Spawned);
         let polled = self.with_new_budget(|| match self.guest() {
             Some(guest) => with_guest_budget(self, guest, poll),
             None => poll(),

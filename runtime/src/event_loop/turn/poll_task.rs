@@ -3,7 +3,7 @@
 use std::task::{Context, Poll, Waker};
 
 use super::Driver;
-use crate::event_loop::executor::{BoxedBody, Failed, JoinError, Kind};
+use crate::event_loop::executor::{BoxedBody, Failed, JoinError, TaskKind};
 use crate::event_loop::state::{Runnable, State, WakeCause};
 use crate::event_loop::work::{Payload, Site, catch, discard};
 use crate::util::slab::Key;
@@ -32,7 +32,7 @@ impl Driver<'_> {
     fn poll_root(&mut self, key: Key) -> Result<(), Payload> {
         let state = self.state;
         let Some(root) = &mut self.root else { return Ok(()) };
-        match in_poll(state, key, Kind::Root, root)? {
+        match in_poll(state, key, TaskKind::Root, root)? {
             Poll::Ready(()) => state.remove_root(key),
             Poll::Pending => state.suspend_task(key, None),
         }
@@ -42,20 +42,20 @@ impl Driver<'_> {
 
 /// Starts an async call, whose first poll is inside its caller. An error is its panic.
 pub(crate) fn start_async_call(state: &State, body: BoxedBody, site: Site) -> Result<(), Payload> {
-    let key = state.insert_task(Kind::AsyncCall, None, site);
+    let key = state.insert_task(TaskKind::AsyncCall, None, site);
     state.take_runnable(key);
-    poll_body(state, key, Kind::AsyncCall, state.bind_task(body))
+    poll_body(state, key, TaskKind::AsyncCall, state.bind_task(body))
 }
 
 #[inline(always)]
-fn poll_body(state: &State, key: Key, kind: Kind, mut body: BoxedBody) -> Result<(), Payload> {
+fn poll_body(state: &State, key: Key, kind: TaskKind, mut body: BoxedBody) -> Result<(), Payload> {
     match in_poll(state, key, kind, |cx| body.as_mut().poll(cx)) {
         Ok(Poll::Pending) => {
             state.suspend_task(key, Some(body));
             Ok(())
         }
         Ok(Poll::Ready(())) => wake_joiner(state, state.finish_task(key, body)),
-        Err(payload) if kind == Kind::AsyncCall => {
+        Err(payload) if kind == TaskKind::AsyncCall => {
             state.finish_task(key, body);
             Err(payload)
         }
@@ -67,7 +67,7 @@ fn poll_body(state: &State, key: Key, kind: Kind, mut body: BoxedBody) -> Result
 fn in_poll(
     state: &State,
     key: Key,
-    kind: Kind,
+    kind: TaskKind,
     poll: impl FnOnce(&mut Context<'_>) -> Poll<()>,
 ) -> Result<Poll<()>, Payload> {
     state.observe_work(move |observer| state.task_origin(key).into_iter().for_each(|task| observer.poll_begins(task)));

@@ -130,12 +130,12 @@ impl StreamProgress {
 }
 
 /// Counts one chunk.
-pub(super) struct Unsent {
+pub(super) struct UnsentChunk {
     connection: Rc<Connection>,
     stream: Option<Rc<StreamProgress>>,
 }
 
-impl Unsent {
+impl UnsentChunk {
     #[inline]
     pub(super) fn new(connection: &Rc<Connection>) -> Self {
         if connection.chunks.get() == 0 {
@@ -160,7 +160,7 @@ impl Unsent {
     }
 }
 
-impl Drop for Unsent {
+impl Drop for UnsentChunk {
     #[inline]
     fn drop(&mut self) {
         self.stream.iter().for_each(|stream| stream.chunks.update(|count| count - 1));

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, Bytes};
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 
-use super::connection::{Connection, InFlight, Unsent};
+use super::connection::{Connection, InFlight, UnsentChunk};
 use crate::event_loop::work::{catch, discard};
 use crate::http::length::DeclaredLength;
 use crate::http::{BoxError, HeaderMap};
@@ -108,7 +108,7 @@ impl<B: HttpBody<Error: Into<BoxError>>> HttpBody for Outgoing<B> {
         Poll::Ready(match polled {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(Ok(frame))) => {
-                frame.map(|frame| Ok(frame.map_data(|bytes| Chunk { bytes, unsent: Unsent::new(connection) })))
+                frame.map(|frame| Ok(frame.map_data(|bytes| Chunk { bytes, unsent: UnsentChunk::new(connection) })))
             }
             Ok(Poll::Ready(Err(error))) => {
                 connection.server.report(&*error);
@@ -141,7 +141,7 @@ impl<B: HttpBody<Error: Into<BoxError>>> HttpBody for Outgoing<B> {
 
 pub(super) struct Chunk {
     bytes: Bytes,
-    unsent: Unsent,
+    unsent: UnsentChunk,
 }
 
 impl Buf for Chunk {

@@ -28,14 +28,14 @@ pub(super) enum Protocol {
 }
 
 #[derive(Clone, Copy)]
-enum Ending {
+enum CloseMode {
     /// Have hyper end the connection in good order.
     Close,
     Cut,
 }
 
 #[derive(Clone, Copy)]
-struct Closing {
+struct CloseTimes {
     since: Nanos,
     received_at: Nanos,
 }
@@ -49,7 +49,7 @@ pub(super) struct Supervisor {
     /// Set while the head of a request is due.
     head_since: Option<Nanos>,
     stopping_since: Option<Nanos>,
-    closing: Option<Closing>,
+    closing: Option<CloseTimes>,
     can_evict: bool,
     timer: LazyTimer,
 }
@@ -103,8 +103,8 @@ impl Supervisor {
                     break;
                 }
                 match ready!(self.poll_ending(cx)) {
-                    Ending::Cut => break,
-                    Ending::Close => {
+                    CloseMode::Cut => break,
+                    CloseMode::Close => {
                         self.begin_closing();
                         self.connection.flags().skip_linger.set(self.protocol == Protocol::Http1);
                         close(work.as_mut());
@@ -123,7 +123,7 @@ impl Supervisor {
 
     fn begin_closing(&mut self) {
         let now = read_clock(Clock::now);
-        self.closing.get_or_insert(Closing { since: now, received_at: now });
+        self.closing.get_or_insert(CloseTimes { since: now, received_at: now });
     }
 
     /// Sends what hyper has left behind, and then closes, or lasts as long as the upgraded stream does.
@@ -146,7 +146,7 @@ impl Supervisor {
     }
 
     #[inline]
-    fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<Ending> {
+    fn poll_ending(&mut self, cx: &mut Context<'_>) -> Poll<CloseMode> {
         let recent = read_clock(Clock::recent);
         self.update(recent);
         match self.urgent_ending() {
@@ -210,48 +210,48 @@ impl Supervisor {
 
     /// What must happen now, whatever the time.
     #[inline]
-    fn urgent_ending(&self) -> Option<Ending> {
+    fn urgent_ending(&self) -> Option<CloseMode> {
         let Connection { server, unanswered, stream_timed_out, .. } = &*self.connection;
         let is_evicted = server.connections.is_evicted(self.key);
         let mut closes = is_evicted || self.stopping_since.is_some() && self.is_idle();
         if self.protocol == Protocol::Http2 {
             let allowed = server.settings.max_cancelled_streams();
             if unanswered.get() > 2 * allowed || stream_timed_out.take() && !self.has_requests() && !self.is_sending() {
-                return Some(Ending::Cut);
+                return Some(CloseMode::Cut);
             }
             closes |= self.stopping_since.is_some() || unanswered.get() > allowed;
         }
         match self.closing {
-            None => closes.then_some(Ending::Close),
+            None => closes.then_some(CloseMode::Close),
             // A client is waiting for its place, so it gets no time to answer `GOAWAY`.
-            Some(_) => is_evicted.then_some(Ending::Cut),
+            Some(_) => is_evicted.then_some(CloseMode::Cut),
         }
     }
 
     #[inline]
-    fn deadline(&self) -> (Nanos, Ending) {
+    fn deadline(&self) -> (Nanos, CloseMode) {
         let settings = &self.connection.server.settings;
         // While the socket takes data, the streams of HTTP/2 that are in flight time themselves.
         let is_per_stream = self.protocol == Protocol::Http2 && !self.connection.flags().unflushed.get();
         if self.has_requests() && (is_per_stream || !self.is_sending()) {
-            return (NEVER, Ending::Cut);
+            return (NEVER, CloseMode::Cut);
         }
         if self.is_sending() {
-            return (self.progressed_at.saturating_add(settings.write_timeout), Ending::Cut);
+            return (self.progressed_at.saturating_add(settings.write_timeout), CloseMode::Cut);
         }
-        if let Some(Closing { since, received_at }) = self.closing {
+        if let Some(CloseTimes { since, received_at }) = self.closing {
             let silent = received_at.max(self.progressed_at) + GRACE_PERIOD;
             let overdue = since.max(self.progressed_at).saturating_add(settings.write_timeout.max(GRACE_PERIOD));
-            return (silent.min(overdue), Ending::Cut);
+            return (silent.min(overdue), CloseMode::Cut);
         }
         let Some(since) = self.head_since else {
-            return (self.progressed_at.saturating_add(settings.idle_timeout), Ending::Close);
+            return (self.progressed_at.saturating_add(settings.idle_timeout), CloseMode::Close);
         };
         let (allowed, ending) = match self.protocol {
             #[cfg(feature = "tls")]
-            Protocol::Handshake => (settings.handshake_timeout, Ending::Cut),
-            Protocol::Http1 => (settings.header_timeout, Ending::Cut),
-            Protocol::Http2 => (settings.header_timeout, Ending::Close),
+            Protocol::Handshake => (settings.handshake_timeout, CloseMode::Cut),
+            Protocol::Http1 => (settings.header_timeout, CloseMode::Cut),
+            Protocol::Http2 => (settings.header_timeout, CloseMode::Close),
         };
         (since.saturating_add(allowed).min(self.stopping_since.map_or(NEVER, |since| since + GRACE_PERIOD)), ending)
     }

@@ -45,11 +45,11 @@ const SCRIPTS: [&str; 9] = [
 #[derive(Clone, Debug)]
 pub struct TimelinePage {
     title: String,
-    entries: Vec<Entry>,
+    entries: Vec<PageRecording>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct PageRecording {
     name: String,
     description: String,
     variant: Option<String>,
@@ -67,7 +67,7 @@ impl TimelinePage {
     /// Adds a recording, which the reader chooses by this name. The description may be empty.
     pub fn add(&mut self, name: impl Into<String>, description: impl Into<String>, recording: Recording) -> &mut Self {
         let (name, description) = (name.into(), description.into());
-        self.entries.push(Entry { name, description, variant: None, source: None, recording });
+        self.entries.push(PageRecording { name, description, variant: None, source: None, recording });
         self
     }
 
@@ -111,7 +111,7 @@ impl TimelinePage {
         write_data(&mut out, "title", &json!(self.title).to_string())?;
         let start_of = |recording: &Recording| recording.began + table::origin(recording);
         let earliest = self.entries.iter().map(|entry| start_of(&entry.recording)).min();
-        for Entry { name, description, variant, source, recording } in &self.entries {
+        for PageRecording { name, description, variant, source, recording } in &self.entries {
             let about = json!({
                 "name": name,
                 "description": description,
@@ -131,7 +131,7 @@ impl TimelinePage {
     }
 
     #[track_caller]
-    fn last_entry(&mut self) -> &mut Entry {
+    fn last_entry(&mut self) -> &mut PageRecording {
         self.entries.last_mut().expect("call `add` first: this applies to the recording that was added last")
     }
 }

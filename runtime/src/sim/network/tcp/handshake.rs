@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
 
-use super::{Connection, End, EndId, Segment, Stage};
+use super::{Connection, EndId, Endpoint, Segment, TcpState};
 use crate::event_loop::simulation::Protocol;
 use crate::sim::network::socket::{Role, Socket};
 use crate::sim::network::{Ending, Network, os_error};
@@ -55,7 +55,10 @@ impl Network {
                 format!("no simulated host has the address {}, and the real network is out of reach", to.ip());
             return Err(io::Error::new(io::ErrorKind::HostUnreachable, message));
         };
-        let ends = [End { socket: Some(key), stage: Stage::Connecting, ..End::new(host, from) }, End::new(other, to)];
+        let ends = [
+            Endpoint { socket: Some(key), stage: TcpState::Connecting, ..Endpoint::new(host, from) },
+            Endpoint::new(other, to),
+        ];
         let connection = self.connections.insert(Connection { ends, is_tls: false, is_stalled: false });
         let id = EndId { connection, side: 0 };
         self.socket_mut(key)?.role = Role::Stream(id);
@@ -65,7 +68,7 @@ impl Network {
     }
 
     pub(super) fn answer_syn(&mut self, id: EndId) {
-        let End { host, address, .. } = *self.end(id);
+        let Endpoint { host, address, .. } = *self.end(id);
         let listeners = self.receivers(host, Protocol::Tcp, address);
         let listeners: Vec<_> =
             listeners.filter(|(_, socket)| matches!(socket.role, Role::Listener(_))).map(|(key, _)| key).collect();
@@ -82,7 +85,7 @@ impl Network {
         let socket = Socket { host, protocol, is_v6, local: address, options, role, source: None, is_changed: false };
         let socket = self.add_socket(socket);
         let end = self.end_mut(id);
-        (end.socket, end.stage) = (Some(socket), Stage::Accepting(key));
+        (end.socket, end.stage) = (Some(socket), TcpState::Accepting(key));
         self.apply_options(id);
         self.transmit(id, Segment::SynAck, None);
     }
@@ -116,7 +119,7 @@ impl Network {
 
     fn become_open(&mut self, id: EndId) {
         let end = self.end_mut(id);
-        end.stage = Stage::Open;
+        end.stage = TcpState::Open;
         end.timeouts.note_answered();
         self.probe_if_cut_off(id);
     }

@@ -23,7 +23,7 @@ const RETRANSMISSION: Nanos = 200 * MILLISECOND;
 /// It exists for as long as either end has a socket.
 pub(super) struct Connection {
     /// The end that connects, and the end that accepts.
-    ends: [End; 2],
+    ends: [Endpoint; 2],
     /// It began with a TLS handshake, so its bytes differ from run to run.
     is_tls: bool,
     /// It is in `Network::stalled`.
@@ -43,7 +43,7 @@ impl EndId {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum TcpState {
     /// No SYN has been taken yet.
     Absent,
     Connecting,
@@ -54,12 +54,12 @@ enum Stage {
     Aborted,
 }
 
-struct End {
+struct Endpoint {
     host: HostId,
     address: SocketAddr,
     /// `None` once the program has closed it.
     socket: Option<Key>,
-    stage: Stage,
+    stage: TcpState,
     error: Option<i32>,
 
     /// All that the peer has written and this end has not read.
@@ -111,13 +111,13 @@ pub(super) enum Due {
     Probe(EndId),
 }
 
-impl End {
+impl Endpoint {
     fn new(host: HostId, address: SocketAddr) -> Self {
         Self {
             host,
             address,
             socket: None,
-            stage: Stage::Absent,
+            stage: TcpState::Absent,
             error: None,
             incoming: VecDeque::new(),
             arrived: 0,
@@ -138,7 +138,7 @@ impl End {
 
     /// Whether it is open, and has not been closed in both directions.
     fn is_connected(&self) -> bool {
-        self.stage == Stage::Open && !(self.has_fin && self.is_write_shut)
+        self.stage == TcpState::Open && !(self.has_fin && self.is_write_shut)
     }
 }
 
@@ -165,7 +165,7 @@ impl Network {
         }
         match due {
             Due::Arrival(from, segment, record) => self.arrive(from, segment, record),
-            Due::SynAgain(id) if self.end(id).stage == Stage::Connecting => self.transmit(id, Segment::Syn, None),
+            Due::SynAgain(id) if self.end(id).stage == TcpState::Connecting => self.transmit(id, Segment::Syn, None),
             Due::SynAgain(_) => {}
             Due::Retransmission(id) => self.deliver_held(id),
             Due::GiveUp(id) => self.give_up(id),
@@ -181,11 +181,11 @@ impl Network {
         self.connections.get_mut(id.connection).expect("a connection outlives its sockets")
     }
 
-    fn end(&self, id: EndId) -> &End {
+    fn end(&self, id: EndId) -> &Endpoint {
         &self.connection(id).ends[id.side]
     }
 
-    fn end_mut(&mut self, id: EndId) -> &mut End {
+    fn end_mut(&mut self, id: EndId) -> &mut Endpoint {
         &mut self.connection_mut(id).ends[id.side]
     }
 
@@ -227,13 +227,13 @@ impl Network {
         self.trace.record(self.end(to).host, Event::Arrived(record));
         self.note_heard(to, segment);
         match (self.end(to).stage, segment) {
-            (Stage::Absent, Segment::Syn) => self.answer_syn(to),
-            (Stage::Connecting, Segment::SynAck) => self.finish_connecting(to),
-            (Stage::Accepting(listener), Segment::Ack) => self.finish_accepting(to, listener),
-            (Stage::Open, Segment::Data(count)) => self.take_data(to, count),
-            (Stage::Open, Segment::Window(count)) => self.take_window(to, count),
-            (Stage::Open, Segment::Fin) => self.take_fin(to),
-            (Stage::Absent | Stage::Aborted, Segment::Reset) => {}
+            (TcpState::Absent, Segment::Syn) => self.answer_syn(to),
+            (TcpState::Connecting, Segment::SynAck) => self.finish_connecting(to),
+            (TcpState::Accepting(listener), Segment::Ack) => self.finish_accepting(to, listener),
+            (TcpState::Open, Segment::Data(count)) => self.take_data(to, count),
+            (TcpState::Open, Segment::Window(count)) => self.take_window(to, count),
+            (TcpState::Open, Segment::Fin) => self.take_fin(to),
+            (TcpState::Absent | TcpState::Aborted, Segment::Reset) => {}
             (_, Segment::Reset) => self.take_reset(to),
             _ => self.transmit(to, Segment::Reset, None),
         }
@@ -243,11 +243,11 @@ impl Network {
     /// Ends one end, without a word to the other. Its next call gives `error`.
     fn abort(&mut self, id: EndId, error: Option<i32>) {
         let end = self.end_mut(id);
-        let stage = std::mem::replace(&mut end.stage, Stage::Aborted);
+        let stage = std::mem::replace(&mut end.stage, TcpState::Aborted);
         end.error = error;
         end.has_gap |= !std::mem::take(&mut end.held).is_empty();
         self.notify_end(id);
-        if let Stage::Accepting(listener) = stage {
+        if let TcpState::Accepting(listener) = stage {
             self.abandon_handshake(id, listener);
         }
     }

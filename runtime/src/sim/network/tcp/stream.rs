@@ -4,7 +4,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::net::{Shutdown, SocketAddr};
 use std::ops::Range;
 
-use super::{EndId, Segment, Stage};
+use super::{EndId, Segment, TcpState};
 use crate::event_loop::reactor::Readiness;
 use crate::event_loop::simulation::OptionName;
 use crate::sim::network::socket::{Role, parts_of, scatter};
@@ -29,7 +29,7 @@ impl Network {
         if end.arrived == 0 {
             return match end.error.take_if(|_| !end.has_fin) {
                 Some(code) => Err(os_error(code)),
-                None if end.has_fin || end.is_read_shut || end.stage == Stage::Aborted => Ok(0),
+                None if end.has_fin || end.is_read_shut || end.stage == TcpState::Aborted => Ok(0),
                 None => Err(io::ErrorKind::WouldBlock.into()),
             };
         }
@@ -49,11 +49,11 @@ impl Network {
     pub(in crate::sim::network) fn write(&mut self, id: EndId, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         let mut room = self.room(id);
         let end = self.end_mut(id);
-        if end.stage == Stage::Aborted || end.is_write_shut {
+        if end.stage == TcpState::Aborted || end.is_write_shut {
             return Err(os_error(end.error.take().unwrap_or(libc::EPIPE)));
         } else if slices.iter().all(|slice| slice.is_empty()) {
             return Ok(0);
-        } else if room == 0 || end.stage != Stage::Open {
+        } else if room == 0 || end.stage != TcpState::Open {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let queue = &mut self.end_mut(id.peer()).incoming;
@@ -88,10 +88,10 @@ impl Network {
         if end.socket.take().is_none() {
             return;
         }
-        let is_known_to_peer = end.is_connected() || matches!(end.stage, Stage::Accepting(_));
+        let is_known_to_peer = end.is_connected() || matches!(end.stage, TcpState::Accepting(_));
         if end.is_connected() && ending == Ending::Close && end.arrived == 0 {
             self.finish_writing(id);
-        } else if end.stage != Stage::Open || is_known_to_peer || ending == Ending::PowerOff {
+        } else if end.stage != TcpState::Open || is_known_to_peer || ending == Ending::PowerOff {
             self.abort(id, None);
             if is_known_to_peer && ending != Ending::PowerOff {
                 self.transmit(id, Segment::Reset, None);
@@ -114,9 +114,9 @@ impl Network {
 
     pub(in crate::sim::network) fn stream_readiness(&self, id: EndId) -> Readiness {
         let end = self.end(id);
-        let has_ended = end.has_fin || end.is_read_shut || end.stage == Stage::Aborted;
+        let has_ended = end.has_fin || end.is_read_shut || end.stage == TcpState::Aborted;
         let is_writable =
-            end.stage == Stage::Aborted || end.is_write_shut || (end.stage == Stage::Open && self.room(id) > 0);
+            end.stage == TcpState::Aborted || end.is_write_shut || (end.stage == TcpState::Open && self.room(id) > 0);
         Readiness::new(end.arrived > 0 || has_ended, is_writable, has_ended)
     }
 
@@ -127,7 +127,7 @@ impl Network {
         let end = self.end_mut(id);
         let old_sizes = [end.send_buffer, end.receive_buffer];
         [end.send_buffer, end.receive_buffer] = sizes;
-        if end.stage == Stage::Open && sizes != old_sizes {
+        if end.stage == TcpState::Open && sizes != old_sizes {
             // A smaller window could be full of bytes that have been read, and a larger one has room.
             for id in [id, id.peer()] {
                 self.report_window(id);
@@ -140,9 +140,9 @@ impl Network {
     pub(in crate::sim::network) fn describe_stream(&self, id: EndId) -> String {
         let (end, peer) = (self.end(id), self.end(id.peer()));
         let state = match end.stage {
-            Stage::Connecting => "connecting",
-            Stage::Open if self.room(id) == 0 => "with no room to write",
-            Stage::Open if end.arrived == 0 && !end.has_fin => "with nothing to read",
+            TcpState::Connecting => "connecting",
+            TcpState::Open if self.room(id) == 0 => "with no room to write",
+            TcpState::Open if end.arrived == 0 && !end.has_fin => "with nothing to read",
             _ => "ready",
         };
         let is_cut_off = !(self.gets_through(id) && self.gets_through(id.peer()));
@@ -179,7 +179,7 @@ impl Network {
             (end.arrived, end.has_fin) = (end.receive_buffer, false);
         }
         let error = match end.stage {
-            Stage::Connecting => Some(libc::ECONNREFUSED),
+            TcpState::Connecting => Some(libc::ECONNREFUSED),
             _ if end.has_fin => (!end.is_write_shut).then_some(libc::EPIPE),
             _ => Some(libc::ECONNRESET),
         };
@@ -197,7 +197,7 @@ impl Network {
 
     fn report_window(&mut self, id: EndId) {
         let end = self.end_mut(id);
-        if end.stage == Stage::Open && end.unreported > 0 && !end.has_fin {
+        if end.stage == TcpState::Open && end.unreported > 0 && !end.has_fin {
             let count = std::mem::take(&mut end.unreported);
             self.transmit(id, Segment::Window(count), None);
         }

@@ -3,7 +3,7 @@
 //! The times are Linux's defaults. A timer runs only while something is wrong, so that connections which are
 //! merely idle cost nothing and do not hide a deadlock.
 
-use super::{Due, EndId, Segment, Stage};
+use super::{Due, EndId, Segment, TcpState};
 use crate::event_loop::clock::{MILLISECOND, Nanos};
 use crate::event_loop::simulation::OptionName;
 use crate::sim::network::Network;
@@ -37,7 +37,7 @@ impl Network {
     /// Keeps a segment that cannot get through, for when it can.
     pub(super) fn hold(&mut self, from: EndId, segment: Segment, record: u64) {
         // An aborted end sends nothing again.
-        if self.end(from).stage != Stage::Aborted {
+        if self.end(from).stage != TcpState::Aborted {
             self.end_mut(from).held.push_back((segment, record));
             self.note_stalled(from);
             if !matches!(segment, Segment::Ack | Segment::Window(_)) {
@@ -46,7 +46,7 @@ impl Network {
         } else if segment != Segment::Reset {
             self.end_mut(from).has_gap = true;
         }
-        if matches!(self.end(from.peer()).stage, Stage::Connecting | Stage::Accepting(_)) {
+        if matches!(self.end(from.peer()).stage, TcpState::Connecting | TcpState::Accepting(_)) {
             self.await_answer(from.peer());
         }
     }
@@ -81,7 +81,7 @@ impl Network {
                     let latency = link.draw_latency(&mut self.random);
                     self.schedule_tcp(self.after(latency), Due::Retransmission(id));
                 }
-                if is_healed && self.end(id).stage == Stage::Open {
+                if is_healed && self.end(id).stage == TcpState::Open {
                     self.end_mut(id).timeouts.note_answered();
                 }
             }
@@ -105,7 +105,7 @@ impl Network {
 
     pub(super) fn give_up(&mut self, id: EndId) {
         let end = self.end(id);
-        if end.timeouts.give_up_at == Some(self.trace.now()) && end.stage != Stage::Aborted {
+        if end.timeouts.give_up_at == Some(self.trace.now()) && end.stage != TcpState::Aborted {
             self.time_out(id);
         }
     }
@@ -136,7 +136,7 @@ impl Network {
         if idle_at > self.trace.now() {
             self.schedule_probe(id, idle_at, 0);
         } else if self.gets_through(id) && self.gets_through(id.peer()) {
-            if self.end(id.peer()).stage == Stage::Aborted {
+            if self.end(id.peer()).stage == TcpState::Aborted {
                 self.transmit(id.peer(), Segment::Reset, None);
             }
         } else if unanswered == MOST_PROBES {
@@ -166,7 +166,7 @@ impl Network {
     }
 
     fn set_deadline(&mut self, id: EndId) {
-        let time = self.after(if self.end(id).stage == Stage::Open { DATA_TIMEOUT } else { HANDSHAKE_TIMEOUT });
+        let time = self.after(if self.end(id).stage == TcpState::Open { DATA_TIMEOUT } else { HANDSHAKE_TIMEOUT });
         let give_up_at = &mut self.end_mut(id).timeouts.give_up_at;
         if give_up_at.is_none() {
             *give_up_at = Some(time);

@@ -57,6 +57,7 @@ use crate::event_loop::work::Site;
 use crate::net::TcpListener;
 use crate::task::{CancellationToken, JoinSet};
 use crate::time::timeout;
+use crate::util::on_drop::OnDrop;
 use crate::{Builder, signal};
 
 /// How long a stop waits for the workers to take the clients that were in the backlog.
@@ -165,7 +166,7 @@ impl Cluster {
         let Self { listener, workers, configure, on_death, stop_timeout, .. } = self;
         let workers = count::choose(workers)?;
         let socket = Arc::new(SharedSocket::new(listener.into_std()?, workers)?);
-        let _close = CloseOnDrop(&socket);
+        let _close = OnDrop(|| socket.close());
         let (stopping, all_drained) = (CancellationToken::new(), CancellationToken::new());
         let draining = Arc::new(all_drained.clone().drop_guard());
         let supervisor = Rc::new(Supervisor {
@@ -224,14 +225,6 @@ impl fmt::Debug for Cluster {
             .field("listener", &self.listener)
             .field("workers", &self.workers)
             .finish_non_exhaustive()
-    }
-}
-
-struct CloseOnDrop<'a>(&'a SharedSocket);
-
-impl Drop for CloseOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.close();
     }
 }
 

@@ -11,12 +11,13 @@ use std::sync::Arc;
 use super::descriptor::may_never_answer;
 use super::error::naming;
 use super::job::FileJob;
-use super::order::{Call, Place};
+use super::order::Place;
 use super::target::{Access, Paths, Target};
 use crate::event_loop::pool::JobKind;
 use crate::event_loop::state::{self, State};
 use crate::event_loop::work::Site;
 use crate::task::offload_then;
+use crate::util::on_drop::OnDrop;
 
 /// Runs a call that does not open `path`, or opens it only as a directory. The future keeps `path`,
 /// which may be a value that removes its file when it is dropped.
@@ -100,14 +101,9 @@ impl PathCall {
         self,
         work: impl FnOnce(Self) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        struct CancelOnDrop(Arc<Call>);
-        impl Drop for CancelOnDrop {
-            fn drop(&mut self) {
-                self.0.cancel();
-            }
-        }
         let place = self.take_place();
-        let _guard = CancelOnDrop(place.call());
+        let call = place.call();
+        let _cancel = OnDrop(move || call.cancel());
         FileJob::start(self.kind(), false, self.site, move || place.run(|| work(self))).await?
     }
 

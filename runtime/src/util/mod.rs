@@ -7,6 +7,7 @@ pub(crate) mod error;
 pub(crate) mod json;
 pub(crate) mod list;
 pub(crate) mod nesting;
+pub(crate) mod on_drop;
 #[allow(unsafe_code)]
 pub(crate) mod recycler;
 #[allow(unsafe_code)]

@@ -9,6 +9,7 @@ use super::event::shortened;
 use crate::event_loop::observer::Origin;
 use crate::event_loop::phase::Queue;
 use crate::event_loop::state::{self, AsyncContext};
+use crate::util::on_drop::OnDrop;
 
 thread_local! {
     static ENTERED: RefCell<Option<CallSite>> = const { RefCell::new(None) };
@@ -62,13 +63,8 @@ impl CallSite {
 
     /// Runs `body`, and puts the callbacks, tasks, pool jobs and marks that it makes down to this call.
     pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
-        struct Restore(Option<CallSite>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                ENTERED.set(self.0.take());
-            }
-        }
-        let _restore = Restore(ENTERED.replace(Some(self.clone())));
+        let mut outer = ENTERED.replace(Some(self.clone()));
+        let _restore = OnDrop(move || ENTERED.set(outer.take()));
         body()
     }
 

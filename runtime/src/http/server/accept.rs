@@ -17,18 +17,11 @@ use super::{Handler, Listener, protocol};
 use crate::event_loop::state;
 use crate::event_loop::work::Site;
 use crate::net::accept::{AcceptFailure, PAUSE_AFTER_ERROR, RetryAccept, cannot_accept, notice_exhaustion};
+use crate::util::on_drop::OnDrop;
 use crate::{signal, task, time};
 
 /// How often a lack of descriptors is reported while it lasts.
 const REPORT_EVERY: Duration = Duration::from_secs(60);
-
-struct CutOnDrop<'a>(&'a Shared);
-
-impl Drop for CutOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.enter(ServerState::Stopped);
-    }
-}
 
 pub(super) async fn run<K: 'static>(
     listener: impl Listener,
@@ -38,7 +31,7 @@ pub(super) async fn run<K: 'static>(
     site: Site,
 ) -> io::Result<()> {
     let server = Rc::new(Shared::new(settings, site));
-    let _cut = CutOnDrop(&server);
+    let _cut = OnDrop(|| server.enter(ServerState::Stopped));
     let result = {
         let mut stop = pin!(signal::watch_stop(stop));
         let mut accepting = pin!(accept_all(listener, Rc::new(handler), &server));

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::event_loop::state::try_with;
+use crate::util::on_drop::OnDrop;
 
 /// Text that is made only if diagnostics follow the loop's work. It is one word, since every request carries one.
 #[derive(Default)]
@@ -31,15 +32,9 @@ impl Description {
     /// Runs `work` as the activity of the running poll.
     #[inline(always)]
     pub(super) fn during<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct End;
-        impl Drop for End {
-            fn drop(&mut self) {
-                end_activity();
-            }
-        }
         let _end = self.0.as_deref().map(|activity| {
             begin_activity(activity);
-            End
+            OnDrop(end_activity)
         });
         work()
     }

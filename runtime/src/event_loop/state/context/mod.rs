@@ -15,6 +15,7 @@ use super::{State, try_with};
 use crate::event_loop::executor::{Body, BoxedBody, Failed, JoinError};
 use crate::event_loop::observer::{Observer, Origin};
 use crate::event_loop::work::Callback;
+use crate::util::on_drop::OnDrop;
 
 /// Task-local values, each under the address of its key.
 pub(crate) type LocalValues = Rc<[(usize, Rc<dyn Any>)]>;
@@ -53,15 +54,9 @@ impl AsyncContext {
     }
 
     pub(crate) fn run<R>(&self, body: impl FnOnce() -> R) -> R {
-        struct End<'a>(&'a dyn Observer);
-        impl Drop for End<'_> {
-            fn drop(&mut self) {
-                self.0.work_ends();
-            }
-        }
         let _end = self.watched.as_ref().map(|Watched { observer, id, origin }| {
             observer.callback_begins(*id, *origin);
-            End(&**observer)
+            OnDrop(|| observer.work_ends())
         });
         #[cfg(feature = "tracing")]
         let body = || self.span.in_scope(body);
@@ -72,13 +67,8 @@ impl AsyncContext {
 impl State {
     /// Runs `body` with `values` as the current loop's task-local values.
     pub(crate) fn with_locals<R>(values: Option<LocalValues>, body: impl FnOnce() -> R) -> R {
-        struct Restore(Option<LocalValues>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                try_with(|state| state.executor.locals.replace(self.0.take()));
-            }
-        }
-        let _restore = Restore(try_with(|state| state.executor.locals.replace(values)).flatten());
+        let mut outer = try_with(|state| state.executor.locals.replace(values)).flatten();
+        let _restore = OnDrop(move || drop(try_with(|state| state.executor.locals.replace(outer.take()))));
         body()
     }
 

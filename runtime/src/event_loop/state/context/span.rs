@@ -4,6 +4,7 @@
 //! each keeps its parent open. So a line of work, in which each piece opens a span inside the one that
 //! it inherited, starts again from no span after a fixed number of them.
 
+use crate::util::on_drop::OnDrop;
 use std::cell::Cell;
 use std::num::NonZeroU64;
 
@@ -29,13 +30,8 @@ impl InheritedSpan {
     }
 
     pub(super) fn in_scope<R>(&self, body: impl FnOnce() -> R) -> R {
-        struct Restore((Option<NonZeroU64>, u32));
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                INHERITED.set(self.0);
-            }
-        }
-        let _restore = Restore(INHERITED.replace((id_of(&self.span), self.generation)));
+        let outer = INHERITED.replace((id_of(&self.span), self.generation));
+        let _restore = OnDrop(move || INHERITED.set(outer));
         self.span.in_scope(body)
     }
 }

@@ -146,7 +146,9 @@ impl Reader {
     pub(super) fn stop(&mut self) {
         self.wait.stop();
         self.job.take().iter().for_each(|(_, job)| job.unref());
-        let _waker = self.waiter_key.take().map(|key| INPUT.locked().waiters.remove(key));
+        if let Some(key) = self.waiter_key.take() {
+            INPUT.drop_unlocked(|input| input.waiters.remove(key));
+        }
     }
 }
 

@@ -30,9 +30,7 @@ impl Closing {
 
     /// Waits until the `part` of `state` is closed. It spends the budget.
     pub(super) async fn wait<S>(state: &Mutex<S>, part: fn(&mut S) -> &mut Self) {
-        let mut place = Place::new(|key| {
-            let _waker = part(&mut state.locked()).waiters.leave(key);
-        });
+        let mut place = Place::new(|key| state.drop_unlocked(|state| part(state).waiters.leave(key)));
         let mut poll = |waker: &Waker| {
             let (waker, mut state) = (waker.clone(), state.locked());
             let closing = part(&mut state);

@@ -199,7 +199,7 @@ impl<T: 'static> JoinSet<T> {
 
 impl<T> Drop for JoinSet<T> {
     fn drop(&mut self) {
-        let _joiner = self.ended.locked().joiner.take();
+        self.ended.drop_unlocked(|ended| ended.joiner.take());
         self.abort_all();
     }
 }

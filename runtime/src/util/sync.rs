@@ -20,6 +20,17 @@ pub(crate) use backend::thread;
 pub(crate) trait Lock {
     type Guard;
     fn locked(self) -> Self::Guard;
+
+    /// Takes something out from under the lock, and drops it after unlocking, since that may run user code.
+    fn drop_unlocked<T>(self, take: impl FnOnce(&mut Self::Guard) -> T)
+    where
+        Self: Sized,
+    {
+        let mut guard = self.locked();
+        let taken = take(&mut guard);
+        drop(guard);
+        drop(taken);
+    }
 }
 
 impl<'a, T: ?Sized> Lock for &'a std::sync::Mutex<T> {

@@ -141,9 +141,9 @@ impl TokenNode {
         let NodeState { waiters, order, .. } = &mut *inner;
         waiters.get(place)?;
         waiters.unlink(order, place);
-        let _removed = waiters.remove(place);
+        let removed = waiters.remove(place);
         let own_place = inner.unused_place();
-        drop(inner);
+        drop((inner, removed));
         own_place
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::time::Duration;
 
-/// A worker ended before its cluster's stop. It displays as one line.
+/// The report of a worker that ended before its cluster's stop. It displays as one line.
 ///
 /// ```
 /// # phaseloop::block_on(async {

@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use crate::event_loop::clock::{self, Nanos};
 
-/// One frame. Everything that runs in it is given the same value. See [the module](super) for an example.
+/// The time of an animation frame, and how many were skipped before it.
+///
+/// Everything that runs in it is given the same value. See [the module](super) for an example.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Frame {
     pub(super) time: Nanos,

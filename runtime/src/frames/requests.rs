@@ -63,7 +63,7 @@ impl fmt::Debug for FrameRequest {
     }
 }
 
-/// Says that what is shown has changed. However often it is called, the next frame lays out and
+/// Asks for the layout and paint hooks to run in a frame. However often it is called, the next frame lays out and
 /// paints once. A frame that is under way does so itself, unless it has begun to paint.
 ///
 /// # Panics

@@ -6,7 +6,7 @@ use super::Request;
 use super::body::into_io_error;
 use super::rt::Io;
 
-/// A connection that has left HTTP. It is a futures-io stream, and is `Send`.
+/// A connection that has switched from HTTP to another protocol. It is a futures-io stream, and is `Send`.
 ///
 /// The server's timeouts no longer apply to it, but it still counts as a connection. When the server
 /// has stopped, it is cut.

@@ -66,12 +66,12 @@ impl Runtime {
         self.run_turn(Wait::Never)
     }
 
-    /// Whether anything holds the loop alive, or a [stop](crate::hooks::stop) left a checkpoint unfinished.
+    /// Returns whether anything holds the loop alive, or a [stop](crate::hooks::stop) left a checkpoint unfinished.
     pub fn is_alive(&self) -> bool {
         self.owes_checkpoint() || self.state.is_alive()
     }
 
-    /// How long a host may wait for the descriptor before the next turn is due: zero if work is
+    /// Returns how long a host may wait for the descriptor before the next turn is due: zero if work is
     /// ready, and `None` for no limit. Ask anew before every wait.
     ///
     /// A host that waits in milliseconds should round up. On Linux that costs no precision, because

@@ -34,7 +34,7 @@ impl Handle {
         Self(Arc::downgrade(state.remote()))
     }
 
-    /// The handle of the loop that is running.
+    /// Returns the handle of the loop that is running.
     ///
     /// # Panics
     ///
@@ -44,7 +44,7 @@ impl Handle {
         state::with("Handle::current", Self::of)
     }
 
-    /// The handle of the loop that is running, if one is.
+    /// Returns the handle of the loop that is running, if one is.
     pub fn try_current() -> Option<Self> {
         state::try_with(Self::of)
     }
@@ -109,7 +109,7 @@ impl Handle {
         }))
     }
 
-    /// Whether the runtime has been dropped.
+    /// Returns whether the runtime has been dropped.
     pub fn is_closed(&self) -> bool {
         self.0.upgrade().is_none_or(|remote| remote.inbox.is_closed())
     }

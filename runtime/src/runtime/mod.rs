@@ -55,7 +55,7 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
     Runtime::for_one_call().block_on(future)
 }
 
-/// One event loop, with its pool. It stays on the thread that made it.
+/// An event loop and its thread pool. It stays on the thread that made it.
 ///
 /// Dropping it drops its tasks and callbacks on this thread, and finishes the writes that it has
 /// accepted. It does not wait for a read, a name lookup or a `spawn_blocking` job. A hosted tokio
@@ -73,7 +73,7 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// A runtime with the default settings.
+    /// Creates a runtime with the default settings.
     ///
     /// # Errors
     ///
@@ -87,7 +87,7 @@ impl Runtime {
         Builder::default()
     }
 
-    /// The handle through which other threads reach this loop.
+    /// Returns the handle through which other threads reach this loop.
     pub fn handle(&self) -> Handle {
         Handle::of(&self.state)
     }

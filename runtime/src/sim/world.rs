@@ -104,7 +104,7 @@ impl World {
         self.kill(&self.find_stoppable(host.as_ref()), Ending::Reset, "crashed");
     }
 
-    /// [Crashes](Self::crash) a host without a word to its peers. It answers nothing until it is restarted.
+    /// [Crashes](Self::crash) a host, and sends its peers no reset. It answers nothing until it is restarted.
     #[track_caller]
     pub fn power_off(&self, host: impl AsRef<str>) {
         self.kill(&self.find_stoppable(host.as_ref()), Ending::PowerOff, "lost power");

@@ -57,12 +57,12 @@ impl<T> JoinHandle<T> {
         self.task.abort();
     }
 
-    /// A handle that can only abort the task.
+    /// Returns a handle that can only abort the task.
     pub fn abort_handle(&self) -> AbortHandle {
         self.task.clone()
     }
 
-    /// Whether the task has ended. Any thread can ask.
+    /// Returns whether the task has ended. Any thread can ask.
     pub fn is_finished(&self) -> bool {
         self.task.is_finished()
     }
@@ -72,14 +72,14 @@ impl<T> JoinHandle<T> {
         self.set_ref(true);
     }
 
-    /// The task goes on while the loop does, but neither it nor its sleeps hold the loop alive. A
+    /// Lets the loop end without this task: neither the task nor its sleeps hold it alive. A
     /// socket that it waits on still does, unless that is unref'd too, and so does a task that is
     /// ready to run and has only been deferred.
     pub fn unref(&self) {
         self.set_ref(false);
     }
 
-    /// Whether the task holds the loop alive. One that has ended does not.
+    /// Returns whether the task holds the loop alive. One that has ended does not.
     ///
     /// # Panics
     ///
@@ -150,13 +150,13 @@ pub struct AbortHandle {
 }
 
 impl AbortHandle {
-    /// See [`JoinHandle::abort`].
+    /// Aborts the task, as [`JoinHandle::abort`] does.
     pub fn abort(&self) {
         let key = self.key;
         state::on_loop(self.owner, move |state| state.abort_task(key));
     }
 
-    /// Whether the task has ended. Any thread can ask.
+    /// Returns whether the task has ended. Any thread can ask.
     pub fn is_finished(&self) -> bool {
         match state::with_current_if(self.owner, |state| state.inspect_task(self.key, Task::is_finished)) {
             Some(is_finished) => is_finished.unwrap_or(true),

@@ -40,7 +40,7 @@ pub(crate) fn spawn_at<F: Future + 'static>(site: Site, future: F) -> JoinHandle
     JoinHandle::new(owner, start(body, site))
 }
 
-/// [`spawn`], with a name for diagnostics to show.
+/// Starts a task as [`spawn`] does, with a name for diagnostics to show.
 ///
 /// # Panics
 ///

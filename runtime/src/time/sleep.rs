@@ -81,7 +81,7 @@ enum SleepState {
 }
 
 impl Sleep {
-    /// When the sleep ends.
+    /// Returns the time at which the sleep ends.
     pub fn deadline(&self) -> Instant {
         match self.state {
             SleepState::Relative(_) => super::now() + Duration::from_nanos(self.deadline),
@@ -89,7 +89,7 @@ impl Sleep {
         }
     }
 
-    /// Whether the deadline has passed.
+    /// Returns whether the deadline has passed.
     pub fn is_elapsed(&self) -> bool {
         self.deadline() <= super::now()
     }

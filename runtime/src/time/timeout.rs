@@ -56,17 +56,17 @@ pin_project_lite::pin_project! {
 }
 
 impl<F> Timeout<F> {
-    /// The inner future.
+    /// Returns a reference to the inner future.
     pub fn get_ref(&self) -> &F {
         &self.future
     }
 
-    /// The inner future.
+    /// Returns a mutable reference to the inner future.
     pub fn get_mut(&mut self) -> &mut F {
         &mut self.future
     }
 
-    /// The inner future, without its deadline.
+    /// Returns the inner future, without its deadline.
     pub fn into_inner(self) -> F {
         self.future
     }

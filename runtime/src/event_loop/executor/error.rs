@@ -38,17 +38,17 @@ impl JoinError {
         Self(Box::new(Cause::NoThread(error)))
     }
 
-    /// Whether the task was aborted, or dropped by a shutdown.
+    /// Returns whether the task was aborted, or dropped by a shutdown.
     pub fn is_cancelled(&self) -> bool {
         matches!(*self.0, Cause::Cancelled)
     }
 
-    /// Whether the task, or the destructor of its future, panicked.
+    /// Returns whether the task, or the destructor of its future, panicked.
     pub fn is_panic(&self) -> bool {
         matches!(*self.0, Cause::Panic(_))
     }
 
-    /// The payload of the panic, for [`std::panic::resume_unwind`].
+    /// Returns the payload of the panic, for [`std::panic::resume_unwind`].
     ///
     /// # Panics
     ///
@@ -61,7 +61,7 @@ impl JoinError {
         }
     }
 
-    /// The payload of the panic, or the error itself if the task did not panic.
+    /// Returns the payload of the panic, or the error itself if the task did not panic.
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
         match *self.0 {
             Cause::Panic(payload) => Ok(payload.into_inner().unwrap_or_else(PoisonError::into_inner)),

@@ -27,12 +27,12 @@ pub struct UnhandledRejection {
 }
 
 impl UnhandledRejection {
-    /// The value that the promise was rejected with, if it is an `E`.
+    /// Returns the value that the promise was rejected with, if it is an `E`.
     pub fn reason<E: 'static>(&self) -> Option<&E> {
         self.reason.downcast_ref()
     }
 
-    /// Where the promise was made.
+    /// Returns the line that made the promise.
     pub fn location(&self) -> &'static std::panic::Location<'static> {
         self.site
     }

@@ -45,7 +45,7 @@ impl Alive {
         Self { holders }
     }
 
-    /// The holders, by file and line, and from one line the oldest first.
+    /// Returns what holds the loop, sorted by file and line, then oldest first.
     pub fn holders(&self) -> &[Holder] {
         &self.holders
     }

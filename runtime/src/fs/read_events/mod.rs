@@ -112,7 +112,7 @@ impl ReadEvents {
         self.flow().pause();
     }
 
-    /// Lets data flow. What was read ahead comes in a tick. With no listener, chunks are dropped.
+    /// Resumes the delivery of chunks. What was read ahead comes in a tick. With no listener, chunks are dropped.
     pub fn resume(&self) {
         self.flow().resume();
     }

@@ -32,7 +32,7 @@ const LONGEST_LINE: usize = 4096;
 const LARGEST_BACKLOG: usize = 1024 * 1024;
 
 /// How long a client that has finished sending has to take what still waits for it.
-const FAREWELL: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn main() -> ExitCode {
     listen::main("chat", "Passes each line from one client to all the others.", serve)
@@ -44,7 +44,7 @@ async fn serve(listener: TcpListener) -> io::Result<()> {
         let (client, _) = listener.accept().await?;
         let (outbox, lines) = mpsc::unbounded();
         let backlog = Rc::new(Cell::new(0));
-        let task = phaseloop::spawn(attend(room.clone(), guest, client, lines, backlog.clone())).abort_handle();
+        let task = phaseloop::spawn(serve_member(room.clone(), guest, client, lines, backlog.clone())).abort_handle();
         room.members.borrow_mut().insert(guest, Member { outbox, backlog, task });
         room.send(To::Only(guest), &format!("* welcome, guest{guest}"));
         room.send(To::AllBut(guest), &format!("* guest{guest} joined"));
@@ -106,7 +106,7 @@ impl Room {
     }
 }
 
-async fn attend(
+async fn serve_member(
     room: Rc<Room>,
     guest: u64,
     client: TcpStream,
@@ -115,22 +115,22 @@ async fn attend(
 ) {
     let _ = client.set_nodelay(true);
     let (reader, writer) = client.into_split();
-    let (hearing, telling) = (pin!(hear(&room, guest, reader)), pin!(tell(writer, lines, &backlog)));
-    match select(hearing, telling).await {
-        Either::Left((_, telling)) => {
+    let (reading, writing) = (pin!(read_lines(&room, guest, reader)), pin!(write_lines(writer, lines, &backlog)));
+    match select(reading, writing).await {
+        Either::Left((_, writing)) => {
             room.leave(guest);
-            let _ = phaseloop::time::timeout(FAREWELL, telling).await;
+            let _ = phaseloop::time::timeout(DRAIN_TIMEOUT, writing).await;
         }
         // The client is gone, but what it said before it went may still be unread.
-        Either::Right((_, hearing)) => {
-            let _ = hearing.await;
+        Either::Right((_, reading)) => {
+            let _ = reading.await;
             room.leave(guest);
         }
     }
 }
 
 /// Passes the client's lines on, until it has no more.
-async fn hear(room: &Room, guest: u64, client: OwnedReadHalf) -> io::Result<()> {
+async fn read_lines(room: &Room, guest: u64, client: OwnedReadHalf) -> io::Result<()> {
     let (mut reader, mut line) = (BufReader::new(client), Vec::new());
     let (mut skipping, mut since_pause) = (false, 0);
     while (&mut reader).take((LONGEST_LINE + "\r\n".len()) as u64).read_until(b'\n', &mut line).await? > 0 {
@@ -159,7 +159,11 @@ fn printable(bytes: &[u8]) -> String {
 }
 
 /// Writes the client's outbox until the client has left the room. The lines of one turn leave in one call.
-async fn tell(client: OwnedWriteHalf, mut lines: UnboundedReceiver<Rc<str>>, backlog: &Cell<usize>) -> io::Result<()> {
+async fn write_lines(
+    client: OwnedWriteHalf,
+    mut lines: UnboundedReceiver<Rc<str>>,
+    backlog: &Cell<usize>,
+) -> io::Result<()> {
     let mut client = Corked::new(client);
     while let Some(line) = lines.next().await {
         client.write_all(line.as_bytes()).await?;

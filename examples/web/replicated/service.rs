@@ -13,7 +13,7 @@ use phaseloop::http::{self, Client, Request};
 use phaseloop::net::TcpListener;
 use phaseloop::time::{sleep, timeout};
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,7 @@ async fn post(client: &Client, replicas: &[&str], path: &str) {
     for replica in replicas.iter().cycle() {
         let attempt =
             async { client.post(format!("http://{replica}/{path}")).send().await?.error_for_status()?.text().await };
-        if let Ok(Ok(_)) = timeout(PATIENCE, attempt).await {
+        if let Ok(Ok(_)) = timeout(ATTEMPT_TIMEOUT, attempt).await {
             return;
         }
         sleep(RETRY_PAUSE).await;

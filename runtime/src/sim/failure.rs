@@ -4,7 +4,7 @@ use std::fmt::{self, Write as _};
 use std::io;
 use std::time::Duration;
 
-use super::scheduler::{DEFAULT_TIME, DEFAULT_TURNS, RunFailure};
+use super::scheduler::{DEFAULT_TIME, DEFAULT_TURNS, HostAndCause};
 use super::simulation::{Host, Simulation};
 use super::trace::History;
 use crate::event_loop::state;
@@ -71,7 +71,7 @@ impl Failure {
     }
 
     /// Describes a run that has stopped, while its hosts are still there.
-    pub(super) fn of(simulation: &Simulation, (host, cause): RunFailure) -> Self {
+    pub(super) fn of(simulation: &Simulation, (host, cause): HostAndCause) -> Self {
         let host = host.map(|host| simulation.trace.name(host));
         let who = format!("host {:?}", host.as_deref().unwrap_or_default());
         let (kind, message) = match cause {

@@ -17,7 +17,7 @@ pub(super) const DEFAULT_TIME: Duration = Duration::from_secs(2 * 3600);
 pub(super) const DEFAULT_TURNS: u64 = 1_000_000;
 
 /// Why a run has failed, and on which host, if it was one host's doing.
-pub(super) type RunFailure = (Option<HostId>, Cause);
+pub(super) type HostAndCause = (Option<HostId>, Cause);
 
 /// Returns when the main future of `client`, which is `test`, has ended.
 pub(super) fn run(
@@ -25,7 +25,7 @@ pub(super) fn run(
     client: &Host,
     test: &MainSlot<'_>,
     time_limit: Option<Duration>,
-) -> Result<(), RunFailure> {
+) -> Result<(), HostAndCause> {
     let (mut has_started, mut last_turn) = (false, 0);
     loop {
         catch_up(simulation)?;
@@ -47,7 +47,7 @@ pub(super) fn run(
 }
 
 /// Does what is due outside the hosts' loops, and requests a turn for each host that this concerns.
-fn catch_up(simulation: &Simulation) -> Result<(), RunFailure> {
+fn catch_up(simulation: &Simulation) -> Result<(), HostAndCause> {
     simulation.run_jobs(simulation.now());
     while let Some((owner, job)) = simulation.jobs.borrow_mut().pop_report(simulation.now()) {
         let process = simulation.host(owner.host).process().filter(|process| process.state().id() == owner.event_loop);

@@ -99,10 +99,10 @@ fn a_timeout_sees_its_deadline_when_the_budget_is_spent() {
 #[test]
 fn combinators_lose_no_wake_when_the_budget_is_spent() {
     virtual_runtime().block_on(async {
-        let naps = |count| (0..count).map(|_| sleep(Duration::ZERO));
-        assert_eq!(future::join_all(naps(5000)).await.len(), 5000);
-        assert_eq!(naps(5000).collect::<FuturesUnordered<_>>().count().await, 5000);
-        let busy = (0..20).map(|_| futures::stream::iter(naps(500)).then(|nap| nap).count());
+        let delays = |count| (0..count).map(|_| sleep(Duration::ZERO));
+        assert_eq!(future::join_all(delays(5000)).await.len(), 5000);
+        assert_eq!(delays(5000).collect::<FuturesUnordered<_>>().count().await, 5000);
+        let busy = (0..20).map(|_| futures::stream::iter(delays(500)).then(|delay| delay).count());
         assert_eq!(future::join_all(busy).await, [500; 20]);
     });
 }
@@ -110,8 +110,8 @@ fn combinators_lose_no_wake_when_the_budget_is_spent() {
 #[test]
 fn a_nested_executor_does_not_livelock_on_the_budget() {
     virtual_runtime().block_on(async {
-        let naps = futures::stream::iter(0..1000).then(|_| sleep(Duration::ZERO));
-        assert_eq!(futures::executor::block_on(naps.count()), 1000);
+        let delays = futures::stream::iter(0..1000).then(|_| sleep(Duration::ZERO));
+        assert_eq!(futures::executor::block_on(delays.count()), 1000);
     });
 }
 
@@ -192,10 +192,10 @@ fn resetting_a_sleep_into_the_past_starves_nothing() {
     virtual_runtime().block_on(async {
         sleep(ms(1)).await;
         let rewind = async || {
-            let mut nap = std::pin::pin!(sleep(ms(1)));
-            assert!(futures::poll!(nap.as_mut()).is_pending());
-            nap.as_mut().reset(time::now());
-            nap.await;
+            let mut delay = std::pin::pin!(sleep(ms(1)));
+            assert!(futures::poll!(delay.as_mut()).is_pending());
+            delay.as_mut().reset(time::now());
+            delay.await;
         };
         assert_gives_way(rewind).await;
     });

@@ -41,12 +41,12 @@ fn calls_in_the_wrong_place_panic_at_their_own_line() {
 #[test]
 fn a_handle_awaited_under_another_runtime_says_so() {
     let home = Runtime::new().unwrap();
-    let (nap, task) = home.block_on(async {
-        let mut nap = sleep(ms(60_000));
-        assert!(poll!(&mut nap).is_pending());
-        (nap, spawn(async {}))
+    let (delay, task) = home.block_on(async {
+        let mut delay = sleep(ms(60_000));
+        assert!(poll!(&mut delay).is_pending());
+        (delay, spawn(async {}))
     });
-    for message in [panic_of(|| block_on(nap)), panic_of(|| drop(block_on(task)))] {
+    for message in [panic_of(|| block_on(delay)), panic_of(|| drop(block_on(task)))] {
         assert!(message.contains("under another runtime"), "{message}");
     }
 }

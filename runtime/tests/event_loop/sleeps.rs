@@ -76,13 +76,13 @@ fn the_longest_duration_stays_pending() {
 #[test]
 fn reset_moves_a_waiting_sleep_either_way_and_revives_an_ended_one() {
     virtual_runtime().block_on(async {
-        let mut nap = pin!(sleep(ms(10)));
+        let mut delay = pin!(sleep(ms(10)));
         for (first, second) in [(10, 500), (500, 10)] {
             let start = time::now();
-            nap.as_mut().reset(start + ms(first));
-            assert!(poll!(nap.as_mut()).is_pending());
-            nap.as_mut().reset(start + ms(second));
-            nap.as_mut().await;
+            delay.as_mut().reset(start + ms(first));
+            assert!(poll!(delay.as_mut()).is_pending());
+            delay.as_mut().reset(start + ms(second));
+            delay.as_mut().await;
             assert_eq!(time::now() - start, ms(second));
         }
     });
@@ -91,9 +91,9 @@ fn reset_moves_a_waiting_sleep_either_way_and_revives_an_ended_one() {
 #[test]
 fn a_sleep_wakes_the_task_that_polled_it_last() {
     virtual_runtime().block_on(async {
-        let mut nap = sleep(ms(5));
-        assert!(poll!(&mut nap).is_pending());
-        assert!(timeout(ms(10), spawn(nap)).await.is_ok());
+        let mut delay = sleep(ms(5));
+        assert!(poll!(&mut delay).is_pending());
+        assert!(timeout(ms(10), spawn(delay)).await.is_ok());
     });
 }
 
@@ -139,9 +139,9 @@ fn a_sleep_survives_stop_and_continue() {
     if is_rerun() {
         return block_on(async {
             let start = Instant::now();
-            let nap = sleep(ms(300));
+            let delay = sleep(ms(300));
             println!("\nasleep");
-            nap.await;
+            delay.await;
             assert!(start.elapsed() >= ms(300));
         });
     }

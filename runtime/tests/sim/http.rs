@@ -185,8 +185,8 @@ async fn under_faults(world: World) {
     let faults = faults.every(if world.random(0..4) == 0 { secs(40) } else { ms(500) });
     let user = async |_| {
         for _ in 0..6 {
-            let patience = if world.random(0..5) == 0 { ms(world.random(0..100)) } else { secs(400) };
-            let _ = timeout(patience, service.request(service.draw_number())).await;
+            let time_allowed = if world.random(0..5) == 0 { ms(world.random(0..100)) } else { secs(400) };
+            let _ = timeout(time_allowed, service.request(service.draw_number())).await;
             service.think().await;
         }
     };
@@ -220,8 +220,8 @@ async fn on_a_sound_network_no_request_fails_for_another_ones_fault_or_an_idle_c
     let user = async |_| {
         for _ in 0..6 {
             let number = service.draw_number();
-            let patience = if world.random(0..5) == 0 { ms(world.random(0..100)) } else { secs(400) };
-            if let Ok(Err(error)) = timeout(patience, service.request(number)).await {
+            let time_allowed = if world.random(0..5) == 0 { ms(world.random(0..100)) } else { secs(400) };
+            if let Ok(Err(error)) = timeout(time_allowed, service.request(number)).await {
                 let plan = Plan::of(number);
                 // On HTTP/1.1 nothing tells a client that a request which crossed a close was not handled.
                 let cannot_be_retried = plan.method == Method::POST || plan.upload.is_streamed;

@@ -17,20 +17,20 @@ fn chunk_size(random: &mut Rng) -> usize {
 
 /// Runs `operation` to its end, or else cancels it after up to two turns and gives `None`.
 async fn perhaps(random: &mut Rng, operation: impl Future<Output = io::Result<usize>>) -> io::Result<Option<usize>> {
-    let (patience, operation_goes_first) = (random.u32(0..6), random.bool());
-    let impatience = pin!(async {
-        for _ in 0..patience {
+    let (turns_allowed, operation_goes_first) = (random.u32(0..6), random.bool());
+    let cutoff = pin!(async {
+        for _ in 0..turns_allowed {
             phaseloop::yield_now().await;
         }
     });
     let operation = pin!(operation);
-    let result = match (patience, operation_goes_first) {
+    let result = match (turns_allowed, operation_goes_first) {
         (3.., _) => operation.await,
-        (_, true) => match select(operation, impatience).await {
+        (_, true) => match select(operation, cutoff).await {
             Either::Left((result, _)) => result,
             Either::Right(_) => return Ok(None),
         },
-        (_, false) => match select(impatience, operation).await {
+        (_, false) => match select(cutoff, operation).await {
             Either::Left(_) => return Ok(None),
             Either::Right((result, _)) => result,
         },

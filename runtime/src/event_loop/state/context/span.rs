@@ -10,7 +10,7 @@ use std::num::NonZeroU64;
 
 use tracing::Span;
 
-const LONGEST_LINE: u32 = 32;
+const MAX_GENERATIONS: u32 = 32;
 
 thread_local! {
     /// The id of the span that the running code inherited, and that span's place in its line.
@@ -26,7 +26,11 @@ impl InheritedSpan {
     pub(super) fn current() -> Self {
         let (span, (inherited, generation)) = (Span::current(), INHERITED.get());
         let generation = generation + u32::from(id_of(&span) != inherited);
-        if generation > LONGEST_LINE { Self { span: Span::none(), generation: 0 } } else { Self { span, generation } }
+        if generation > MAX_GENERATIONS {
+            Self { span: Span::none(), generation: 0 }
+        } else {
+            Self { span, generation }
+        }
     }
 
     pub(super) fn in_scope<R>(&self, body: impl FnOnce() -> R) -> R {

@@ -8,7 +8,7 @@ use phaseloop::sim::{Failure, FailureKind, Faults, Sim, explore, run_twice};
 use phaseloop::time::{sleep, timeout};
 
 use crate::support::{is_rerun, ms, rerun};
-use crate::{echo, ping, secs, udp_echo};
+use crate::{echo, ping, read_all, secs, serve, udp_echo};
 
 /// Connections, datagrams, jobs and timers under faults. It ends in a failure, whose page holds all that happened.
 fn busy_run(sim: Sim) -> Result<(), Failure> {
@@ -92,4 +92,25 @@ fn exploring_stops_at_the_first_seed_whose_test_panics_or_returns_an_error() {
     let failure =
         explore(0..10, |sim| sim.run(async |world| world.seed()).map(|seed| assert_ne!(seed, 6))).unwrap_err();
     assert_eq!((failure.seed(), failure.kind()), (6, FailureKind::Panic));
+}
+
+#[test]
+fn neither_the_length_of_a_tls_handshake_nor_the_bytes_of_later_records_change_a_run() {
+    let run = |seed, signature_length, ciphertext: [u8; 2]| {
+        let sink = || serve(async |stream| read_all(&stream).await);
+        let ran = Sim::new(seed).host("a", sink).run(async |world| {
+            let stream = TcpStream::connect("a:80").await.unwrap();
+            stream.try_write(&[22, 3].repeat(signature_length)).unwrap();
+            sleep(secs(1)).await;
+            stream.try_write(&[23, 3]).unwrap();
+            let chunk = ciphertext.repeat(20_000);
+            let room: usize = std::iter::from_fn(|| stream.try_write(&chunk).ok()).sum();
+            stream.writable().await.unwrap();
+            (room, world.elapsed())
+        });
+        ran.unwrap()
+    };
+    for seed in 0..10 {
+        assert_eq!(run(seed, 70, [0, 0]), run(seed, 72, [22, 3]));
+    }
 }

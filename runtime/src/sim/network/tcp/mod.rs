@@ -68,6 +68,8 @@ struct Endpoint {
     arrived: usize,
     /// How much has been read since the peer was last told.
     unreported: usize,
+    /// How much of `incoming` is a TLS handshake, which takes no room in the window.
+    uncounted: usize,
     receive_buffer: usize,
     has_fin: bool,
     is_read_shut: bool,
@@ -76,7 +78,7 @@ struct Endpoint {
     outstanding: usize,
     send_buffer: usize,
     is_write_shut: bool,
-    has_written: bool,
+    writes: u8,
     /// When the last segment that it sent arrives.
     last_arrival: Nanos,
     /// What it sent that cannot get through, with the numbers of the records.
@@ -122,13 +124,14 @@ impl Endpoint {
             incoming: VecDeque::new(),
             arrived: 0,
             unreported: 0,
+            uncounted: 0,
             receive_buffer: 0,
             has_fin: false,
             is_read_shut: false,
             outstanding: 0,
             send_buffer: 0,
             is_write_shut: false,
-            has_written: false,
+            writes: 0,
             last_arrival: 0,
             held: VecDeque::new(),
             has_gap: false,

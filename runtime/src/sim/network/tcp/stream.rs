@@ -17,6 +17,9 @@ const LARGEST_SEGMENT: usize = 16 * 1024;
 /// One write in this many is cut at a drawn byte, however short it is.
 const WRITES_PER_CUT: u8 = 8;
 
+/// A TLS handshake is over after this many writes of an end. Later ciphertext may look like one by chance.
+const HANDSHAKE_WRITES: u8 = 2;
+
 impl Network {
     pub(in crate::sim::network) fn read(
         &mut self,
@@ -37,7 +40,8 @@ impl Network {
         if !peeks {
             end.incoming.drain(..count);
             end.arrived -= count;
-            end.unreported += count;
+            end.unreported += count.saturating_sub(end.uncounted);
+            end.uncounted = end.uncounted.saturating_sub(count);
             // So a writer whose bytes have all been read always has most of its window.
             if end.unreported >= window / 4 {
                 self.report_window(id);
@@ -64,8 +68,14 @@ impl Network {
             room -= taken.len();
         }
         let written = start..queue.len();
-        self.end_mut(id).outstanding += written.len();
-        self.transmit_bytes(id, written.clone());
+        // The length of a signature differs from run to run, so neither the window nor a draw may depend on it.
+        let is_tls_handshake = self.note_write(id, written.clone());
+        if is_tls_handshake {
+            self.end_mut(id.peer()).uncounted += written.len();
+        } else {
+            self.end_mut(id).outstanding += written.len();
+        }
+        self.transmit_bytes(id, written.clone(), is_tls_handshake);
         Ok(written.len())
     }
 
@@ -209,16 +219,20 @@ impl Network {
         }
     }
 
+    /// Returns whether the bytes at `written` in the other end's queue are part of a TLS handshake.
+    fn note_write(&mut self, id: EndId, written: Range<usize>) -> bool {
+        let mut first_bytes = self.end(id.peer()).incoming.range(written);
+        let looks_like_one = matches!((first_bytes.next(), first_bytes.next()), (Some(20 | 22), Some(3)));
+        let earlier = self.end(id).writes;
+        self.end_mut(id).writes = earlier.saturating_add(1);
+        self.connection_mut(id).is_tls |= looks_like_one && earlier == 0;
+        looks_like_one && earlier < HANDSHAKE_WRITES && self.connection(id).is_tls
+    }
+
     /// Sends the bytes that are at `written` in the other end's queue, in segments of drawn sizes.
-    fn transmit_bytes(&mut self, id: EndId, written: Range<usize>) {
-        let mut first_bytes = self.end(id.peer()).incoming.range(written.clone());
-        let is_tls_handshake = matches!((first_bytes.next(), first_bytes.next()), (Some(20 | 22), Some(3)));
-        if !std::mem::replace(&mut self.end_mut(id).has_written, true) && is_tls_handshake {
-            self.connection_mut(id).is_tls = true;
-        }
+    fn transmit_bytes(&mut self, id: EndId, written: Range<usize>, is_tls_handshake: bool) {
         let is_tls = self.connection(id).is_tls;
-        // The length of a signature differs from run to run, and no draw may depend on it.
-        let stays_whole = self.end(id).host == self.end(id.peer()).host || (is_tls && is_tls_handshake);
+        let stays_whole = is_tls_handshake || self.end(id).host == self.end(id.peer()).host;
         let mut rest = written;
         let mut length = if stays_whole { rest.len() } else { self.draw_first_length(rest.len()) };
         while !rest.is_empty() {

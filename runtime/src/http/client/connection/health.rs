@@ -87,9 +87,7 @@ impl Health {
     pub(super) async fn is_alive(&self, has_doubt: bool) -> bool {
         match self.start_check(has_doubt) {
             Some(Check { wait, deadline: Some(deadline) }) => {
-                if timeout_at(deadline, wait.cancelled()).await.is_err() {
-                    self.note_dead();
-                }
+                timeout_at(deadline, wait.cancelled()).await.unwrap_or_else(|_| self.note_dead());
             }
             Some(Check { wait, deadline: None }) => wait.cancelled().await,
             None => {}

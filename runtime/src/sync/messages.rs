@@ -97,22 +97,26 @@ impl<T> Messages<T> {
             drop((state, replaced));
             return Poll::Pending;
         }
-        let _unused = key.take().and_then(|key| state.receivers.leave(key));
-        Poll::Ready(self.pop_from(state).ok())
+        let unused = key.take().and_then(|key| state.receivers.leave(key));
+        let message = self.pop_from(state).ok();
+        drop(unused);
+        Poll::Ready(message)
     }
 
     /// Wakes `waker` as soon as there is a message or the end, and takes nothing.
     pub(super) fn watch(&self, key: &mut Option<Key>, waker: Waker) {
         let mut state = self.state.locked();
-        let _replaced = state.receivers.wait(key, Wait::Stream, waker);
+        let replaced = state.receivers.wait(key, Wait::Stream, waker);
         self.wake_receivers(state);
+        drop(replaced);
     }
 
     /// Ends a receiver's wait, and passes on a wake that it may have had.
     pub(super) fn leave(&self, key: Key) {
         let mut state = self.state.locked();
-        let _waker = state.receivers.leave(key);
+        let waker = state.receivers.leave(key);
         self.wake_receivers(state);
+        drop(waker);
     }
 
     /// Wakes enough receivers for one message, or all of them at the end.
@@ -143,7 +147,7 @@ impl<T> Messages<T> {
 
     /// Drops the unread messages now, since a reply's sender may be among them.
     pub(super) fn discard(&self) {
-        let _unread = std::mem::take(&mut self.state.locked().queue);
+        self.state.drop_unlocked(|state| std::mem::take(&mut state.queue));
     }
 
     pub(super) fn is_closed(&self) -> bool {

@@ -10,7 +10,7 @@ use super::{AbortHandle, JoinError, poll_cooperative, spawn_at};
 use crate::event_loop::work::{Site, catch, discard};
 use crate::util::sync::Lock;
 
-enum Progress<T> {
+enum JoinState<T> {
     /// The loop has not received the future yet.
     Posted {
         aborted: bool,
@@ -21,7 +21,7 @@ enum Progress<T> {
 }
 
 struct Shared<T> {
-    progress: Progress<T>,
+    progress: JoinState<T>,
     joiner: Option<Waker>,
 }
 
@@ -68,7 +68,7 @@ impl<F: Future> Drop for RemoteTask<F> {
             Err(payload) => discard(std::mem::replace(&mut result, Err(JoinError::panic(payload)))),
         }
         let mut shared = self.shared.locked();
-        shared.progress = Progress::Ended(Some(result));
+        shared.progress = JoinState::Ended(Some(result));
         let joiner = shared.joiner.take();
         drop(shared);
         joiner.into_iter().for_each(Waker::wake);
@@ -80,13 +80,13 @@ pub(crate) fn prepare_remote<F>(site: Site, future: F) -> (RemoteJoinHandle<F::O
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
-    let shared = Arc::new(Mutex::new(Shared { progress: Progress::Posted { aborted: false }, joiner: None }));
+    let shared = Arc::new(Mutex::new(Shared { progress: JoinState::Posted { aborted: false }, joiner: None }));
     let mut remote = RemoteTask { future: Some(Box::pin(future)), result: None, shared: shared.clone() };
     let start = move || {
         let shared = remote.shared.clone();
         let task = spawn_at(site, poll_fn(move |cx| remote.poll(cx)));
-        let before = std::mem::replace(&mut shared.locked().progress, Progress::Started(task.abort_handle()));
-        if matches!(before, Progress::Posted { aborted: true }) {
+        let before = std::mem::replace(&mut shared.locked().progress, JoinState::Started(task.abort_handle()));
+        if matches!(before, JoinState::Posted { aborted: true }) {
             task.abort();
         }
     };
@@ -97,15 +97,15 @@ impl<T> RemoteJoinHandle<T> {
     /// Cancels the task, as [`JoinHandle::abort`](super::JoinHandle::abort) does.
     pub fn abort(&self) {
         match &mut self.0.locked().progress {
-            Progress::Posted { aborted } => *aborted = true,
-            Progress::Started(task) => task.abort(),
-            Progress::Ended(_) => {}
+            JoinState::Posted { aborted } => *aborted = true,
+            JoinState::Started(task) => task.abort(),
+            JoinState::Ended(_) => {}
         }
     }
 
     /// Whether the task has ended.
     pub fn is_finished(&self) -> bool {
-        matches!(self.0.locked().progress, Progress::Ended(_))
+        matches!(self.0.locked().progress, JoinState::Ended(_))
     }
 }
 
@@ -117,7 +117,7 @@ impl<T> Future for RemoteJoinHandle<T> {
             // Declared first, so that the waker that it displaces is dropped after the lock.
             let mut joiner = Some(cx.waker().clone());
             let mut shared = self.0.locked();
-            if let Progress::Ended(result) = &mut shared.progress {
+            if let JoinState::Ended(result) = &mut shared.progress {
                 return Poll::Ready(result.take());
             }
             std::mem::swap(&mut shared.joiner, &mut joiner);

@@ -169,9 +169,9 @@ fn handles_dropped_on_another_thread_let_the_loop_end() {
     let drops = Drops::default();
     let (runtime, witness) = (Runtime::new().unwrap(), drops.witness());
     let handles = runtime.block_on(async {
-        let mut nap = sleep(ms(3_600_000));
-        assert!(poll!(&mut nap).is_pending());
-        (nap, spawn(async { witness }), spawn(pending::<()>()))
+        let mut delay = sleep(ms(3_600_000));
+        assert!(poll!(&mut delay).is_pending());
+        (delay, spawn(async { witness }), spawn(pending::<()>()))
     });
     thread::spawn(move || {
         let (_nap, _with_output, endless) = handles;

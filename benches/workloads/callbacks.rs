@@ -37,7 +37,7 @@ pub(super) fn microtasks(runtime: Phaseloop, size: Size) -> Sample {
 }
 
 pub(super) fn immediates(runtime: Phaseloop, size: Size) -> Sample {
-    add_up(runtime, size, |sum, number| drop(set_immediate(move || add(sum, number))))
+    add_up(runtime, size, |sum, number| _ = set_immediate(move || add(sum, number)))
 }
 
 pub(super) fn events(runtime: Phaseloop, size: Size) -> Sample {

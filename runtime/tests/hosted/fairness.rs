@@ -47,7 +47,7 @@ async fn busy_tasks_of_tokio_leave_room_for_the_loop() {
     (0..100).for_each(|_| drop(tokio::spawn(consume_for_ever())));
     both_runtimes_make_progress().await;
     let (sender, receiver) = futures::channel::oneshot::channel();
-    tokio::spawn(async { drop(phaseloop::set_immediate(|| sender.send(()).unwrap())) });
+    tokio::spawn(async { _ = phaseloop::set_immediate(|| sender.send(()).unwrap()) });
     receiver.await.unwrap();
 }
 

@@ -19,7 +19,9 @@ use crate::{assert_waits, on_both_backends, settle, test};
 
 /// Takes everything, and records the turn and the bytes of each write.
 #[derive(Clone, Default)]
-struct Recorder(Rc<RefCell<Vec<(u64, Vec<u8>)>>>);
+struct Recorder(Rc<RefCell<Writes>>);
+
+type Writes = Vec<(u64, Vec<u8>)>;
 
 impl AsyncWrite for Recorder {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {

@@ -209,7 +209,7 @@ async fn under_faults_nothing_hangs_nothing_cut_looks_whole_and_no_post_is_repea
     under_faults(world).await;
 }
 
-#[phaseloop::test(sim, seeds = 8, twice)]
+#[phaseloop::test(sim, seeds = 32, twice)]
 async fn a_seed_repeats_on_every_protocol(world: World) {
     under_faults(world).await;
 }

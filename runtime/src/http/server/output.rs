@@ -8,6 +8,8 @@ use std::task::{Context, Poll, ready};
 
 use futures_io::AsyncWrite;
 
+use crate::event_loop::simulation;
+
 /// A larger write is not copied. This is room for an HTTP/2 frame and what h2 has put before it.
 const LARGEST_COPY: usize = 32 * 1024;
 
@@ -53,7 +55,8 @@ impl Output {
                 return Poll::Ready(Ok(count));
             }
         }
-        if self.bytes.capacity() == 0 {
+        // The spare's capacity decides when a blocked buffer is compacted, so it would tie a simulation to the last.
+        if self.bytes.capacity() == 0 && !simulation::is_running() {
             self.bytes = SPARE.try_with(Cell::take).unwrap_or_default();
         }
         self.bytes.reserve(length);

@@ -41,6 +41,26 @@ fn a_file_that_was_replaced_is_never_served_stale_even_with_the_same_size_and_ti
 }
 
 #[test]
+fn a_change_between_two_requests_of_one_turn_is_seen_by_the_second() {
+    let site = Site::new();
+    for earlier in 1..4 {
+        site.write("file", "old");
+        site.warm("/file");
+        let get = async |is_last| {
+            if is_last {
+                site.write("file", "new");
+            }
+            site.begin("GET", "/file", &[]).await.into_body().text(3).await.unwrap()
+        };
+        let bodies = block_on(async {
+            phaseloop::yield_now().await;
+            futures::future::join_all((0..=earlier).map(|number| get(number == earlier))).await
+        });
+        assert_eq!([&bodies[0], &bodies[earlier]], ["old", "new"]);
+    }
+}
+
+#[test]
 fn each_of_many_quick_rewrites_is_seen() {
     let site = Site::new();
     block_on(async {

@@ -40,3 +40,11 @@ impl Lookups {
         passed
     }
 }
+
+#[test]
+fn the_requests_of_a_turn_make_two_lookups_however_many_they_are() {
+    let (lookups, count) = (Lookups::default(), std::cell::Cell::new(0));
+    let request = |_| lookups.confirm(std::panic::Location::caller(), || count.replace(count.get() + 1) < 2);
+    assert_eq!(crate::block_on(futures::future::join_all((0..20).map(request))), [true; 20]);
+    assert_eq!(count.get(), 2);
+}

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{Path, Request, State};
+use axum::extract::{Path, State};
 use axum::http::header::{CONTENT_TYPE, EXPECT};
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::map_request;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -23,9 +22,7 @@ const NO_DIRECTORY: &str = "this server was started without --dir\n";
 
 pub(crate) fn app(directory: Option<PathBuf>, metrics: Arc<[Metrics]>) -> Router {
     let files = match directory {
-        Some(directory) => {
-            Router::new().nest_service("/files", Files::new(directory)).layer(map_request(refuse_empty_segments))
-        }
+        Some(directory) => Router::new().nest_service("/files", Files::new(directory)),
         None => Router::new().route("/files/{*path}", get((StatusCode::NOT_FOUND, NO_DIRECTORY))),
     };
     files
@@ -33,11 +30,6 @@ pub(crate) fn app(directory: Option<PathBuf>, metrics: Arc<[Metrics]>) -> Router
         .route("/echo", post(echo))
         .route("/delay/{ms}", get(delay))
         .route("/metrics", get(report).with_state(metrics))
-}
-
-/// axum hands `/files//name` on as `/name`, which would get past a proxy that guards `/files/name`.
-async fn refuse_empty_segments(request: Request) -> Result<Request, StatusCode> {
-    if request.uri().path().contains("//") { Err(StatusCode::NOT_FOUND) } else { Ok(request) }
 }
 
 async fn echo(headers: HeaderMap, mut body: Body) -> impl IntoResponse {

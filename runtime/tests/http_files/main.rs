@@ -7,6 +7,8 @@ mod support;
 mod answers;
 mod changes;
 mod confinement;
+#[cfg(feature = "axum")]
+mod nested;
 mod peers;
 
 use std::path::{Path, PathBuf};

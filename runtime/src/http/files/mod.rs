@@ -7,6 +7,8 @@ mod directory;
 mod encoding;
 mod lookups;
 mod names;
+#[cfg(feature = "axum")]
+mod nesting;
 mod respond;
 mod snapshot;
 
@@ -38,6 +40,9 @@ use super::{Request, Response};
 /// - **It never mixes two versions.** A response goes on with the old file if a new one is renamed
 ///   over it. If the file is changed in place, the response is the old content or is cut off.
 /// - **It never blocks the loop.** What the kernel has not cached is read on the pool.
+///
+/// A path with `//` or `..` is refused, not tidied. Under `nest_service`, turn on the feature `axum`: without
+/// it, `/prefix//name` cannot be told from `/prefix/name`, nor `/prefix` from `/prefix/`.
 ///
 /// A response is ready at once, or resumes in the poll or the check phase.
 ///

@@ -18,6 +18,8 @@ use super::content::FileBody;
 use super::directory::{Directory, Found};
 use super::encoding::{self, Encoding};
 use super::names;
+#[cfg(feature = "axum")]
+use super::nesting;
 use super::snapshot::Snapshot;
 use crate::http::{Body, Method, Response, StatusCode, Uri};
 use crate::sys::log;
@@ -34,6 +36,13 @@ pub(super) async fn respond(directory: Arc<Directory>, request: Parts) -> Respon
     let Some(path) = names::requested(request.uri.path(), directory.index.as_deref(), directory.dotfiles) else {
         return without_file(StatusCode::NOT_FOUND);
     };
+    #[cfg(feature = "axum")]
+    if nesting::hides_empty_segment(&request) {
+        return without_file(StatusCode::NOT_FOUND);
+    } else if let Some(uri) = nesting::bare_prefix(&request) {
+        let redirected = Box::pin(redirect(&directory, uri, Path::new(""))).await;
+        return redirected.unwrap_or_else(|error| without_file(status_for(&error, &directory, &path)));
+    }
     match send(&directory, &request, &path).await {
         Err(error) if error.kind() == ErrorKind::IsADirectory => {
             Box::pin(redirect(&directory, &request.uri, &path)).await

@@ -149,6 +149,17 @@ async fn refusals_end_with_the_overload() {
     assert_eq!(offer(&server, false, vec![(ms(0), "/now/1".to_owned()); 200]).await.refused, 0);
 }
 
+/// On the real clock, where even an empty turn takes time.
+#[phaseloop::test]
+async fn an_idle_server_sleeps_however_small_its_target() {
+    let server = TestServer::with(routes, |server| server.shed_load(Duration::ZERO));
+    assert_eq!(server.connect().await.get("/").await, hello());
+    let before = phaseloop::current_turn();
+    sleep(ms(100)).await;
+    let turns = phaseloop::current_turn() - before;
+    assert!(turns < 100, "{turns}");
+}
+
 #[cfg(feature = "diagnostics")]
 #[test]
 fn a_refusal_says_when_to_retry_and_shows_in_the_metrics() {

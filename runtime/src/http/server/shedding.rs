@@ -17,6 +17,9 @@ const INTERVAL: Nanos = 100 * MILLISECOND;
 /// How many long turns a burst may spread over while it arrives.
 const BURST_TURNS: u32 = 3;
 
+/// Timing a turn makes another, so one with nothing to do must never count as busy, however small the target.
+const SHORTEST_BUSY_TURN: Nanos = MILLISECOND / 4;
+
 pub(super) struct LoadShedder {
     target: Nanos,
     load: RefCell<Load>,
@@ -139,7 +142,7 @@ impl LoadShedder {
         load.streak.iter_mut().for_each(|streak| streak.add_turn(length, admitted, self.target));
         drop(load);
         // What keeps a loop this busy may come before the next handler, and must not pass for idle time.
-        if length > self.target / 4 {
+        if length > SHORTEST_BUSY_TURN.max(self.target / 4) {
             self.time_turn();
         }
     }

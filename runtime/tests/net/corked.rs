@@ -170,6 +170,17 @@ fn a_failure_to_send_is_reported_by_the_next_call_of_any_kind_and_lasts() {
 }
 
 #[test]
+fn the_failure_of_a_write_that_is_larger_than_the_buffer_lasts_too() {
+    test(async {
+        let mut near = Corked::with_capacity(4, UnixStream::pair()?.0);
+        assert_eq!(near.write(b"too large").await.unwrap_err().raw_os_error(), Some(libc::EPIPE));
+        assert_eq!(near.write(b"x").await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+        assert_eq!(near.drain().await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+        Ok(())
+    });
+}
+
+#[test]
 fn dropping_it_leaves_the_rest_to_the_loop() {
     test(async {
         let (near, mut far) = UnixStream::pair()?;

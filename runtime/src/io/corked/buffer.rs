@@ -119,10 +119,13 @@ impl<W: AsyncWrite + Unpin> Buffer<W> {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.writer).poll_write_vectored(cx, slices).map_ok(|count| {
-            self.needs_flush = true;
-            count
-        })
+        let written = ready!(Pin::new(&mut self.writer).poll_write_vectored(cx, slices));
+        match &written {
+            Ok(_) => self.needs_flush = true,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => self.fail(error.kind().into()),
+        }
+        Poll::Ready(written)
     }
 
     /// Called when the sender has finished.

@@ -13,7 +13,7 @@ use http_body_util::BodyExt;
 use http_body_util::combinators::{BoxBody, UnsyncBoxBody};
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 
-use super::{BoxError, StatusCode};
+use super::{BoxError, StatusCode, detach};
 use crate::util::sync::Lock;
 
 /// The body of a request or a response: bytes in memory, or a stream of chunks.
@@ -126,12 +126,6 @@ impl Body {
     }
 }
 
-/// Copies a small chunk out of the connection's read buffer, which a program that keeps it would keep too.
-pub(super) fn detach(chunk: Bytes) -> Bytes {
-    const LARGEST_COPY: usize = 4096;
-    if chunk.len() <= LARGEST_COPY { Bytes::copy_from_slice(&chunk) } else { chunk }
-}
-
 /// An error in a request's body. A handler that passes it on answers with `status`.
 #[derive(Debug)]
 pub(super) struct ClientFault {
@@ -194,7 +188,7 @@ impl HttpBody for Body {
             Kind::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
             Kind::Incoming(body) => Pin::new(body)
                 .poll_frame(cx)
-                .map_ok(|frame| frame.map_data(detach))
+                .map_ok(|frame| frame.map_data(detach::chunk))
                 .map_err(|error| into_io_error(error.into())),
             Kind::Upload(body) => Pin::new(body).poll_frame(cx),
             Kind::Boxed(body) => Pin::new(body.get_mut().unwrap_or_else(PoisonError::into_inner)).poll_frame(cx),

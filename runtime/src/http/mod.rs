@@ -15,6 +15,7 @@
 
 mod body;
 mod client;
+mod detach;
 #[cfg(feature = "files")]
 mod files;
 mod length;

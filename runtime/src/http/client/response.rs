@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::decode::ContentEncoding;
 use super::error::RequestTarget;
-use crate::http::header::{CONTENT_TYPE, HeaderValue};
-use crate::http::{Body, Bytes, HeaderMap, Response, StatusCode, Version};
+use crate::http::header::CONTENT_TYPE;
+use crate::http::{Body, Bytes, HeaderMap, Response, StatusCode, Version, detach};
 use crate::util::error::with_context;
 use crate::util::json;
 
@@ -31,7 +31,7 @@ pub struct ClientResponse {
 
 impl ClientResponse {
     pub(super) fn new(target: RequestTarget, mut inner: Response<Body>, limit: usize) -> Self {
-        inner.headers_mut().values_mut().for_each(detach_value);
+        detach::headers(inner.headers_mut());
         let encoding = ContentEncoding::take(&mut inner).map(Box::new);
         Self { target, inner, limit, encoding }
     }
@@ -157,14 +157,6 @@ impl ClientResponse {
             // The body has named the request in this one.
             Err(error) => Err(error),
         }
-    }
-}
-
-/// A value arrives as a slice of the connection's read buffer, so one that is kept, such as an `etag`, would keep it all.
-fn detach_value(value: &mut HeaderValue) {
-    if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
-        copy.set_sensitive(value.is_sensitive());
-        *value = copy;
     }
 }
 

@@ -2,12 +2,14 @@
 
 use hyper::header::{CONNECTION, COOKIE, Entry, HOST, HeaderValue};
 
-use crate::http::{HeaderMap, Request, Version};
+use crate::http::{HeaderMap, Request, Version, detach};
 
 /// An error is the text of the `400` that the request gets.
 #[inline]
 pub(super) fn normalize<B>(request: &mut Request<B>) -> Result<(), &'static str> {
+    detach::uri(request.uri_mut());
     let headers = request.headers_mut();
+    detach::headers(headers);
     if headers.len() > headers.keys_len() {
         if headers.get_all(HOST).iter().nth(1).is_some() {
             return Err("the request has more than one Host header\n");

@@ -16,8 +16,8 @@ use super::transport::Transport;
 use crate::Handle;
 use crate::event_loop::remote::LoopId;
 use crate::event_loop::state;
-use crate::http::body::{ClientFault, detach, into_io_error};
-use crate::http::{Body, Request, StatusCode, Version};
+use crate::http::body::{ClientFault, into_io_error};
+use crate::http::{Body, Request, StatusCode, Version, detach};
 use crate::task::CancellationToken;
 use crate::time::{self, Timeout};
 
@@ -116,7 +116,7 @@ impl HttpBody for Upload {
             if this.body.is_end_stream() || !matches!(&frame, Some(Ok(frame)) if frame.is_data()) {
                 this.note_end();
             }
-            return Poll::Ready(frame).map_ok(|frame| frame.map_data(detach)).map_err(|error| {
+            return Poll::Ready(frame).map_ok(|frame| frame.map_data(detach::chunk)).map_err(|error| {
                 let message = format!("the request's body is cut short or malformed: {error}");
                 let kind = into_io_error(error.into()).kind();
                 this.failure = Some((kind, message.clone()));

@@ -16,11 +16,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::health::Health;
 use super::socket::Socket;
 use super::{ConnectionFuture, Delivery, MAX_HEAD_SIZE, SendError};
-use crate::http::body::detach;
 use crate::http::client::background;
 use crate::http::client::upload::UploadBody;
 use crate::http::header::CONTENT_LENGTH;
-use crate::http::{Body, Bytes, Method, Request, Response};
+use crate::http::{Body, Bytes, Method, Request, Response, detach};
 use crate::time;
 
 /// Requests on one connection, each until its response has been read or dropped. More get another connection.
@@ -231,7 +230,7 @@ impl HttpBody for Http2Body {
             if !chunk.is_empty() {
                 self.stream.flow_control().release_capacity(chunk.len()).map_err(into_io_error)?;
                 self.remaining = self.remaining.map(|remaining| remaining.saturating_sub(chunk.len() as u64));
-                return Poll::Ready(Some(Ok(Frame::data(detach(chunk)))));
+                return Poll::Ready(Some(Ok(Frame::data(detach::chunk(chunk)))));
             }
         }
         let trailers = ready!(self.stream.poll_trailers(cx)).map_err(into_io_error)?;

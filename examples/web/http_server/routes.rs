@@ -1,18 +1,16 @@
 //! The app. It is plain axum, and its handlers use the loop freely.
 
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::header::{CONTENT_TYPE, EXPECT};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use futures::StreamExt;
 use phaseloop::diagnostics::Metrics;
 use phaseloop::http::Files;
 use serde_json::{Value, json};
@@ -32,13 +30,7 @@ pub(crate) fn app(directory: Option<PathBuf>, metrics: Arc<[Metrics]>) -> Router
         .route("/metrics", get(report).with_state(metrics))
 }
 
-async fn echo(headers: HeaderMap, mut body: Body) -> impl IntoResponse {
-    // Such a client waits for `100 Continue`, which the first read sends unless the response has begun.
-    if headers.contains_key(EXPECT) {
-        let mut chunks = body.into_data_stream().peekable();
-        Pin::new(&mut chunks).peek().await;
-        body = Body::from_stream(chunks);
-    }
+async fn echo(body: Body) -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/octet-stream")], body)
 }
 

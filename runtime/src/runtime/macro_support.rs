@@ -5,7 +5,11 @@ use super::Runtime;
 /// Runs `body`, and then the loop until nothing is alive, unless `body` ends in a failure.
 #[track_caller]
 pub fn run_main<F: Future>(runtime: Runtime, body: F, is_failure: impl Fn(&F::Output) -> bool) -> F::Output {
-    runtime.run_root(body, is_failure)
+    // With tokio, main itself may be the server, and its end is all that the loop sees of the stop.
+    match runtime.state.guest() {
+        Some(_) => runtime.run_root(crate::signal::watch_stop(body), is_failure),
+        None => runtime.run_root(body, is_failure),
+    }
 }
 
 /// Method lookup finds [`ResultOutput`] on this for a `Result`, and [`AnyOutput`] for all else.

@@ -37,9 +37,10 @@ fn a_full_pipe_socket_or_terminal_stops_the_write_but_not_the_loop() {
                 let mut write = output.write_all(&bytes);
                 assert_waits(&mut write).await;
                 assert_eq!(os::flags(io::stdout()), flags);
-                let read = spawn_blocking(move || {
+                // In a task, so that it starts once the write waits again. A quick reader could spare it that.
+                let read = phaseloop::spawn(async move {
                     let mut read = vec![0; length];
-                    reader.read_exact(&mut read).map(|()| read)
+                    spawn_blocking(move || reader.read_exact(&mut read).map(|()| read)).await.unwrap()
                 });
                 write.await.unwrap();
                 assert_eq!(current_phase(), Phase::Poll);

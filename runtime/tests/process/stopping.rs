@@ -303,15 +303,59 @@ fn work_that_ends_before_the_deadline_is_not_cut() {
 mod hosting {
     use super::*;
 
+    async fn tokios_termination() {
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()).unwrap().recv().await;
+    }
+
+    /// Answers as `serve` does, with nothing of phaseloop's.
+    async fn serve_on_tokio() -> io::Result<()> {
+        use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        eprintln!("{}", listener.local_addr()?);
+        loop {
+            let (mut client, mut head) = (tokio::io::BufReader::new(listener.accept().await?.0), String::new());
+            while !head.ends_with("\r\n\r\n") {
+                client.read_line(&mut head).await?;
+            }
+            client.write_all(b"hello").await?;
+        }
+    }
+
+    #[test]
+    fn a_main_that_returns_after_a_signal_to_tokio_has_stopped() {
+        #[phaseloop::main(tokio)]
+        async fn main() -> io::Result<()> {
+            forget_a_task();
+            tokio::spawn(serve_on_tokio());
+            tokios_termination().await;
+            Ok(())
+        }
+        let mut program = Program::start(main);
+        program.signal(SIGTERM);
+        assert!(program.next_line().starts_with(REPORT));
+        assert!(program.next_line().contains("sweeper"));
+    }
+
+    #[test]
+    fn a_signal_that_nobody_listens_for_still_ends_a_hosting_process() {
+        #[phaseloop::main(tokio)]
+        async fn main() -> io::Result<()> {
+            serve_on_tokio().await
+        }
+        let mut program = Program::start(main);
+        program.signal(SIGTERM);
+        assert_eq!(std::os::unix::process::ExitStatusExt::signal(&program.child.wait().unwrap()), Some(SIGTERM));
+    }
+
     #[test]
     fn a_signal_that_only_tokio_listens_for_is_a_stop_too() {
         #[phaseloop::main(tokio)]
         async fn main() -> io::Result<()> {
             forget_a_task();
             tokio::spawn(pending::<()>());
-            serve(listen()?, tokio::spawn(tokio::signal::ctrl_c()), ms(100)).await
+            serve(listen()?, tokio::spawn(tokios_termination()), ms(100)).await
         }
-        let text = Program::start(main).stop(SIGINT);
+        let text = Program::start(main).stop(SIGTERM);
         assert!(text.starts_with(REPORT) && text.contains("1 thing holds") && text.ends_with("dropped\n"), "{text}");
     }
 

@@ -42,6 +42,7 @@ thread_local! {
 
 /// Makes `state` host a new tokio runtime. `site` is the line that asked for it.
 pub(super) fn host_tokio(state: &Rc<State>, site: Site) -> io::Result<()> {
+    crate::sys::signal::count_stop_requests()?;
     let is_virtual = state.clock().is_virtual();
     let runtime = Builder::new_current_thread()
         .enable_all()

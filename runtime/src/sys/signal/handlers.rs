@@ -52,15 +52,28 @@ pub(crate) const STOP_SIGNALS: [c_int; 2] = [libc::SIGTERM, libc::SIGINT];
 
 static STOP_REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
-/// A number that changes whenever a subscription catches one of the [`STOP_SIGNALS`], before any listener is told.
+/// A number that changes whenever our handler sees one of the [`STOP_SIGNALS`], before any listener is told.
 pub(crate) fn stop_requests() -> usize {
     STOP_REQUESTS.load(SeqCst)
+}
+
+/// Has [`stop_requests`] count the signals that tokio will listen for, since its handler calls the one that it
+/// replaces. A signal that nobody listens for still ends the process, and one that is ignored stays so for children.
+#[cfg(feature = "tokio")]
+pub(crate) fn count_stop_requests() -> io::Result<()> {
+    let mut replaced = REPLACED.locked();
+    for signal in STOP_SIGNALS {
+        if action_of(signal)?.sa_sigaction != SIG_IGN {
+            install(signal, &mut replaced)?;
+        }
+    }
+    Ok(())
 }
 
 /// Keeps some signals caught. When a signal's last subscription is dropped, it acts as it did before.
 pub(crate) struct SignalSubscription {
     subscribers: Vec<&'static Subscriber>,
-    sender: Option<UnixStream>,
+    sender: UnixStream,
 }
 
 impl SignalSubscription {
@@ -69,25 +82,14 @@ impl SignalSubscription {
         let (sender, receiver) = UnixStream::pair()?;
         sender.set_nonblocking(true)?;
         receiver.set_nonblocking(true)?;
-        Ok((Self::subscribe(signals.iter().copied(), Some(sender))?, receiver))
-    }
-
-    /// Has [`stop_requests`] count the requests that only another library handles. It catches no other signal.
-    pub(crate) fn beside_other_handlers() -> io::Result<Self> {
-        Self::subscribe(STOP_SIGNALS.into_iter().filter(|&signal| has_other_handler(signal)), None)
-    }
-
-    fn subscribe(signals: impl Iterator<Item = c_int>, sender: Option<UnixStream>) -> io::Result<Self> {
         let mut subscription = Self { subscribers: Vec::new(), sender };
-        for signal in signals {
+        for &signal in signals {
             let mut replaced = REPLACED.locked();
             // The subscriber comes first, so that no signal is caught and then told to nobody.
-            subscription
-                .subscribers
-                .push(Subscriber::add(signal, subscription.sender.as_ref().map(AsRawFd::as_raw_fd)));
+            subscription.subscribers.push(Subscriber::add(signal, subscription.sender.as_raw_fd()));
             install(signal, &mut replaced)?;
         }
-        Ok(subscription)
+        Ok((subscription, receiver))
     }
 
     /// Ends the subscription to each signal that `keep` refuses.
@@ -159,7 +161,7 @@ extern "C" fn handle<const LAYER: usize>(signal: c_int, info: *mut siginfo_t, co
         } else if is_function(next) {
             mem::transmute::<sighandler_t, PlainHandler>(next)(signal);
         } else if next == SIG_DFL && is_installed && subscribers::count(signal) == 0 {
-            // Another library has put this handler back after our last subscription ended.
+            // This handler only counts, or another library has put it back after our last subscription ended.
             libc::signal(signal, SIG_DFL);
             libc::raise(signal);
         }
@@ -173,13 +175,6 @@ fn action_of(signal: c_int) -> io::Result<libc::sigaction> {
         let mut action = mem::zeroed();
         check(libc::sigaction(signal, ptr::null(), &mut action)).map(|_| action)
     }
-}
-
-fn has_other_handler(signal: c_int) -> bool {
-    action_of(signal).is_ok_and(|action| match layer_of(&action) {
-        Some(layer) => is_function(CHAINS[signal as usize].next[layer].0.load(SeqCst)),
-        None => is_function(action.sa_sigaction),
-    })
 }
 
 fn installed_layer(signal: c_int) -> Option<usize> {

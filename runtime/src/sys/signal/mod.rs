@@ -4,6 +4,8 @@
 mod handlers;
 mod subscribers;
 
+#[cfg(feature = "tokio")]
+pub(crate) use handlers::count_stop_requests;
 pub(crate) use handlers::{STOP_SIGNALS, SignalSubscription, stop_requests};
 
 /// The highest number that a signal has.

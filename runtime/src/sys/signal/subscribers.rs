@@ -9,9 +9,6 @@ use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
 /// No signal has this number.
 const VACANT: c_int = 0;
 
-/// A write to it fails, and does no harm.
-const NO_SOCKET: RawFd = -1;
-
 /// One socket that is told of one signal. A handler can take no lock, so subscribers form a list that
 /// only grows, and are used again. Only one thread at a time may add or remove them.
 pub(super) struct Subscriber {
@@ -30,7 +27,7 @@ impl Subscriber {
     const fn vacant() -> Self {
         Self {
             signal: AtomicI32::new(VACANT),
-            socket: AtomicI32::new(NO_SOCKET),
+            socket: AtomicI32::new(-1),
             process: AtomicI32::new(0),
             running_handlers: AtomicUsize::new(0),
             next: OnceLock::new(),
@@ -38,12 +35,12 @@ impl Subscriber {
     }
 
     /// `socket` must not block, and must stay open until [`remove`](Self::remove) has returned.
-    pub(super) fn add(signal: c_int, socket: Option<RawFd>) -> &'static Self {
+    pub(super) fn add(signal: c_int, socket: RawFd) -> &'static Self {
         let mut subscriber = &FIRST;
         while subscriber.signal() != VACANT {
             subscriber = subscriber.next.get_or_init(|| Box::new(Self::vacant()));
         }
-        subscriber.socket.store(socket.unwrap_or(NO_SOCKET), SeqCst);
+        subscriber.socket.store(socket, SeqCst);
         subscriber.process.store(own_pid(), SeqCst);
         subscriber.signal.store(signal, SeqCst);
         subscriber

@@ -114,3 +114,36 @@ fn neither_the_length_of_a_tls_handshake_nor_the_bytes_of_later_records_change_a
         assert_eq!(run(seed, 70, [0, 0]), run(seed, 72, [22, 3]));
     }
 }
+
+/// Requests `path` twice in one turn of the server, in two runs that must be the same.
+#[cfg(feature = "files")]
+fn assert_files_repeat(files: phaseloop::http::Files, path: &str, status: u16) {
+    use phaseloop::{http, net::TcpListener};
+    let checked = run_twice(0, |sim| {
+        let files = files.clone();
+        let web = move || {
+            let files = files.clone();
+            async move { http::serve(TcpListener::bind("0.0.0.0:80")?, files).await }
+        };
+        sim.links(crate::steady(ms(1))).host("web", web).run(async |world| {
+            let get = async || http::Client::new().get(format!("http://{}/{path}", world.address("web"))).send().await;
+            let (first, second) = futures::try_join!(get(), get())?;
+            assert_eq!([first.status(), second.status()], [status; 2]);
+            std::io::Result::Ok(())
+        })
+    });
+    checked.unwrap();
+}
+
+#[test]
+#[cfg(feature = "files")]
+fn static_files_repeat_whatever_their_own_cache_holds() {
+    assert_files_repeat(phaseloop::http::Files::new("tests"), "sim/main.rs", 200);
+}
+
+#[test]
+#[cfg(feature = "files")]
+fn static_files_repeat_whether_or_not_the_kernel_remembers_a_missing_name() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_files_repeat(phaseloop::http::Files::new(folder.path()), "missing", 404);
+}

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 use bytes::Bytes;
 
 use super::snapshot::Snapshot;
+use crate::event_loop::simulation;
 use crate::sys::cached_read::FileVersion;
 
 const LIFETIME: Duration = Duration::from_secs(1);
@@ -49,7 +50,11 @@ impl Cache {
         self.0.limit
     }
 
+    /// A simulation finds nothing: what is kept depends on the real clock, and so would its runs.
     pub(super) fn get(&self, path: &Path) -> Option<Arc<Snapshot>> {
+        if simulation::is_running() {
+            return None;
+        }
         let entries = self.0.entries.read().unwrap_or_else(PoisonError::into_inner);
         entries
             .by_path

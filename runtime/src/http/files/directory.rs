@@ -16,6 +16,7 @@ use super::content::OpenFile;
 use super::names;
 use super::snapshot::Snapshot;
 use crate::event_loop::pool::JobKind;
+use crate::event_loop::simulation;
 use crate::event_loop::work::Site;
 use crate::fs::mounts;
 use crate::sys::beneath;
@@ -87,6 +88,10 @@ impl Directory {
 
     /// `None` where only the pool can tell.
     fn open_cached(&self, path: &Path) -> io::Result<Option<Opened>> {
+        // No run may depend on whether the kernel remembers that a name is missing.
+        if simulation::is_running() {
+            return Ok(None);
+        }
         let located = match Located::beneath(&self.path, path) {
             Ok(located) if mounts::kind(located.status.mount) == MountKind::Local => located,
             Err(error) if error.kind() == ErrorKind::NotFound => return Err(error),

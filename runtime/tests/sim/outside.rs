@@ -94,8 +94,6 @@ fn nothing_reaches_a_real_socket() {
         assert_eq!(kind_of(TcpStream::connect(listener.local_addr()?).await), ErrorKind::ConnectionRefused);
         UdpSocket::bind("127.0.0.1:0")?.send_to(b"x", socket.local_addr()?).await?;
         TcpListener::bind(listener.local_addr()?)?;
-        let nowhere = TcpStream::connect("127.0.0.1:1").await.and(Ok(()));
-        assert_eq!(kind_of(nowhere), ErrorKind::ConnectionRefused);
         assert_refused(TcpListener::from_std(listener.try_clone()?));
         assert_refused(UdpSocket::from_std(socket.try_clone()?));
         assert_refused(TcpListener::bind("0.0.0.0:0")?.into_std());

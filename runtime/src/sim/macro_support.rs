@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Failure, Sim, TestOutput, explore, run_twice};
 
@@ -43,15 +43,21 @@ impl SimTest {
                 Ok(path) => format!("Its timeline: {}", path.display()),
                 Err(error) => format!("Its timeline could not be written: {error}"),
             };
-            panic!("{failure}\n\nTo repeat it: {SEED}={} {}\n{page}", failure.seed(), self.command());
+            let (seed, arguments) = (format!("{SEED}={}", failure.seed()), self.arguments());
+            let package = self.package.map_or_else(String::new, |package| format!(" -p {package}"));
+            let cargo = format!("To repeat it: {seed} cargo test{package} --all-features -- {arguments}");
+            // The features, profile and target of this build are unknown, and cargo's command may choose others.
+            let same_build = std::env::current_exe()
+                .map(|program| format!("With this very build: {seed} {} {arguments}\n", quoted(&program)));
+            panic!("{failure}\n\n{cargo}\n{}{page}", same_build.unwrap_or_default());
         }
     }
 
-    fn command(&self) -> String {
-        let package = self.package.map_or_else(String::new, |package| format!(" -p {package}"));
+    /// What has the harness run this test alone.
+    fn arguments(&self) -> String {
         // The harness leaves the crate out of a test's name.
         let name = self.path.split_once("::").map_or(self.path, |(_, name)| name);
-        format!("cargo test{package} --all-features -- --exact {name} --include-ignored")
+        format!("--exact {name} --include-ignored")
     }
 
     /// The page goes beside the test's executable, which is in the project's own build directory.
@@ -61,6 +67,11 @@ impl SimTest {
         let path = folder.join(format!("{}-{}.html", self.path.replace("::", "-"), failure.seed()));
         failure.write_page(File::create(&path)?).map(|()| path)
     }
+}
+
+/// As one word of a shell command.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 
 #[track_caller]

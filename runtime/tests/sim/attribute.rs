@@ -43,9 +43,13 @@ async fn fails_on_one_seed_if_another_test_runs_it(world: World) {
 #[test]
 fn a_failure_prints_the_command_that_repeats_it_and_writes_its_page() {
     let name = "attribute::fails_on_one_seed_if_another_test_runs_it";
-    let run = |variable: &str, value: &str| {
-        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    let as_rerun = |program: std::path::PathBuf| {
+        let mut command = std::process::Command::new(program);
         command.envs(crate::support::rerun().get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    };
+    let run = |variable: &str, value: &str| {
+        let mut command = as_rerun(std::env::current_exe().unwrap());
         command.env_remove("PHASELOOP_SEED").env_remove("PHASELOOP_SEEDS").env(variable, value);
         let output = command.args(["--exact", name, "--show-output"]).output().unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
@@ -55,6 +59,9 @@ fn a_failure_prints_the_command_that_repeats_it_and_writes_its_page() {
     assert_eq!((passed, tried), (false, 38));
     let command = text.lines().find_map(|line| line.strip_prefix("To repeat it: ")).unwrap();
     assert!(command.starts_with("PHASELOOP_SEED=37 cargo test -p phaseloop") && command.contains(name), "{command}");
+    let command = text.lines().find_map(|line| line.strip_prefix("With this very build: ")).unwrap();
+    let repeated = String::from_utf8(as_rerun("sh".into()).args(["-c", command]).output().unwrap().stdout).unwrap();
+    assert!(repeated.contains("seed 37 failed") && repeated.matches("tried ").count() == 1, "{repeated}");
     let page = text.lines().find_map(|line| line.strip_prefix("Its timeline: ")).unwrap();
     assert!(std::fs::read_to_string(page).unwrap().contains("seed 37 failed"));
 

@@ -35,8 +35,7 @@ fn echo_tells_a_client_that_waits_to_continue() {
     client.send("POST /echo HTTP/1.1\r\nhost: x\r\ncontent-length: 3\r\nexpect: 100-continue\r\n\r\n").unwrap();
     assert_eq!(client.head(), "HTTP/1.1 100 Continue\r\n\r\n");
     client.send("one").unwrap();
-    assert!(client.head().starts_with("HTTP/1.1 200"));
-    assert_eq!(client.head(), "3\r\none\r\n0\r\n\r\n");
+    assert_eq!(client.response(), (200, b"one".to_vec()));
 }
 
 #[test]

@@ -2,13 +2,17 @@
 
 use std::future::pending;
 use std::sync::Arc;
+#[cfg(target_os = "linux")]
 use std::{fs, thread};
 
 use phaseloop::{Runtime, time};
+#[cfg(target_os = "linux")]
 use tokio::sync::oneshot;
 
 use crate::hosting;
-use crate::support::{count_own, in_own_process, is_rerun, ms, rerun};
+#[cfg(target_os = "linux")]
+use crate::support::{count_own, in_own_process};
+use crate::support::{is_rerun, ms, rerun};
 
 #[test]
 fn hosted_tasks_hold_no_loop_alive_and_are_dropped_with_the_runtime() {

@@ -141,6 +141,19 @@ async fn a_handler_is_dropped_when_its_client_has_gone() {
 }
 
 #[phaseloop::test(virtual_time)]
+async fn a_client_that_closed_its_side_gets_an_answer_that_needs_only_turns() {
+    let server = TestServer::new(async |_| {
+        phaseloop::yield_now().await;
+        phaseloop::yield_now().await;
+        "hello"
+    });
+    let mut client = server.connect().await;
+    client.ask("/").await;
+    client.0.shutdown(std::net::Shutdown::Write).unwrap();
+    assert_eq!(client.response().await, hello());
+}
+
+#[phaseloop::test(virtual_time)]
 async fn an_upgraded_stream_is_free_of_the_timeouts() {
     let server = TestServer::new(routes);
     let mut client = server.connect().await;

@@ -6,6 +6,7 @@ use std::io;
 use futures::{AsyncReadExt, StreamExt, stream};
 use phaseloop::http::{self, Body, Request, Response};
 use phaseloop::net::{TcpListener, TcpStream};
+#[cfg(target_os = "linux")]
 use phaseloop::task::CancellationToken;
 use phaseloop::time::{sleep, timeout};
 

@@ -3,13 +3,11 @@
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt};
 use phaseloop::net::TcpListener;
-use phaseloop::{
-    Runtime, before_exit, frames, hooks, next_tick, set_immediate, set_timeout, spawn, spawn_blocking, time,
-};
+use phaseloop::{Runtime, before_exit, frames, hooks, next_tick, set_immediate, set_timeout, spawn, spawn_blocking};
 
 use crate::support::{ms, virtual_runtime};
 use crate::{said, say};
@@ -140,9 +138,9 @@ fn the_descriptor_itself_ends_the_wait_for_a_precise_sleep() {
     let runtime = hosted(|| {
         spawn(async {
             for _ in 0..20 {
-                let deadline = Instant::now() + Duration::from_micros(300);
-                time::sleep_until(deadline).await;
-                assert!(Instant::now() >= deadline);
+                let deadline = std::time::Instant::now() + Duration::from_micros(300);
+                phaseloop::time::sleep_until(deadline).await;
+                assert!(std::time::Instant::now() >= deadline);
             }
             say("slept");
         });

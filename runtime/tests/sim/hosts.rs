@@ -9,7 +9,9 @@ use phaseloop::sim::Sim;
 use phaseloop::time::{self, sleep};
 use phaseloop::{Phase, current_phase, current_turn, hooks, spawn, yield_now};
 
-use crate::support::{Log, count_own, in_own_process, ms};
+use crate::support::{Log, ms};
+#[cfg(target_os = "linux")]
+use crate::support::{count_own, in_own_process};
 use crate::{check, echo, idle, kind_of, ping, secs};
 
 #[test]

@@ -1,16 +1,18 @@
 //! How a cluster's workers accept: without a central loop, and through the failures of one.
 
-use std::future::pending;
 use std::io::{self, ErrorKind, Read};
-use std::net::{Shutdown, SocketAddr};
-use std::os::fd::AsFd;
+use std::net::SocketAddr;
 use std::sync::{Mutex, mpsc as blocking};
+#[cfg(target_os = "linux")]
+use std::{future::pending, net::Shutdown, os::fd::AsFd};
 
 use futures::StreamExt;
 use futures::channel::mpsc;
 use futures::future::try_join_all;
 use phaseloop::cluster::Cluster;
-use phaseloop::net::{TcpListener, TcpStream};
+#[cfg(target_os = "linux")]
+use phaseloop::net::TcpListener;
+use phaseloop::net::TcpStream;
 use phaseloop::spawn;
 use phaseloop::task::CancellationToken;
 use rlimit::Resource;

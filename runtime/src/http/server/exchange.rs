@@ -102,6 +102,7 @@ where
         let outer = PEER.replace(in_flight.0.peer);
         let polled = catch(|| in_flight.1.during(|| this.handling.poll(cx)));
         PEER.set(outer);
+        in_flight.0.flags().handler_waits.set(matches!(polled, Ok(Poll::Pending)));
         Poll::Ready(Ok(match polled {
             Ok(Poll::Pending) => {
                 *this.in_flight = Some(in_flight);

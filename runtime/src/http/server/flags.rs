@@ -31,6 +31,8 @@ pub(super) struct Flags {
     pub(super) received: Flag,
     /// A request has begun or ended, or part of a body has moved.
     pub(super) progressed: Flag,
+    /// A handler has been polled, and has not answered yet.
+    pub(super) handler_waits: Flag,
     /// Output has been written that the socket has not taken yet.
     pub(super) unflushed: Flag,
     /// How many request bodies have a reader that has not reached their end.

@@ -16,6 +16,7 @@ use super::flags::Flags;
 use super::output::Output;
 use super::peeking::PeekingStream;
 use super::socket::Socket;
+use crate::event_loop::state::{self, State};
 use crate::http::rt::{poll_read_into, with_scratch};
 use crate::util::sync::Lock;
 
@@ -37,7 +38,8 @@ struct Inner {
     socket: Option<Socket>,
     /// Input that has been read, and that hyper has yet to get.
     unread: Bytes,
-    at_end: bool,
+    /// The turn in which the end of input was first read.
+    ended_in: Option<u64>,
     output: Output,
     /// Whether a [`TransportIo`] exists.
     in_use: bool,
@@ -49,6 +51,15 @@ struct Inner {
 
 fn open(socket: &mut Option<Socket>) -> io::Result<&mut Socket> {
     socket.as_mut().ok_or_else(|| io::Error::new(io::ErrorKind::ConnectionAborted, "the server has stopped"))
+}
+
+/// hyper takes the end of input for a client that has gone. One that only closed its side after the request, as
+/// `nc -N` does, still gets an answer that needs no more than a few turns, such as a cached file.
+fn hides_end(ended_in: &mut Option<u64>, flags: &Flags) -> bool {
+    const TURNS: u64 = 3;
+    let (is_first_look, turn) = (ended_in.is_none(), state::try_with(State::turn).unwrap_or(u64::MAX));
+    let since = *ended_in.get_or_insert(turn);
+    is_first_look || flags.handler_waits.get() && turn.saturating_sub(since) < TURNS
 }
 
 impl Transport {
@@ -119,8 +130,8 @@ impl Transport {
     /// Ends the output in good order, and returns whether the client may still be sending.
     pub(super) fn poll_close(&self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
         ready!(self.poll_flush(cx))?;
-        let Inner { socket, at_end, .. } = &mut *self.inner.locked();
-        let (socket, lingers) = (open(socket)?, !*at_end && !self.flags.skip_linger.get());
+        let Inner { socket, ended_in, .. } = &mut *self.inner.locked();
+        let (socket, lingers) = (open(socket)?, ended_in.is_none() && !self.flags.skip_linger.get());
         // Dropping a TCP socket ends its output too.
         if lingers || !matches!(socket, Socket::Tcp(_)) {
             ready!(Pin::new(socket).poll_close(cx))?;
@@ -194,7 +205,7 @@ impl hyper::rt::Read for TransportIo {
         if flags.released.get() {
             self.register(cx, |inner| &mut inner.reader);
         }
-        let Inner { socket, unread, at_end, .. } = &mut *self.0.inner.locked();
+        let Inner { socket, unread, ended_in, .. } = &mut *self.0.inner.locked();
         if !unread.is_empty() {
             let mut input = std::mem::take(unread);
             let count = input.len().min(cursor.remaining());
@@ -209,9 +220,7 @@ impl hyper::rt::Read for TransportIo {
         let count = ready!(poll_read_into(open(socket)?, cx, &mut cursor))?;
         if count > 0 {
             flags.received.set(true);
-        } else if room > 0 && !std::mem::replace(at_end, true) {
-            // hyper takes the end of input for a client that has gone. One that only closed its side
-            // after the request, as `nc -N` does, still gets an answer that is ready at once.
+        } else if room > 0 && hides_end(ended_in, flags) {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }

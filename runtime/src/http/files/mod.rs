@@ -63,7 +63,7 @@ use super::{Request, Response};
 ///     let url = format!("http://{}/", listener.local_addr()?);
 ///     phaseloop::spawn(http::serve(listener, Files::new(public)).into_future());
 ///
-///     assert_eq!(Client::new().get(&url).await?.text().await?, "<h1>Hello</h1>");
+///     assert_eq!(Client::new().get(&url).send().await?.text().await?, "<h1>Hello</h1>");
 ///     Ok::<_, http::BoxError>(())
 /// })?;
 /// # Ok::<_, http::BoxError>(())

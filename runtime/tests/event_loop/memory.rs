@@ -6,7 +6,7 @@ use std::time::Duration;
 use phaseloop::time::sleep;
 use phaseloop::{next_tick, set_immediate, set_timeout, spawn, task, yield_now};
 
-use crate::support::{in_own_process, ms, virtual_runtime};
+use crate::support::{in_own_process, is_sanitized, ms, virtual_runtime};
 
 const BURST: usize = 200_000;
 
@@ -16,8 +16,7 @@ fn resident_pages() -> usize {
 
 /// `burst` starts work that ends within a second. A task and a sleep from before it outlive it.
 fn assert_goes_back(burst: impl FnOnce()) {
-    // AddressSanitizer keeps freed memory on purpose.
-    if std::env::var_os("ASAN_OPTIONS").is_some() {
+    if is_sanitized() {
         return;
     }
     in_own_process(|| {

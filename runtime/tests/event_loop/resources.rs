@@ -65,8 +65,8 @@ fn a_refused_descriptor_is_an_error_and_the_loop_lives() {
             assert_eq!(fs::read("Cargo.toml").await.unwrap_err().raw_os_error(), Some(libc::EMFILE));
             assert_eq!(TcpListener::bind("127.0.0.1:0").unwrap_err().raw_os_error(), Some(libc::EMFILE));
             sleep(ms(1)).await;
-            // Each attempt fails one step later, and must give back what it had.
-            for _ in 0..4 {
+            // Each attempt fails one step later, and must give back what it had. The last step makes the timerfd.
+            for _ in 0..if cfg!(all(target_os = "linux", not(phaseloop_portable))) { 4 } else { 3 } {
                 assert_eq!(Runtime::new().unwrap_err().raw_os_error(), Some(libc::EMFILE));
                 hoard.pop();
             }

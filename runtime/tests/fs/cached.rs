@@ -2,23 +2,19 @@
 #![cfg(all(target_os = "linux", not(phaseloop_portable), feature = "diagnostics"))]
 
 use std::pin::pin;
-use std::process::Command;
 
 use futures::AsyncReadExt;
 use phaseloop::diagnostics::why_alive;
 use phaseloop::fs::{self, File};
 use phaseloop::{block_on, run};
 
-use crate::support::Log;
+use crate::support::{Log, can_skip_the_pool};
 use crate::{Folder, noise};
 
 /// A folder that the pool has seen, if its kernel and file system let calls skip the pool.
 fn known_folder() -> Option<Folder> {
     let folder = Folder::new();
-    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-    let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    let kind = Command::new("stat").args(["-f", "-c", "%T"]).arg(folder.root()).output().unwrap().stdout;
-    if version < vec![6, 8] || !["ext2/ext3", "xfs", "btrfs", "f2fs"].contains(&str::from_utf8(&kind).unwrap().trim()) {
+    if !can_skip_the_pool() {
         eprintln!("skipped: every call takes the pool here");
         return None;
     }

@@ -133,7 +133,9 @@ mod held_up {
     #[test]
     fn a_read_without_an_end_stops_when_its_caller_has_gone() {
         in_own_process(|| {
-            rlimit::Resource::DATA.set(1 << 30, 1 << 30).unwrap();
+            if !crate::support::is_sanitized() {
+                rlimit::Resource::DATA.set(1 << 30, 1 << 30).unwrap();
+            }
             phaseloop::Runtime::builder().blocking_threads(1).build().unwrap().block_on(async {
                 let (mut read, before) = (Box::pin(fs::read("/dev/zero")), number_in("/proc/self/io", "rchar:"));
                 while number_in("/proc/self/io", "rchar:") - before < 1 << 20 {

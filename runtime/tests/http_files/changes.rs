@@ -56,7 +56,9 @@ fn a_change_between_two_requests_of_one_turn_is_seen_by_the_second() {
             phaseloop::yield_now().await;
             futures::future::join_all((0..=earlier).map(|number| get(number == earlier))).await
         });
-        assert_eq!([&bodies[0], &bodies[earlier]], ["old", "new"]);
+        assert_eq!(bodies[earlier], "new");
+        // On the pool, the first lookup races the change.
+        assert!(bodies[0] == "old" || !crate::support::can_skip_the_pool());
     }
 }
 
@@ -160,7 +162,8 @@ fn the_cache_holds_no_more_than_its_size_counting_what_unread_responses_keep() {
                 1
             });
         }
-        assert_eq!(from_memory, 3);
+        // A large file is kept only where the loop itself can see that it is current.
+        assert_eq!(from_memory, if crate::support::can_skip_the_pool() { 3 } else { 0 });
     });
 }
 

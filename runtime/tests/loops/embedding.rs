@@ -133,7 +133,7 @@ fn a_hosted_loop_serves_a_socket() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(phaseloop_portable)))]
 fn the_descriptor_itself_ends_the_wait_for_a_precise_sleep() {
     let runtime = hosted(|| {
         spawn(async {

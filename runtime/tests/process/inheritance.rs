@@ -36,7 +36,9 @@ fn a_child_inherits_only_what_it_was_given() {
             let _pairs = (UnixStream::pair()?, UnixDatagram::pair()?, UnixDatagram::unbound()?);
             let _wrapped = AsyncFd::new(std::io::pipe()?.0)?;
             let _files = (fs::File::create(folder.path().join("file")).await?, fs::File::open("Cargo.toml").await?);
-            let _directories = (fs::read_dir(folder.path()).await?, fs::watch(folder.path())?);
+            let _directory = fs::read_dir(folder.path()).await?;
+            #[cfg(not(phaseloop_portable))]
+            let _watcher = fs::watch(folder.path())?;
             let mut chunks = fs::ReadStream::open("Cargo.toml").chunk_size(1);
             chunks.next().await.unwrap()?;
             let _signal = signal(SignalKind::hangup())?;

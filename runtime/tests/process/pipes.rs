@@ -40,6 +40,7 @@ fn a_vectored_write_looks_past_any_number_of_empty_slices() {
 fn a_full_pipe_that_loses_its_reader_gives_an_error_and_no_sigpipe() {
     in_own_process(|| {
         os::let_sigpipe_kill();
+        let disposition = os::disposition(libc::SIGPIPE);
         block_on(async {
             let mut child = Command::new("sleep").arg("600").stdin(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
             let (mut input, bytes): (ChildStdin, _) = (child.stdin.take().unwrap(), noise(2_000_000));
@@ -50,7 +51,7 @@ fn a_full_pipe_that_loses_its_reader_gives_an_error_and_no_sigpipe() {
             let error = input.write_vectored(&[IoSlice::new(b"more")]).await.unwrap_err();
             assert_eq!(error.raw_os_error(), Some(libc::EPIPE));
         });
-        assert_eq!(os::disposition(libc::SIGPIPE), libc::SIG_DFL);
+        assert_eq!(os::disposition(libc::SIGPIPE), disposition);
     });
 }
 

@@ -115,6 +115,7 @@ fn what_cannot_be_simulated_is_refused_before_it_has_any_effect() {
         assert_refused(phaseloop::worker::spawn(async || ()));
         let cluster = phaseloop::cluster::Cluster::new(TcpListener::bind("0.0.0.0:0").unwrap());
         assert_refused(cluster.serve(async |_, _, _| Ok(())).await);
+        #[cfg(all(target_os = "linux", not(phaseloop_portable)))]
         assert_refused(fs::watch(folder.path()));
         assert_refused(UnixListener::bind(folder.path().join("listener")));
         assert_refused(UnixDatagram::bind(folder.path().join("datagrams")));

@@ -214,6 +214,8 @@ fn an_accept_that_fails_is_reported_and_the_cluster_goes_on() {
     }
     for (name, text) in [("EPERM", "Operation not permitted"), ("EOPNOTSUPP", "Operation not supported")] {
         let (rerun, mut strace) = (rerun(), std::process::Command::new("strace"));
+        // The search for leaks cannot run in a process that is traced.
+        strace.env("ASAN_OPTIONS", "detect_leaks=0");
         strace.args(["-f", "-o", "/dev/null", "-e", "trace=accept4", "-e"]);
         strace.arg(format!("inject=accept4:error={name}:when=3")).arg(rerun.get_program()).args(rerun.get_args());
         let output = strace.envs(rerun.get_envs().filter_map(|(name, value)| Some((name, value?)))).output().unwrap();

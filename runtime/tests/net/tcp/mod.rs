@@ -63,6 +63,7 @@ fn data_behind_the_urgent_mark_arrives() {
 }
 
 #[test]
+#[cfg_attr(any(phaseloop_portable, not(target_os = "linux")), ignore = "it takes a poller that reports urgent data")]
 fn a_short_read_saves_the_call_that_would_find_nothing() {
     on_both_backends(async || {
         let (mut near, mut far) = any_connection::pair().await?;

@@ -69,14 +69,14 @@ pub(crate) fn count_own(directory: &str) -> usize {
     std::fs::read_dir(format!("/proc/self/{directory}")).unwrap().count()
 }
 
-/// Whether the kernel and the file system of the temporary folder let cached calls skip the pool.
+/// Whether the kernel and the file system of the tests' folders let cached calls skip the pool.
 pub(crate) fn can_skip_the_pool() -> bool {
     if cfg!(any(phaseloop_portable, not(target_os = "linux"))) {
         return false;
     }
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
     let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    let kind = Command::new("stat").args(["-f", "-c", "%T"]).arg(std::env::temp_dir()).output().unwrap().stdout;
+    let kind = Command::new("stat").args(["-f", "-c", "%T"]).arg(env!("CARGO_TARGET_TMPDIR")).output().unwrap().stdout;
     version >= vec![6, 8] && ["ext2/ext3", "xfs", "btrfs", "f2fs"].contains(&str::from_utf8(&kind).unwrap().trim())
 }
 

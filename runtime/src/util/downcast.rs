@@ -1,6 +1,7 @@
 //! Recognises a value's type where `Any` cannot, because the type need not be `'static`.
 //!
-//! It lets `io::copy_bidirectional` splice, which in the benchmark `relay` is 1.5 times as fast as copies of 64 KiB.
+//! It lets `io::copy_bidirectional` splice, which in the benchmark `relay` is 1.1 to 1.5 times as fast as
+//! copies of 64 KiB.
 
 use std::any::TypeId;
 use std::marker::PhantomData;

@@ -181,3 +181,17 @@ fn a_repeated_sigterm_lets_the_stop_finish_and_ctrl_c_still_ends_it() {
         os::raise(SIGINT);
     });
 }
+
+/// The harness's thread takes the signal, and its handler may still be running when the listener has gone.
+#[test]
+fn a_signal_that_a_listener_got_does_not_also_end_the_process() {
+    in_own_process(|| {
+        block_on(async {
+            for _ in 0..5000 {
+                let interrupted = phaseloop::signal::ctrl_c();
+                os::send(std::process::id(), libc::SIGINT);
+                interrupted.await.unwrap();
+            }
+        });
+    });
+}

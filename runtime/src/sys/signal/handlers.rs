@@ -146,6 +146,8 @@ extern "C" fn handle<const LAYER: usize>(signal: c_int, info: *mut siginfo_t, co
     let errno = unsafe { *errno_location() };
     let (next, takes_info) = (chain.next[LAYER].0.load(SeqCst), chain.next[LAYER].1.load(SeqCst));
     let is_installed = installed_layer(signal) == Some(LAYER);
+    // Asked first, since a listener that has been told may be gone before this handler returns.
+    let has_subscribers = subscribers::count(signal) > 0;
     if STOP_SIGNALS.contains(&signal) {
         STOP_REQUESTS.fetch_add(1, SeqCst);
     }
@@ -160,7 +162,7 @@ extern "C" fn handle<const LAYER: usize>(signal: c_int, info: *mut siginfo_t, co
             mem::transmute::<sighandler_t, InfoHandler>(next)(signal, info, context);
         } else if is_function(next) {
             mem::transmute::<sighandler_t, PlainHandler>(next)(signal);
-        } else if next == SIG_DFL && is_installed && subscribers::count(signal) == 0 {
+        } else if next == SIG_DFL && is_installed && !has_subscribers {
             // This handler only counts, or another library has put it back after our last subscription ended.
             libc::signal(signal, SIG_DFL);
             libc::raise(signal);

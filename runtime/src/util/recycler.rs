@@ -1,7 +1,7 @@
 //! Keeps the memory of finished tasks for the next ones. A system allocator caches only a few
 //! blocks of each size, and tasks come and go in hundreds.
 //!
-//! With plain boxes in its place, the benchmark `spawn` takes 1.2 times as long, and 1.4 times for a million at once.
+//! With plain boxes in its place, a spawn and its join take 1.2 times as long, and 1.4 times for a million at once.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;

@@ -1,6 +1,6 @@
 //! A reference that is lent to everything below one stack frame.
 //!
-//! With an `Rc` in a thread-local `RefCell` in its place, the benchmark `spawn` takes 1.2 times as long.
+//! With an `Rc` in a thread-local `RefCell` in its place, a spawn and its join take 1.2 times as long.
 
 use std::cell::Cell;
 use std::ptr;

@@ -1,6 +1,6 @@
 //! Wakers that are only a number: cloning and dropping one costs nothing.
 //!
-//! With an `Arc` for each task in their place, the benchmark `wake` takes twice as long, and `spawn` 1.6 times.
+//! With an `Arc` for each task in their place, a wake takes twice as long, and a spawn and its join 1.6 times.
 
 use std::marker::PhantomData;
 use std::ptr;
